@@ -1,0 +1,2 @@
+add_library(attncheck_gradcheck STATIC gradcheck.cpp)
+target_link_libraries(attncheck_gradcheck PUBLIC attncheck_oracle)

@@ -1,0 +1,92 @@
+// The fast tier's unit of work: some query rows of one head against all the keys that they see.
+// Private to the oracle, since it brings in Eigen.
+#pragma once
+
+#include <Eigen/Core>
+
+#include "oracle/problem.hpp"
+
+namespace attncheck {
+
+using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+using Vector = Eigen::VectorXd;
+using Row = Eigen::Array<double, 1, Eigen::Dynamic>;
+using MatrixView = Eigen::Map<const Matrix>;
+
+/// A range of rows of one head, without a copy.
+inline MatrixView rows_of(const Tensor& tensor, Index b, Index h, const Range& rows) {
+  return {tensor.values().data() + tensor.offset(b, h, rows.begin), rows.size(),
+          tensor.shape().columns};
+}
+
+inline Eigen::Map<Matrix> rows_of(Tensor& tensor, Index b, Index h, const Range& rows) {
+  return {tensor.values().data() + tensor.offset(b, h, rows.begin), rows.size(),
+          tensor.shape().columns};
+}
+
+/// a b' and a b, compiled once: each use of Eigen's product costs seconds.
+Matrix times_transposed(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b);
+Matrix times(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b);
+
+/// a' b
+Matrix transposed_times(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b);
+
+struct Block {
+  const Problem& problem;
+  const Inputs& inputs;
+  Index batch;
+  Index head;
+  Range rows;
+  Range keys;
+
+  [[nodiscard]] MatrixView of_queries(const Tensor& t) const {
+    return rows_of(t, batch, head, rows);
+  }
+  [[nodiscard]] MatrixView of_keys(const Tensor& t) const {
+    return rows_of(t, batch, problem.kv_head(head), keys);
+  }
+
+  [[nodiscard]] Position query(Index r) const { return {batch, head, rows.begin + r}; }
+
+  /// A zero for each of the block's query-key pairs.
+  [[nodiscard]] Matrix zeros() const { return Matrix::Zero(rows.size(), keys.size()); }
+
+  /// The columns that the block's row r sees.
+  [[nodiscard]] Range columns(Index r) const {
+    const Range seen = problem.visible_keys(rows.begin + r);
+    return seen.empty() ? Range{} : Range{seen.begin - keys.begin, seen.end - keys.begin};
+  }
+
+  /// The visible part of row r, as an array. Working on this alone is how masks are applied:
+  /// arithmetic on -inf is not exact in Eigen, whose exp(-inf) is 5.6e-309.
+  template <class M>
+  [[nodiscard]] auto visible(M& matrix, Index r) const {
+    const Range seen = columns(r);
+    return matrix.row(r).segment(seen.begin, seen.size()).array();
+  }
+};
+
+struct Forward {
+  Matrix s;    // scores; -inf where the bias hides a key, and meaningless outside columns()
+  Matrix t;    // tanh(scaled product / softcap); only with a softcap
+  Matrix p;    // zero where masked
+  Vector max;  // of each row's scores; -inf if it has none
+  Vector sum;  // of exp(s - max)
+  Vector lse;
+  Matrix o;
+};
+
+struct Backward {
+  Vector delta;
+  Matrix c;   // dP - delta; meaningless where masked
+  Matrix ds;  // with respect to the scaled product, so through the softcap; zero where masked
+  Matrix dq;
+  Matrix dk;  // this block's share
+  Matrix dv;  // this block's share
+};
+
+Forward forward(const Block& block);
+
+Backward backward(const Block& block, const Forward& f, const MatrixView& d_o);
+
+}  // namespace attncheck

@@ -1,0 +1,214 @@
+#include "oracle/bounds.hpp"
+
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "oracle/rounding.hpp"
+
+namespace attncheck {
+namespace {
+
+// A score that is uncertain by more than this leaves its weight uncertain by a factor of 55. The
+// bound abstains there: clamping instead would reject correct kernels.
+constexpr double kMaxScoreError = 4;
+
+// A key that stays this far below the maximum, error and all, has a weight of 0 in float32.
+constexpr double kNegligible = 200;
+
+// A float32 P below the smallest normal number may be flushed to zero.
+constexpr double kFlushed = 0x1p-126;
+
+/// W: the error of rounding values up to x, where underflow costs at most `floor`.
+Row rounding_error(const Row& x, double u, double floor) {
+  return (u * x).max(x.min(floor));
+}
+
+/// Eigen's expm1 is not vectorised. The subtraction costs 1e-16, and every E exceeds 1e-6.
+Row exp_minus_1(const Row& e) {
+  return e.exp() - 1;
+}
+
+Tensor magnitude(Tensor tensor) {
+  for (double& value : tensor.values()) value = std::abs(value);
+  return tensor;
+}
+
+/// The float32 error of scaling a score, subtracting the maximum or LSE and changing to base 2,
+/// apart from the share of the score's own size: four roundings in all.
+double shift_error(const Block& block, const Forward& f, Index r) {
+  const Position query = block.query(r);
+  const Sequence sequence = block.problem.sequence_of(query.batch, query.row);
+  // FlashAttention-2 adds ALiBi as slope * j, which moves the score, the maximum and LSE alike.
+  const double alibi = 3 * std::abs(block.problem.alibi_slope(query)) *
+                       static_cast<double>(sequence.queries.size() + sequence.keys.size());
+  return 4 * kW * (std::abs(f.max[r]) + std::abs(f.lse[r]) + alibi);
+}
+
+/// Turns row r of fb.e from |Q| |K|' into E.
+void bound_scores(const Block& block, const Forward& f, ForwardBounds& fb, Index r) {
+  const Problem& problem = block.problem;
+  const Rounding type(problem.dtype);
+  const auto s = block.visible(f.s, r);
+  auto e = block.visible(fb.e, r);
+  e *= sum_error(problem.head_size) * std::abs(problem.scale);
+
+  if (const double cap = problem.softcap; cap > 0) {
+    const auto t = block.visible(f.t, r);
+    // The slope of tanh is at most 1, and grows by at most e^2x over a distance x. The kW stands in
+    // for a slope that has cancelled to 0.
+    const Row slope = ((1 - t.square() + kW) * (2 * e / cap).min(100).exp()).min(1);
+    // The 4w admits a tanh made from exp, whose error near 0 is absolute.
+    block.visible(fb.t, r) = slope * e / cap + type.tanh_error * t.abs() + 4 * kW;
+    e = cap * block.visible(fb.t, r);
+  }
+  e += 4 * kW * s.abs() + shift_error(block, f, r) + type.exp_error;
+  // Otherwise a bias of -1e9, used as a mask, would cost the row its bound. Hidden keys, whose sum
+  // here is NaN, go the same way.
+  e = (s + e > f.max[r] - kNegligible).select(e, 0);
+}
+
+/// Removes the bound of everything that row r of the block contributes to.
+void abstain(const Block& block, Index r, Matrix& of_queries, std::vector<bool>& of_keys) {
+  const Range seen = block.columns(r);
+  of_queries.row(r).setConstant(HUGE_VAL);
+  std::fill(of_keys.begin() + seen.begin, of_keys.begin() + seen.end, true);
+}
+
+}  // namespace
+
+Magnitudes::Magnitudes(const Inputs& inputs) : k(magnitude(inputs.k)), v(magnitude(inputs.v)) {}
+
+void add_final_rounding(DType type, const Eigen::Ref<const Matrix>& truth,
+                        Eigen::Ref<Matrix> bound) {
+  const Rounding rounding(type);
+  bound =
+      truth.binaryExpr(bound, [&](double t, double b) { return rounding.after_rounding(t, b); });
+}
+
+ForwardBounds bound_forward(const Block& block, const Magnitudes& abs, const Forward& f) {
+  const Problem& problem = block.problem;
+  const Rounding type(problem.dtype);
+  const Index n = block.rows.size();
+  const MatrixView v = block.of_keys(block.inputs.v);
+
+  ForwardBounds fb{
+      .e = times_transposed(block.of_queries(block.inputs.q).cwiseAbs(), block.of_keys(abs.k)),
+      .t = f.t,
+      .o = Matrix::Zero(n, problem.value_size),
+      .lse = Vector::Zero(n)};
+  Matrix weights = block.zeros();  // F: the error of each weight, to be multiplied by |V|
+
+  for (Index r = 0; r < n; ++r) {
+    const Range seen = block.columns(r);
+    if (std::isinf(f.max[r])) continue;
+    const auto p = block.visible(f.p, r);
+    const double g = sum_error(seen.size());
+
+    bound_scores(block, f, fb, r);
+    const auto e = block.visible(fb.e, r);
+    const double max_e = e.maxCoeff();
+
+    const Row growth = exp_minus_1(e.min(kMaxScoreError));
+    const double z = (p / (1 + growth)).sum();
+    Row px = p * growth / z;
+    const Row ph = p / z + px;
+    // P is rounded before it is divided by the row sum, which may itself be e^-2E too small.
+    const Row wf = rounding_error(ph, type.u, type.eta * std::exp(2 * max_e) / f.sum[r]);
+    const double kept = 1 - wf.sum();
+    if (max_e > kMaxScoreError || kept < 0.5) {
+      fb.o.row(r).setConstant(HUGE_VAL);
+      fb.lse[r] = HUGE_VAL;
+      continue;
+    }
+    fb.lse[r] = std::log(ph.sum() * z) - std::log(kept) + g + shift_error(block, f, r);
+
+    // A wrong score moves O along V - O. Taking that difference exactly for the heaviest key keeps
+    // the bound sharp on nearly one-hot rows; the other keys get |V| + |O|.
+    Index top = 0;
+    p.maxCoeff(&top);
+    const double top_px = std::exchange(px[top], 0);
+    fb.o.row(r) = (top_px * (v.row(seen.begin + top) - f.o.row(r)).cwiseAbs() +
+                   (px.sum() + wf.sum() + g) * f.o.row(r).cwiseAbs()) /
+                  kept;
+    block.visible(weights, r) = (px + wf + g * ph) / kept;
+  }
+  fb.o += times(weights, block.of_keys(abs.v));
+  add_final_rounding(problem.dtype, f.o, fb.o);
+  return fb;
+}
+
+BackwardBounds bound_backward(const Block& block, const Magnitudes& abs, const Forward& f,
+                              const ForwardBounds& fb, const MatrixView& d_o, const Backward& g) {
+  const Problem& problem = block.problem;
+  const Rounding type(problem.dtype);
+  const Index n = block.rows.size();
+  const double scale = std::abs(problem.scale);
+  const double g_d = sum_error(problem.value_size);
+  // dS is rounded before or after it is scaled. With a softcap, FlashAttention-2 scales it by
+  // scale / softcap first.
+  const auto [least_scaling, most_scaling] =
+      std::minmax({1.0, scale, problem.softcap > 0 ? scale / problem.softcap : 1.0});
+
+  const Matrix abs_do = d_o.cwiseAbs();
+  const Matrix dp_terms = times_transposed(abs_do, block.of_keys(abs.v));
+  Matrix for_dq = block.zeros();
+  Matrix for_dk = block.zeros();
+  Matrix for_dv = block.zeros();
+  // The error of delta is common to a row, so it reaches dQ through |P K| and not through P |K|.
+  BackwardBounds gb;
+  const MatrixView k = block.of_keys(block.inputs.k);
+  gb.dq = problem.softcap > 0 ? times(f.p - f.p.cwiseProduct(f.t.cwiseAbs2()), k) : times(f.p, k);
+  std::vector<bool> unbounded_dk(block.keys.size());
+  std::vector<bool> unbounded_dv(block.keys.size());
+
+  for (Index r = 0; r < n; ++r) {
+    const Range seen = block.columns(r);
+    if (std::isinf(f.max[r])) continue;
+    if (std::isinf(fb.lse[r])) {
+      abstain(block, r, gb.dq, unbounded_dk);
+      abstain(block, r, gb.dq, unbounded_dv);
+      continue;
+    }
+    const auto p = block.visible(f.p, r);
+    const Index queries = problem.sequence_of(block.batch, block.rows.begin + r).queries.size();
+    const double g_n = sum_error(queries * problem.group());
+    const Row e0 = p * exp_minus_1(block.visible(fb.e, r) + fb.lse[r]);
+    const Row ep = e0 + rounding_error(p + e0, type.u, type.eta) + kFlushed;
+    block.visible(for_dv, r) = ep + g_n * (p + ep);
+
+    // delta comes from the kernel's own, rounded O.
+    const double b_delta = abs_do.row(r).dot(fb.o.row(r) + g_d * f.o.row(r).cwiseAbs());
+    const auto c = block.visible(g.c, r).abs();
+    Row t0 = ep * (c + b_delta) + (p + ep) * g_d * block.visible(dp_terms, r);
+    Row from_delta = p * b_delta;
+    if (problem.softcap > 0) {
+      const auto t = block.visible(f.t, r);
+      const auto b_t = block.visible(fb.t, r);
+      const Row slope = 1 - t.square();
+      const Row b_slope = b_t * (2 * t.abs() + b_t) + 2 * kW;
+      t0 = t0 * (slope + b_slope) + (p * c + from_delta) * b_slope;
+      from_delta *= slope;
+    }
+    const Row x = block.visible(g.ds, r).abs() + t0 + from_delta;
+    const Row t = t0 + rounding_error(x, type.u, type.eta / least_scaling);
+    block.visible(for_dq, r) = t + sum_error(seen.size()) * x;
+    block.visible(for_dk, r) = t + from_delta + g_n * x;
+    gb.dq.row(r) = scale * b_delta * gb.dq.row(r).cwiseAbs();
+    // dS itself may overflow the kernel's type.
+    if (most_scaling * x.maxCoeff() > format_of(problem.dtype).max)
+      abstain(block, r, gb.dq, unbounded_dk);
+  }
+
+  gb.dq += scale * times(for_dq, block.of_keys(abs.k));
+  gb.dk = scale * transposed_times(for_dk, block.of_queries(block.inputs.q).cwiseAbs());
+  gb.dv = transposed_times(for_dv, abs_do);
+  add_final_rounding(problem.dtype, g.dq, gb.dq);
+  for (Index j = 0; j < block.keys.size(); ++j) {
+    if (unbounded_dk[j]) gb.dk.row(j).setConstant(HUGE_VAL);
+    if (unbounded_dv[j]) gb.dv.row(j).setConstant(HUGE_VAL);
+  }
+  return gb;
+}
+
+}  // namespace attncheck

@@ -1,0 +1,37 @@
+// Binary floating-point formats, and rounding to them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace attncheck {
+
+enum class DType : std::uint8_t { fp16, bf16, fp32, fp64 };
+
+struct Format {
+  std::string_view name;
+  int bytes;
+  int precision;     // significand bits, the hidden one included
+  int min_exponent;  // of the smallest normal number
+  double max;        // the largest finite number
+};
+
+const Format& format_of(DType type);
+
+inline std::string_view name_of(DType type) {
+  return format_of(type).name;
+}
+
+/// The spacing of the type's numbers at x, as if its exponent had no upper limit.
+double ulp(DType type, double x);
+
+/// Rounds once, to nearest with ties to even. Overflow gives an infinity.
+double round_to(DType type, double x);
+
+/// Rounds x and writes its little-endian bytes.
+void store(DType type, double x, std::byte* to);
+
+double load(DType type, const std::byte* from);
+
+}  // namespace attncheck

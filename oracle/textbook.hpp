@@ -1,0 +1,111 @@
+// Attention and its gradients as the textbook gives them, one row at a time, in any number type.
+// On 50-digit numbers this is the exact tier.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "oracle/problem.hpp"
+
+namespace attncheck {
+
+template <class Real>
+Real dot(std::span<const Real> a, std::span<const Real> b) {
+  Real sum = 0;
+  for (std::size_t d = 0; d < a.size(); ++d) sum += a[d] * b[d];
+  return sum;
+}
+
+/// to += factor * row
+template <class Real>
+void add_scaled(std::span<Real> to, const Real& factor, std::span<const Real> row) {
+  for (std::size_t d = 0; d < to.size(); ++d) to[d] += factor * row[d];
+}
+
+template <class Real>
+struct Score {
+  Index key;
+  Real value;
+  Real derivative;  // of the value with respect to q . k
+};
+
+/// The scores of one query, for the keys of `part` that it sees.
+template <class Real>
+std::vector<Score<Real>> scores(const Problem& problem, const BasicInputs<Real>& in,
+                                const Position& query, const Range& part) {
+  using std::tanh;
+  const auto [b, h, i, unused] = query;
+  const Range keys = intersect(part, problem.visible_keys(i));
+  std::vector<Score<Real>> result;
+  for (Index j = keys.begin; j < keys.end; ++j) {
+    if (in.hides({b, h, i, j})) continue;
+    Real derivative = problem.scale;
+    Real s = derivative * dot(in.q.row(b, h, i), in.k.row(b, problem.kv_head(h), j));
+    if (problem.softcap > 0) {
+      const Real t = tanh(s / problem.softcap);
+      s = problem.softcap * t;
+      derivative *= 1 - t * t;
+    }
+    s -= Real(problem.alibi_slope(query)) * Real(std::abs(problem.diagonal(i) - j));
+    s += in.bias_at({b, h, i, j});
+    result.push_back({j, s, derivative});
+  }
+  return result;
+}
+
+/// -inf for no scores.
+template <class Real>
+Real largest(const std::vector<Score<Real>>& row) {
+  Real max = -std::numeric_limits<Real>::infinity();
+  for (const Score<Real>& s : row) max = std::max(max, s.value);
+  return max;
+}
+
+/// Replaces scores by their softmax, and returns their log-sum-exp.
+template <class Real>
+Real softmax(std::vector<Score<Real>>& row) {
+  using std::exp;
+  using std::log;
+  const Real max = largest(row);
+  Real sum = 0;
+  for (Score<Real>& s : row) {
+    s.value = exp(s.value - max);
+    sum += s.value;
+  }
+  for (Score<Real>& s : row) s.value /= sum;
+  return row.empty() ? max : Real(max + log(sum));
+}
+
+template <class Real>
+BasicOutputs<Real> textbook_attention(const Problem& problem, const BasicInputs<Real>& in,
+                                      Intermediates<Real>* steps = nullptr) {
+  BasicOutputs<Real> out = zero_outputs<Real>(problem, in.d_o.has_value());
+
+  for_each_row(problem.query_shape(), [&](Index b, Index h, Index i) {
+    const Index g = problem.kv_head(h);
+    std::vector<Score<Real>> row = scores(problem, in, {b, h, i}, {0, problem.keys});
+    out.lse[{b, h, i}] = softmax(row);
+    for (const auto& [j, p, derivative] : row) {
+      add_scaled(out.o.row(b, h, i), p, in.v.row(b, g, j));
+      if (steps) steps->p[{b, h, i, j}] = p;
+    }
+    if (!in.d_o) return;
+
+    const auto d_o = in.d_o->row(b, h, i);
+    const Real delta = dot<Real>(d_o, out.o.row(b, h, i));
+    if (steps) steps->delta[{b, h, i}] = delta;
+    for (const auto& [j, p, derivative] : row) {
+      const Real ds = p * (dot(d_o, in.v.row(b, g, j)) - delta);
+      add_scaled(out.dv.row(b, g, j), p, d_o);
+      add_scaled<Real>(out.dq.row(b, h, i), ds * derivative, in.k.row(b, g, j));
+      add_scaled<Real>(out.dk.row(b, g, j), ds * derivative, in.q.row(b, h, i));
+      if (steps) steps->ds[{b, h, i, j}] = ds;
+    }
+  });
+  return out;
+}
+
+}  // namespace attncheck

@@ -1,0 +1,87 @@
+#include <cmath>
+
+#include "oracle/errors.hpp"
+#include "oracle/problem.hpp"
+
+namespace attncheck {
+namespace {
+
+// Kernels take options as float32 and int32.
+bool fits_float(double x) {
+  return std::isfinite(round_to(DType::fp32, x));
+}
+
+void validate_sizes(const Problem& p) {
+  if (p.batch < 1) throw InputError("the batch is empty");
+  if (p.head_size < 1 || p.value_size < 1) throw InputError("the head size must be at least 1");
+  if (p.queries < 0 || p.keys < 0) throw InputError("a length is negative");
+  if (p.heads < 1 || p.kv_heads < 1) throw InputError("there are no heads");
+  if (p.heads % p.kv_heads != 0) {
+    throw InputError("the {} heads of q are not a multiple of the {} heads of k and v", p.heads,
+                     p.kv_heads);
+  }
+  const double rows = std::max(double(p.heads) * double(std::max<Index>(p.queries, 1)),
+                               double(p.kv_heads) * double(p.keys));
+  const double elements = double(p.batch) * rows * double(std::max(p.head_size, p.value_size));
+  if (elements > double(kMaxElements)) {
+    throw InputError("a tensor would have {:.3g} elements, and the limit is {}", elements,
+                     kMaxElements);
+  }
+}
+
+void validate_offsets(std::string_view name, const std::vector<Index>& offsets, Index rows) {
+  if (offsets.size() < 2) throw InputError("{} needs at least two offsets", name);
+  if (offsets.front() != 0) throw InputError("{} starts at {}, not 0", name, offsets.front());
+  if (const auto fall = std::ranges::is_sorted_until(offsets); fall != offsets.end()) {
+    throw InputError("{} falls from {} to {} at entry {}", name, *(fall - 1), *fall,
+                     fall - offsets.begin());
+  }
+  if (offsets.back() > rows) {
+    throw InputError("{} ends at {}, past the {} rows of its tensor", name, offsets.back(), rows);
+  }
+}
+
+void validate_packing(const Problem& p) {
+  if (p.cu_seqlens_q.size() != p.cu_seqlens_k.size()) {
+    throw InputError("cu_seqlens_q has {} entries, but cu_seqlens_k has {}", p.cu_seqlens_q.size(),
+                     p.cu_seqlens_k.size());
+  }
+  if (!p.packed()) return;
+  if (p.batch != 1) throw InputError("a packed batch has no batch axis, but this has {}", p.batch);
+  validate_offsets("cu_seqlens_q", p.cu_seqlens_q, p.queries);
+  validate_offsets("cu_seqlens_k", p.cu_seqlens_k, p.keys);
+}
+
+void validate_options(const Problem& p) {
+  if (!fits_float(p.scale)) throw InputError("the scale must be a finite float32, not {}", p.scale);
+  if (!fits_float(p.softcap) || (p.softcap != 0 && p.softcap < 0x1p-126)) {
+    throw InputError("the softcap must be a positive float32, or 0 for none, not {}", p.softcap);
+  }
+  for (const Index side : {p.window.left, p.window.right}) {
+    if (side < -1 || side > INT32_MAX) {
+      throw InputError("a side of the window is {}; it must be 0 to 2^31 - 1, or -1 for no limit",
+                       side);
+    }
+  }
+  const Index slopes = std::ssize(p.alibi_slopes);
+  if (slopes != 0 && slopes != p.heads && slopes != p.sequences() * p.heads) {
+    throw InputError("alibi_slopes has {} values, for {} sequences of {} heads", slopes,
+                     p.sequences(), p.heads);
+  }
+  if (!std::ranges::all_of(p.alibi_slopes, fits_float)) {
+    throw InputError("alibi_slopes has a value that is not a finite float32");
+  }
+}
+
+}  // namespace
+
+void validate(const Problem& problem) {
+  validate_sizes(problem);
+  validate_packing(problem);
+  validate_options(problem);
+  if (problem.work() > kMaxWork) {
+    throw InputError("B*H*Sq*Sk*D is {:.3g}, and the limit is {:.3g}", problem.work(), kMaxWork);
+  }
+}
+
+}  // namespace attncheck
