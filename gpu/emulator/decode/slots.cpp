@@ -1,0 +1,88 @@
+#include <vector>
+
+#include "gpu/emulator/decode/passes.hpp"
+
+namespace ptxemu {
+namespace {
+
+constexpr u32 kUnseen = ~u32{0};
+
+struct Lifetime {
+  u32 block = kUnseen;
+  u32 last_op = 0;
+  bool local = true;  // written before it is read, and used in one basic block only
+};
+
+std::vector<Lifetime> find_lifetimes(const Program& program) {
+  const std::vector<u32> blocks = basic_blocks(program);
+  std::vector<Lifetime> lifetimes(program.slots);
+  for (u32 i = 0; i < program.ops.size(); ++i) {
+    const auto touch = [&](Slot slot, bool overwrites) {
+      Lifetime& life = lifetimes[slot];
+      if (life.block == kUnseen ? !overwrites : life.block != blocks[i]) life.local = false;
+      life.block = blocks[i];
+      life.last_op = i;
+    };
+    const Op& op = program.ops[i];
+    if (op.guard != kNoSlot) touch(op.guard, false);
+    for (const Slot slot : op.src) touch(slot, false);
+    for (const Slot slot : op.dst) touch(slot, op.guard == kNoSlot);
+  }
+  for (const Constant& constant : program.constants) lifetimes[constant.slot].local = false;
+  for (const Special& special : program.specials) lifetimes[special.slot].local = false;
+  return lifetimes;
+}
+
+}  // namespace
+
+std::vector<u32> basic_blocks(const Program& program) {
+  std::vector<bool> starts(program.ops.size() + 1);
+  for (std::size_t i = 0; i < program.ops.size(); ++i) {
+    const Op& op = program.ops[i];
+    if (op.flow == Flow::branch) starts[op.immediate] = starts[i + 1] = true;
+  }
+  std::vector<u32> blocks(program.ops.size());
+  u32 block = 0;
+  for (std::size_t i = 0; i < blocks.size(); ++i) blocks[i] = block += u32(starts[i]);
+  return blocks;
+}
+
+// Diverged lanes may be in different blocks at once. That is safe, since an op writes only the
+// lanes that run it.
+void reuse_slots(Program& program) {
+  const std::vector<Lifetime> lifetimes = find_lifetimes(program);
+  std::vector<Slot> renamed(program.slots, kNoSlot);
+  std::vector<Slot> spare;
+  Slot count = 0;
+
+  const auto rename = [&](Slot& slot) {
+    if (renamed[slot] == kNoSlot) {
+      const bool reuse = lifetimes[slot].local && !spare.empty();
+      renamed[slot] = reuse ? spare.back() : count++;
+      if (reuse) spare.pop_back();
+    }
+    slot = renamed[slot];
+  };
+  for (Constant& constant : program.constants) rename(constant.slot);
+  for (Special& special : program.specials) rename(special.slot);
+
+  for (u32 i = 0; i < program.ops.size(); ++i) {
+    Op& op = program.ops[i];
+    const Op before = op;
+    if (op.guard != kNoSlot) rename(op.guard);
+    for (Slot& slot : op.src) rename(slot);
+    for (Slot& slot : op.dst) rename(slot);
+
+    const auto retire = [&](Slot slot) {
+      if (lifetimes[slot].local && lifetimes[slot].last_op == i && renamed[slot] != kNoSlot) {
+        spare.push_back(std::exchange(renamed[slot], kNoSlot));
+      }
+    };
+    if (before.guard != kNoSlot) retire(before.guard);
+    for (const Slot slot : before.src) retire(slot);
+    for (const Slot slot : before.dst) retire(slot);
+  }
+  program.slots = count;
+}
+
+}  // namespace ptxemu

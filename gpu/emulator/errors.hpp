@@ -1,0 +1,42 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <utility>
+
+namespace ptxemu {
+
+class Error : public std::runtime_error {
+ public:
+  template <class... Args>
+  explicit Error(fmt::format_string<Args...> text, Args&&... args)
+      : std::runtime_error(fmt::format(text, std::forward<Args>(args)...)) {}
+};
+
+/// The kernel did something that a GPU would trap on, or that PTX leaves undefined.
+class Fault : public Error {
+ public:
+  using Error::Error;
+
+  [[nodiscard]] Fault in_lane(int culprit) && {
+    lane = culprit;
+    return std::move(*this);
+  }
+
+  int lane = -1;  // set where one thread is to blame
+};
+
+/// The kernel was still running at the deadline.
+class Timeout : public Error {
+ public:
+  using Error::Error;
+};
+
+/// The emulator does not know what this PTX means. It says nothing about the kernel.
+class Unmodelled : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace ptxemu

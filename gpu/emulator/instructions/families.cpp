@@ -1,0 +1,45 @@
+#include "gpu/emulator/instructions/families.hpp"
+
+namespace ptxemu {
+namespace {
+
+Decoder find(const DecoderTable& table, std::string_view opcode) {
+  const auto found = table.find(opcode);
+  Decoding::require(found != table.end());
+  return found->second;
+}
+
+void decode_arithmetic(Decoding& d) {
+  static const DecoderTable kInteger = integer_arithmetic();
+  static const DecoderTable kFloat = float_arithmetic();
+  static const DecoderTable kHalf = half_arithmetic();
+  const Type type = d.peek_type();
+  if (is_half(type)) {
+    find(kHalf, d.opcode())(d);
+  } else {
+    find(is_float(type) ? kFloat : kInteger, d.opcode())(d);
+  }
+}
+
+DecoderTable all_decoders() {
+  DecoderTable all;
+  for (const auto family : {integer_arithmetic, float_arithmetic, half_arithmetic}) {
+    for (const auto& entry : family()) all[entry.first] = decode_arithmetic;
+  }
+  for (const auto family :
+       {logic_instructions, comparison_instructions, conversion_instructions, move_instructions,
+        memory_instructions, atomic_instructions, async_copy_instructions, exchange_instructions,
+        matrix_instructions, control_instructions}) {
+    all.merge(family());
+  }
+  return all;
+}
+
+}  // namespace
+
+Decoder decoder_for(std::string_view opcode) {
+  static const DecoderTable kAll = all_decoders();
+  return find(kAll, opcode);
+}
+
+}  // namespace ptxemu

@@ -1,0 +1,34 @@
+// Each file in this folder models one family of instructions: first what they mean, then how they
+// are decoded. Names follow the PTX manual.
+#pragma once
+
+#include <map>
+#include <string_view>
+
+#include "gpu/emulator/decode/decoding.hpp"
+
+namespace ptxemu {
+
+using Decoder = void (*)(Decoding&);
+using DecoderTable = std::map<std::string_view, Decoder>;
+
+// These three share opcodes, and the instruction's type chooses among them.
+DecoderTable integer_arithmetic();
+DecoderTable float_arithmetic();
+DecoderTable half_arithmetic();
+
+DecoderTable logic_instructions();
+DecoderTable comparison_instructions();
+DecoderTable conversion_instructions();
+DecoderTable move_instructions();
+DecoderTable memory_instructions();
+DecoderTable atomic_instructions();
+DecoderTable async_copy_instructions();
+DecoderTable exchange_instructions();
+DecoderTable matrix_instructions();
+DecoderTable control_instructions();
+
+/// Throws Unmodelled for an unknown opcode.
+Decoder decoder_for(std::string_view opcode);
+
+}  // namespace ptxemu

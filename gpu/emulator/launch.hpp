@@ -1,0 +1,29 @@
+#pragma once
+
+#include <chrono>
+#include <span>
+
+#include "gpu/emulator/memory.hpp"
+#include "gpu/emulator/program.hpp"
+#include "gpu/emulator/tensor_core.hpp"
+
+namespace ptxemu {
+
+using Clock = std::chrono::steady_clock;
+
+struct Launch {
+  Dim3 grid;
+  Dim3 block;
+  u32 dynamic_shared_bytes = 0;
+  TensorCore tensor_core = kA100;
+  /// Decides the order of blocks and of warps. The same seed gives the same bits.
+  u64 schedule_seed = 0;
+  Clock::time_point deadline = Clock::time_point::max();
+};
+
+/// Runs a kernel to its end, a block at a time. `arguments` has a pointer to each parameter.
+/// Throws Fault, Timeout or Unmodelled, saying where the kernel was.
+void run_kernel(const Program& program, const Launch& launch, GlobalMemory& memory,
+                std::span<const void* const> arguments);
+
+}  // namespace ptxemu

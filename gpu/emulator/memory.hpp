@@ -1,0 +1,70 @@
+// Device memory. Its addresses are not canonical on x86-64, so host code that follows one crashes,
+// as it would with a GPU.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "gpu/emulator/program.hpp"
+
+namespace ptxemu {
+
+// Where shared, local and parameter addresses appear among generic ones.
+inline constexpr u64 kSharedWindow = 0x00f1ULL << 48;
+inline constexpr u64 kLocalWindow = 0x00f2ULL << 48;
+inline constexpr u64 kParamWindow = 0x00f3ULL << 48;
+
+/// Fresh memory holds this byte, which makes a NaN of every floating-point type.
+inline constexpr std::byte kPoison{0xff};
+
+class GlobalMemory {
+ public:
+  /// Returns 0 if there is no room. Pages of a large block are taken only when they are touched.
+  u64 allocate(u64 bytes);
+
+  /// False unless `address` is the start of a live block.
+  bool release(u64 address);
+
+  /// Null unless all of the bytes lie in one live block.
+  [[nodiscard]] std::byte* find(u64 address, u64 bytes) const {
+    const u64 index = (address - kBase) >> kSpanBits;
+    if (index >= blocks_.size()) return nullptr;
+    const Block& block = blocks_[index];
+    const u64 offset = address - start_of(index);
+    return offset <= block.bytes && bytes <= block.bytes - offset && block.data
+               ? block.data.get() + offset
+               : nullptr;
+  }
+
+  /// Whether this is a device address at all, valid or not.
+  [[nodiscard]] static bool owns(u64 address) {
+    return (address - kBase) >> kSpanBits < kMaxBlocks;
+  }
+
+  /// Says where an address lies, relative to the nearest block.
+  [[nodiscard]] std::string describe(u64 address) const;
+
+ private:
+  struct Unmap {
+    u64 bytes;
+    void operator()(std::byte* data) const;
+  };
+  struct Block {
+    std::unique_ptr<std::byte, Unmap> data;
+    u64 bytes = 0;
+  };
+
+  // Each block sits alone in the middle of a terabyte, so no wrong offset reaches another.
+  static constexpr u64 kBase = 1ULL << 56;
+  static constexpr int kSpanBits = 40;
+  static constexpr u64 kMaxBlocks = 1 << 16;
+
+  static u64 start_of(u64 index) {
+    return kBase + (index << kSpanBits) + (1ULL << (kSpanBits - 1));
+  }
+
+  std::vector<Block> blocks_;
+  u64 next_ = 0;  // places are reused as late as possible, so that stale pointers fault
+};
+
+}  // namespace ptxemu

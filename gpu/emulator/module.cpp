@@ -1,0 +1,50 @@
+#include "gpu/emulator/module.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "gpu/emulator/decode/passes.hpp"
+#include "gpu/emulator/errors.hpp"
+
+namespace ptxemu {
+
+Module::Module(std::string text, GlobalMemory& memory)
+    : text_(std::move(text)), syntax_(parse_module(text_)), memory_(memory) {}
+
+const Program& Module::kernel(std::string_view name, Fusion fusion) {
+  const auto function = syntax_.functions.find(name);
+  if (function == syntax_.functions.end() || !function->second.is_kernel) {
+    throw Unmodelled("the PTX has no kernel named {}", name);
+  }
+  const std::pair key{function->first, fusion};
+  if (const auto known = programs_.find(key); known != programs_.end()) return known->second;
+
+  Program program = decode_kernel(*this, function->second);
+  if (fusion == Fusion::fused) fuse_multiplications(program);
+  reuse_slots(program);
+  return programs_.emplace(key, std::move(program)).first->second;
+}
+
+u64 Module::address_of(std::string_view name) {
+  if (const auto known = addresses_.find(name); known != addresses_.end()) return known->second;
+  const auto found = syntax_.variables.find(name);
+  if (found == syntax_.variables.end()) throw Unmodelled("the PTX has no variable named {}", name);
+
+  const Variable& variable = found->second;
+  if (std::ranges::any_of(variable.initialiser, [](const Term& t) { return !t.name.empty(); })) {
+    throw Unmodelled("{} is initialised with an address", name);
+  }
+  const u64 address = memory_.allocate(variable.bytes);
+  std::byte* data = memory_.find(address, variable.bytes);
+  if (data == nullptr) throw Unmodelled("no memory for {}", name);
+
+  std::memset(data, 0, variable.bytes);
+  for (const Term& term : variable.initialiser) {
+    const u64 value = term.value_as(variable.type);
+    std::memcpy(data, &value, std::min<std::size_t>(bytes_of(variable.type), sizeof value));
+    data += bytes_of(variable.type);
+  }
+  return addresses_[variable.name] = address;
+}
+
+}  // namespace ptxemu

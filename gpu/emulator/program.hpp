@@ -1,0 +1,139 @@
+// A decoded kernel.
+//
+// Registers are planes: one 32-bit word for each of a warp's lanes. A 64-bit register is two
+// planes, a narrower one or a predicate is the low bits of one. Constants and special registers are
+// planes too, so that every operand is just a list of slots.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace ptxemu {
+
+using u8 = std::uint8_t;
+using u16 = std::uint16_t;
+using u32 = std::uint32_t;
+using u64 = std::uint64_t;
+using s8 = std::int8_t;
+using s16 = std::int16_t;
+using s32 = std::int32_t;
+using s64 = std::int64_t;
+
+inline constexpr int kLanes = 32;
+
+using Mask = u32;  // a bit for each lane
+inline constexpr Mask kAllLanes = ~Mask{0};
+
+using Slot = u32;  // a plane of the register file
+inline constexpr Slot kNoSlot = ~Slot{0};
+
+struct Warp;
+struct Op;
+
+using Handler = void (*)(Warp&, const Op&, Mask active);
+
+/// What the scheduler must do about an op.
+enum class Flow : u8 {
+  next,
+  branch,      // to `immediate`
+  exit,        // of the thread
+  collective,  // runs once the lanes in the last source, a member mask, have arrived
+  aligned,     // runs once all 32 lanes have arrived
+  warp_sync,   // like collective, but lanes may wait at different instructions
+  barrier,     // sources: id, thread count (0 for all), predicate to reduce
+  arrive,      // like barrier, without waiting
+};
+
+/// The part that an op may play when a multiplication is fused with an addition.
+enum class Fusable : u8 { no, mul, add, sub };
+
+template <std::size_t Capacity>
+struct SlotList {
+  std::array<Slot, Capacity> slots{};
+  u32 size = 0;
+
+  void push(Slot slot) { slots.at(size++) = slot; }
+  Slot operator[](std::size_t i) const { return slots[i]; }
+  [[nodiscard]] Slot* begin() { return slots.data(); }
+  [[nodiscard]] Slot* end() { return slots.data() + size; }
+  [[nodiscard]] const Slot* begin() const { return slots.data(); }
+  [[nodiscard]] const Slot* end() const { return slots.data() + size; }
+};
+
+/// One step of a warp. Most instructions decode to one.
+struct Op {
+  Handler run = nullptr;
+  Slot guard = kNoSlot;
+  bool guard_negated = false;
+  Flow flow = Flow::next;
+  Fusable fusable = Fusable::no;
+  u8 mode = 0;  // the handler's own
+  SlotList<8> dst;
+  SlotList<12> src;
+  s64 immediate = 0;        // an address offset, a branch target or a count
+  Handler inner = nullptr;  // for a handler that wraps another
+};
+
+struct Origin {
+  std::string_view mnemonic;
+  int line = 0;
+};
+
+struct Dim3 {
+  u32 x = 1;
+  u32 y = 1;
+  u32 z = 1;
+
+  [[nodiscard]] u64 count() const { return u64{x} * y * z; }
+  [[nodiscard]] Dim3 position(u64 index) const {
+    return {u32(index % x), u32(index / x % y), u32(index / x / y)};
+  }
+};
+
+/// What a special register may depend on.
+struct ThreadPlace {
+  Dim3 tid;
+  Dim3 ntid;
+  Dim3 ctaid;
+  Dim3 nctaid;
+  u32 lane = 0;
+  u32 warp = 0;
+  u32 dynamic_shared_bytes = 0;
+};
+
+struct Constant {
+  Slot slot;
+  u32 value;
+};
+
+struct Special {
+  Slot slot;
+  u32 (*value)(const ThreadPlace&);
+};
+
+struct Parameter {
+  std::size_t offset;
+  std::size_t bytes;
+};
+
+struct Program {
+  std::string_view name;
+  std::vector<Op> ops;
+  std::vector<Origin> origins;  // one for each op
+  Slot slots = 0;
+  std::vector<Constant> constants;
+  std::vector<Special> specials;
+  std::vector<Parameter> parameters;
+  std::size_t parameter_bytes = 0;
+  std::size_t local_bytes = 0;  // for each thread
+  std::size_t static_shared_bytes = 0;
+  std::size_t dynamic_shared_offset = 0;
+  u64 max_threads = 0;                  // 0 for no limit of its own
+  std::vector<std::string> unmodelled;  // instructions that stop the launch if they are reached
+};
+
+}  // namespace ptxemu

@@ -1,0 +1,95 @@
+#include "gpu/emulator/runtime/fatbin.hpp"
+
+#include <fatbinary_section.h>
+#include <zstd.h>
+
+#include <cstring>
+#include <optional>
+
+#include "gpu/emulator/errors.hpp"
+#include "gpu/emulator/program.hpp"
+
+namespace ptxemu {
+namespace {
+
+// NVIDIA does not publish this layout. It is what nvcc 13 writes.
+struct Header {
+  u32 magic;
+  u16 version;
+  u16 header_bytes;
+  u64 bytes;
+};
+
+struct EntryHeader {
+  u16 kind;
+  u16 version;
+  u32 header_bytes;
+  u64 padded_bytes;
+  u32 compressed_bytes;
+  std::array<u32, 2> unused;
+  u32 arch;
+  std::array<u32, 2> name;
+  u64 flags;
+  u64 reserved;
+  u64 plain_bytes;
+};
+
+constexpr u32 kMagic = 0xba55ed50;
+constexpr u16 kPtx = 1;
+constexpr u64 kLz4 = 0x2000;
+constexpr u64 kZstd = 0x8000;
+
+struct Entry {
+  EntryHeader header;
+  const char* payload;
+};
+
+template <class T>
+T read(const char* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+std::string text_of(const Entry& entry) {
+  if ((entry.header.flags & kLz4) != 0) {
+    throw Unmodelled("the PTX is compressed with LZ4: build without --compress-mode=speed");
+  }
+  std::string text;
+  if ((entry.header.flags & kZstd) != 0) {
+    text.resize(entry.header.plain_bytes);
+    const std::size_t result =
+        ZSTD_decompress(text.data(), text.size(), entry.payload, entry.header.compressed_bytes);
+    if (ZSTD_isError(result) != 0) throw Unmodelled("bad PTX: {}", ZSTD_getErrorName(result));
+  } else {
+    text.assign(entry.payload, entry.header.padded_bytes);
+  }
+  text.resize(std::strlen(text.c_str()));
+  return text;
+}
+
+}  // namespace
+
+std::string extract_ptx(const void* wrapper, unsigned arch) {
+  const auto* outer = static_cast<const __fatBinC_Wrapper_t*>(wrapper);
+  const auto* start = reinterpret_cast<const char*>(outer->data);
+  if (outer->magic != FATBINC_MAGIC || read<Header>(start).magic != kMagic) {
+    throw Unmodelled("the library's device code is in an unknown format");
+  }
+  const auto header = read<Header>(start);
+  const auto distance = [arch](u32 other) { return other <= arch ? arch - other : other; };
+
+  std::optional<Entry> best;
+  for (u64 at = 0; at < header.bytes;) {
+    const char* place = start + header.header_bytes + at;
+    const auto entry = read<EntryHeader>(place);
+    if (entry.kind == kPtx && (!best || distance(entry.arch) < distance(best->header.arch))) {
+      best = {entry, place + entry.header_bytes};
+    }
+    at += entry.header_bytes + entry.padded_bytes;
+  }
+  if (!best) throw Unmodelled("the library holds no PTX: build it with -arch=sm_80");
+  return text_of(*best);
+}
+
+}  // namespace ptxemu

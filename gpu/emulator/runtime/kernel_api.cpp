@@ -1,0 +1,115 @@
+// The runtime calls that register and launch kernels. nvcc generates the calls to those whose names
+// start with __cuda; their signatures are in the toolkit's crt/host_runtime.h.
+
+#include <vector>
+
+#include "gpu/emulator/runtime/runtime.hpp"
+
+using ptxemu::Runtime;
+
+namespace {
+
+struct Configuration {
+  dim3 grid;
+  dim3 block;
+  std::size_t shared_bytes;
+  cudaStream_t stream;
+};
+
+/// A stack, since the arguments of one <<<>>> may launch another.
+std::vector<Configuration>& configurations() {
+  thread_local std::vector<Configuration> stack;
+  return stack;
+}
+
+Runtime::Image* image_of(void** handle) {
+  return reinterpret_cast<Runtime::Image*>(handle);
+}
+
+}  // namespace
+
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): NVIDIA's names
+extern "C" {
+
+void** __cudaRegisterFatBinary(void* fatbin) {
+  Runtime::Image& image = Runtime::instance().images.emplace_back();
+  image.fatbin = fatbin;
+  return reinterpret_cast<void**>(&image);
+}
+
+void __cudaRegisterFatBinaryEnd(void** /*handle*/) {}
+void __cudaUnregisterFatBinary(void** /*handle*/) {}
+char __cudaInitModule(void** /*handle*/) {
+  return 1;
+}
+
+void __cudaRegisterFunction(void** handle, const char* stub, char* /*device_function*/,
+                            const char* name, int /*thread_limit*/, uint3* /*tid*/, uint3* /*bid*/,
+                            dim3* /*block*/, dim3* /*grid*/, int* /*warp_size*/) {
+  Runtime::instance().kernels[stub] = {image_of(handle), name};
+}
+
+void __cudaRegisterVar(void** handle, char* shadow, char* /*device_address*/, const char* name,
+                       int /*external*/, size_t bytes, int /*constant*/, int /*global*/) {
+  Runtime::instance().variables[shadow] = {image_of(handle), name, bytes};
+}
+
+unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
+                                     cudaStream_t stream) {
+  configurations().push_back({grid, block, shared_bytes, stream});
+  return 0;
+}
+
+cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_bytes,
+                                       cudaStream_t* stream) {
+  if (configurations().empty()) return cudaErrorMissingConfiguration;
+  const Configuration top = configurations().back();
+  configurations().pop_back();
+  *grid = top.grid;
+  *block = top.block;
+  *shared_bytes = top.shared_bytes;
+  *stream = top.stream;
+  return cudaSuccess;
+}
+
+/// A kernel's handle is the address of its stub.
+cudaError_t __cudaGetKernel(const void** kernel, const void* stub) {
+  *kernel = stub;
+  return cudaSuccess;
+}
+
+cudaError_t __cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                               size_t shared_bytes, cudaStream_t /*stream*/) {
+  return Runtime::enter([&](Runtime& runtime) {
+    return runtime.launch(kernel, grid, block, arguments, shared_bytes);
+  });
+}
+
+cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** arguments,
+                             size_t shared_bytes, cudaStream_t stream) {
+  return __cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, stream);
+}
+
+cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
+  return Runtime::enter([&](Runtime& runtime) {
+    const auto found = runtime.kernels.find(kernel);
+    if (found == runtime.kernels.end()) return cudaErrorInvalidDeviceFunction;
+    if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) return cudaSuccess;
+    if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) {
+      throw ptxemu::Unmodelled("cudaFuncSetAttribute with attribute {}", int(attribute));
+    }
+    const std::size_t total = runtime.program_of(found->second).static_shared_bytes + value;
+    if (value < 0 || total > ptxemu::device_properties().sharedMemPerBlockOptin) {
+      return cudaErrorInvalidValue;
+    }
+    found->second.bytes = value;
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaFuncSetCacheConfig(const void* /*kernel*/, cudaFuncCache /*preference*/) {
+  return cudaSuccess;
+}
+
+}  // extern "C"
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

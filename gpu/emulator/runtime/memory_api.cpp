@@ -1,0 +1,111 @@
+// The runtime calls that allocate, copy and fill memory.
+
+#include <cstring>
+
+#include "gpu/emulator/runtime/runtime.hpp"
+
+using ptxemu::GlobalMemory;
+using ptxemu::Runtime;
+using ptxemu::u64;
+
+namespace {
+
+u64 address_of(const void* pointer) {
+  return reinterpret_cast<u64>(pointer);
+}
+
+/// The host bytes behind a pointer of either kind. Null if it claims device memory that is not
+/// there.
+void* bytes_behind(const Runtime& runtime, const void* pointer, size_t bytes, bool must_be_device) {
+  if (must_be_device || GlobalMemory::owns(address_of(pointer))) {
+    return runtime.memory.find(address_of(pointer), bytes);
+  }
+  return const_cast<void*>(pointer);
+}
+
+cudaError_t find_symbol(void** pointer, const void* symbol, size_t offset) {
+  return Runtime::enter([&](Runtime& runtime) {
+    const auto found = runtime.variables.find(symbol);
+    if (found == runtime.variables.end()) return cudaErrorInvalidSymbol;
+    const u64 address = runtime.module_of(found->second).address_of(found->second.name);
+    *pointer = std::bit_cast<void*>(address + offset);
+    return cudaSuccess;
+  });
+}
+
+}  // namespace
+
+extern "C" {
+
+cudaError_t cudaMalloc(void** pointer, size_t bytes) {
+  return Runtime::enter([&](Runtime& runtime) {
+    *pointer = std::bit_cast<void*>(bytes == 0 ? 0 : runtime.memory.allocate(bytes));
+    return *pointer != nullptr || bytes == 0 ? cudaSuccess : cudaErrorMemoryAllocation;
+  });
+}
+
+cudaError_t cudaFree(void* pointer) {
+  return Runtime::enter([&](Runtime& runtime) {
+    const bool freed = pointer == nullptr || runtime.memory.release(address_of(pointer));
+    return freed ? runtime.fault : cudaErrorInvalidValue;
+  });
+}
+
+cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
+  return Runtime::enter([&](Runtime& runtime) {
+    if (bytes == 0) return runtime.fault;
+    const bool both = kind == cudaMemcpyDeviceToDevice;
+    void* target = bytes_behind(runtime, to, bytes, both || kind == cudaMemcpyHostToDevice);
+    const void* source = bytes_behind(runtime, from, bytes, both || kind == cudaMemcpyDeviceToHost);
+    if (target == nullptr || source == nullptr) return cudaErrorInvalidValue;
+    std::memmove(target, source, bytes);
+    return runtime.fault;
+  });
+}
+
+cudaError_t cudaMemset(void* to, int value, size_t bytes) {
+  return Runtime::enter([&](Runtime& runtime) {
+    if (bytes == 0) return cudaSuccess;
+    void* target = bytes_behind(runtime, to, bytes, true);
+    if (target == nullptr) return cudaErrorInvalidValue;
+    std::memset(target, value, bytes);
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaGetSymbolAddress(void** pointer, const void* symbol) {
+  return find_symbol(pointer, symbol, 0);
+}
+
+cudaError_t cudaMemcpyToSymbol(const void* symbol, const void* from, size_t bytes, size_t offset,
+                               cudaMemcpyKind kind) {
+  void* to = nullptr;
+  const cudaError_t error = find_symbol(&to, symbol, offset);
+  return error != cudaSuccess ? error : cudaMemcpy(to, from, bytes, kind);
+}
+
+cudaError_t cudaMemcpyFromSymbol(void* to, const void* symbol, size_t bytes, size_t offset,
+                                 cudaMemcpyKind kind) {
+  void* from = nullptr;
+  const cudaError_t error = find_symbol(&from, symbol, offset);
+  return error != cudaSuccess ? error : cudaMemcpy(to, from, bytes, kind);
+}
+
+cudaError_t cudaMallocAsync(void** pointer, size_t bytes, cudaStream_t /*stream*/) {
+  return cudaMalloc(pointer, bytes);
+}
+
+cudaError_t cudaFreeAsync(void* pointer, cudaStream_t /*stream*/) {
+  return cudaFree(pointer);
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t /*stream*/) {
+  return cudaMemcpy(to, from, bytes, kind);
+}
+
+cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t /*stream*/) {
+  return cudaMemset(to, value, bytes);
+}
+
+}  // extern "C"

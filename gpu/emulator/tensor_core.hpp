@@ -1,0 +1,44 @@
+// The arithmetic of a tensor core, after Khattak and Mikaitis, "Accurate Models of NVIDIA Tensor
+// Cores". Products are exact. A block of them, with the running sum, is aligned to its largest
+// exponent, each term is cut toward zero, and their exact sum is rounded once.
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "gpu/emulator/ptx/type.hpp"
+
+namespace ptxemu {
+
+struct TensorCore {
+  int block;       // 16-bit products in one sum; half as many for tf32
+  int extra_bits;  // kept below float32's last place during alignment
+  int f32_floor;   // the lowest exponent of alignment with a float32 accumulator
+  int f16_floor;   // and with a float16 one
+};
+
+inline constexpr TensorCore kA100{8, 1, -132, -20};
+inline constexpr TensorCore kH100{16, 2, -133, -21};
+
+inline constexpr int kMmaRows = 16;
+inline constexpr int kMmaColumns = 8;
+inline constexpr int kMmaMaxDepth = 16;
+
+/// The operands of C += A B. Every value is exact in its own type.
+struct MmaTile {
+  Type input = Type::f16;        // f16, bf16 or tf32
+  Type accumulator = Type::f32;  // f32 or f16
+  int depth = kMmaMaxDepth;
+  alignas(32) std::array<std::array<float, kMmaMaxDepth>, kMmaRows> a;
+  alignas(32) std::array<std::array<float, kMmaColumns>, kMmaMaxDepth> b;
+  alignas(32) std::array<std::array<float, kMmaColumns>, kMmaRows> c;
+};
+
+void multiply_accumulate(const TensorCore& core, MmaTile& tile);
+
+/// One block of one element, over the whole range of the types. multiply_accumulate() gives the
+/// same bits faster where it can, and comes here otherwise.
+float sum_block(const TensorCore& core, Type input, Type accumulator, std::span<const float> a,
+                std::span<const float> b, float c);
+
+}  // namespace ptxemu
