@@ -1,0 +1,194 @@
+#include "cases/capabilities.hpp"
+
+#include <fmt/core.h>
+
+#include <numeric>
+#include <utility>
+
+namespace attncheck {
+namespace {
+
+using Kind = Placement::Kind;
+
+template <class T>
+bool contains(const std::vector<T>& list, T item) {
+  return std::ranges::find(list, item) != list.end();
+}
+
+Index round_up(Index n, Index multiple) {
+  return (std::max<Index>(n, 1) + multiple - 1) / multiple * multiple;
+}
+
+void fit_lengths(Index& queries, Index& keys, const Capabilities& subject) {
+  if (subject.has(Feature::unequal_lengths)) {
+    queries = round_up(queries, subject.query_multiple);
+    keys = round_up(keys, subject.key_multiple);
+  } else {
+    queries = keys =
+        round_up(std::max(queries, keys), std::lcm(subject.query_multiple, subject.key_multiple));
+  }
+}
+
+/// Empty sequences stay empty.
+void fit_packed_lengths(Problem& p, const Capabilities& subject) {
+  const Problem before = p;
+  const bool equal = !subject.has(Feature::unequal_lengths);
+  for (Index s = 1; s <= p.sequences(); ++s) {
+    const Index old_queries = before.cu_seqlens_q[s] - before.cu_seqlens_q[s - 1];
+    const Index old_keys = before.cu_seqlens_k[s] - before.cu_seqlens_k[s - 1];
+    Index queries = old_queries;
+    Index keys = old_keys;
+    fit_lengths(queries, keys, subject);
+    const bool both_empty = old_queries == 0 && old_keys == 0;
+    p.cu_seqlens_q[s] =
+        p.cu_seqlens_q[s - 1] + ((equal ? both_empty : old_queries == 0) ? 0 : queries);
+    p.cu_seqlens_k[s] = p.cu_seqlens_k[s - 1] + ((equal ? both_empty : old_keys == 0) ? 0 : keys);
+  }
+  p.queries = std::max<Index>(p.queries + p.used_queries() - before.used_queries(), 1);
+  p.keys = std::max<Index>(p.keys + p.used_keys() - before.used_keys(), 1);
+}
+
+/// Each of these changes one aspect of a setup to what the subject takes, and returns what it had
+/// to give up, or nothing.
+using Loss = std::optional<std::string>;
+
+Loss fit_type(Setup& s, const Capabilities& subject) {
+  if (contains(subject.dtypes, s.problem.dtype)) return {};
+  return std::string(name_of(std::exchange(s.problem.dtype, subject.dtypes.front())));
+}
+
+Loss fit_head_size(Setup& s, const Capabilities& subject) {
+  Problem& p = s.problem;
+  const Index size = p.head_size;
+  if (std::exchange(p.value_size, size) != size && contains(subject.head_sizes, size)) {
+    return "a head size of V unlike K's";
+  }
+  if (contains(subject.head_sizes, size)) return {};
+  const double scale = p.scale;
+  set_head_size(p, std::ranges::min(subject.head_sizes, {},
+                                    [size](Index other) { return std::abs(other - size); }));
+  if (scale != default_scale(size)) p.scale = scale;
+  return fmt::format("head size {}", size);
+}
+
+Loss fit_scale(Setup& s, const Capabilities& subject) {
+  if (subject.has(Feature::any_scale)) return {};
+  const double fixed = subject.fixed_scale.value_or(default_scale(s.problem.head_size));
+  const double asked = std::exchange(s.problem.scale, fixed);
+  if (round_to(DType::fp32, asked) == round_to(DType::fp32, fixed)) return {};
+  return fmt::format("a scale of {:g}", asked);
+}
+
+Loss fit_packing(Setup& s, const Capabilities& subject) {
+  if (!s.problem.packed() || subject.has(Feature::varlen)) return {};
+  s.problem.cu_seqlens_q.clear();
+  s.problem.cu_seqlens_k.clear();
+  return std::string(name_of(Feature::varlen));
+}
+
+Loss fit_shape(Setup& s, const Capabilities& subject) {
+  Problem& p = s.problem;
+  const Problem before = p;
+  p.packed() ? fit_packed_lengths(p, subject) : fit_lengths(p.queries, p.keys, subject);
+  if (p.queries == before.queries && p.keys == before.keys &&
+      p.cu_seqlens_q == before.cu_seqlens_q && p.cu_seqlens_k == before.cu_seqlens_k) {
+    return {};
+  }
+  return fmt::format("{} queries with {} keys", before.queries, before.keys);
+}
+
+Loss fit_mask(Setup& s, const Capabilities& subject) {
+  const Problem& p = s.problem;
+  const Causal asked = p.causal;
+  if (contains(subject.masks, asked)) return {};
+  s.problem.causal = subject.masks.back();
+  // On a square problem the two alignments are one mask.
+  const bool same = asked != Causal::none && p.causal != Causal::none && p.queries == p.keys &&
+                    p.cu_seqlens_q == p.cu_seqlens_k;
+  return same ? Loss{} : fmt::format("causal mask '{}'", name_of(asked));
+}
+
+Loss fit_placement(Setup& s, const Capabilities& subject) {
+  Kind& kind = s.placement.kind;
+  const bool packed = kind == Kind::bshd || kind == Kind::bhsd;
+  const Layout layout = kind == Kind::bhsd ? Layout::bhsd : Layout::bshd;
+  if (packed ? contains(subject.layouts, layout) : subject.has(Feature::strides)) return {};
+  kind = subject.layouts.front() == Layout::bshd ? Kind::bshd : Kind::bhsd;
+  return packed ? fmt::format("layout {}", name_of(layout))
+                : std::string(name_of(Feature::strides));
+}
+
+Loss fit_options(Setup& s, const Capabilities& subject) {
+  Problem& p = s.problem;
+  Loss loss;
+  const auto lacks = [&](Feature feature, bool used) {
+    const bool lacking = used && !subject.has(feature);
+    if (lacking) loss = name_of(feature);
+    return lacking;
+  };
+  if (lacks(Feature::grouped_heads, p.kv_heads != p.heads)) p.kv_heads = p.heads;
+  if (lacks(Feature::window, p.window.limited())) p.window = {};
+  if (lacks(Feature::softcap, p.softcap != 0)) p.softcap = 0;
+  if (lacks(Feature::alibi, !p.alibi_slopes.empty())) p.alibi_slopes.clear();
+  if (lacks(Feature::splits, s.splits != 0)) s.splits = 0;
+  if (lacks(Feature::deterministic, s.deterministic)) s.deterministic = false;
+  return loss;
+}
+
+constexpr std::array kFitters{fit_type,  fit_head_size, fit_scale,     fit_packing,
+                              fit_shape, fit_mask,      fit_placement, fit_options};
+
+}  // namespace
+
+std::string_view name_of(Feature feature) {
+  constexpr std::array kNames{"LSE",
+                              "the backward pass",
+                              "unequal lengths",
+                              "grouped heads",
+                              "any scale",
+                              "windows",
+                              "softcap",
+                              "ALiBi",
+                              "packed batches",
+                              "forced splits",
+                              "deterministic gradients",
+                              "arbitrary strides"};
+  static_assert(kNames.size() == static_cast<std::size_t>(Feature::count));
+  return kNames.at(static_cast<std::size_t>(feature));
+}
+
+Capabilities all_capabilities() {
+  Capabilities all{.dtypes = {DType::fp16, DType::bf16},
+                   .layouts = {Layout::bshd, Layout::bhsd},
+                   .masks = {kCausals.begin(), kCausals.end()}};
+  for (Index size = 8; size <= 256; size += 8) all.head_sizes.push_back(size);
+  for (int f = 0; f < int(Feature::count); ++f) all.features.push_back(Feature(f));
+  return all;
+}
+
+Setup fit(Setup setup, const Capabilities& subject) {
+  for (const auto fitter : kFitters) fitter(setup, subject);
+  return setup;
+}
+
+std::optional<std::string> why_unsupported(const Setup& setup, const Capabilities& subject) {
+  Setup copy = setup;
+  for (const auto fitter : kFitters) {
+    if (const Loss loss = fitter(copy, subject)) return "the kernel does not declare " + *loss;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> not_declared(const Capabilities& subject) {
+  std::vector<std::string> names;
+  for (const Causal mask : kCausals) {
+    if (contains(subject.masks, mask)) continue;
+    names.push_back(mask == Causal::none ? "no mask" : fmt::format("{} causal", name_of(mask)));
+  }
+  for (const Feature feature : all_capabilities().features) {
+    if (!subject.has(feature)) names.emplace_back(name_of(feature));
+  }
+  return names;
+}
+
+}  // namespace attncheck

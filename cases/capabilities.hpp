@@ -1,0 +1,69 @@
+// What a subject declares that it takes, and how cases are made to fit that.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cases/case.hpp"
+
+namespace attncheck {
+
+enum class Feature : std::uint8_t {
+  lse,
+  backward,
+  unequal_lengths,
+  grouped_heads,
+  any_scale,
+  window,
+  softcap,
+  alibi,
+  varlen,
+  splits,
+  deterministic,
+  strides,
+  count,  // not a feature
+};
+
+std::string_view name_of(Feature feature);
+
+/// Choices on which correct kernels differ.
+struct Conventions {
+  bool lse_base_2 = false;
+  double empty_row_lse = -HUGE_VAL;
+  bool alibi_by_key = false;  // under a plain causal mask, LSE is larger by slope * diagonal
+  bool clears_spare_rows = false;
+  bool reads_padding = false;
+  bool zeroed_outputs = false;
+};
+
+struct Capabilities {
+  // None of these lists is empty.
+  std::vector<DType> dtypes;
+  std::vector<Index> head_sizes;
+  std::vector<Layout> layouts;
+  std::vector<Causal> masks;
+  std::vector<Feature> features;  // may be empty
+  Index query_multiple = 1;
+  Index key_multiple = 1;
+  std::optional<double> fixed_scale;  // without Feature::any_scale; none means D^-1/2
+
+  [[nodiscard]] bool has(Feature feature) const {
+    return std::ranges::find(features, feature) != features.end();
+  }
+};
+
+/// Every feature, with FlashAttention-2's types and head sizes.
+Capabilities all_capabilities();
+
+/// The nearest setup that the subject takes.
+Setup fit(Setup setup, const Capabilities& subject);
+
+/// Why the subject does not take this setup, if it does not.
+std::optional<std::string> why_unsupported(const Setup& setup, const Capabilities& subject);
+
+/// The names of the masks and features that the subject does not declare.
+std::vector<std::string> not_declared(const Capabilities& subject);
+
+}  // namespace attncheck

@@ -1,0 +1,272 @@
+#include "cases/case.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+
+#include "cases/patterns.hpp"
+#include "oracle/errors.hpp"
+
+namespace attncheck {
+namespace {
+
+using Kind = Placement::Kind;
+
+constexpr std::array<std::string_view, 8> kRoles{"q", "k", "v", "do", "o", "dq", "dk", "dv"};
+constexpr std::array<std::string_view, 3> kAxes{"batch", "head", "row"};
+constexpr std::array<std::string_view, 4> kKinds{"bshd", "bhsd", "strided", "expanded"};
+
+// Each split costs a float32 copy of the output.
+constexpr Index kMaxSplits = 1024;
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
+    end = text.find(separator);
+    parts.push_back(text.substr(0, end));
+  }
+  return parts;
+}
+
+[[noreturn]] void not_understood(std::string_view text) {
+  throw InputError("'{}' is not a valid part of a case id", text);
+}
+
+Index whole_number(std::string_view text) {
+  std::int32_t value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc{} || end != text.end() || value < 0) not_understood(text);
+  return value;
+}
+
+// A minus sign would end the token, so it is written as m.
+double real_number(std::string_view text) {
+  std::string plain(text);
+  std::ranges::replace(plain, 'm', '-');
+  const std::string_view view = plain;
+  double value = 0;
+  const auto [end, error] = std::from_chars(view.begin(), view.end(), value);
+  if (error != std::errc{} || end != view.end()) not_understood(text);
+  return value;
+}
+
+std::string real_text(double value) {
+  std::string text = fmt::format("{}", value);
+  std::ranges::replace(text, '-', 'm');
+  return text;
+}
+
+template <class Enum, std::size_t N>
+std::optional<Enum> named(const std::array<std::string_view, N>& names, std::string_view name) {
+  const auto found = std::ranges::find(names, name);
+  return found == names.end() ? std::nullopt : std::optional(Enum(found - names.begin()));
+}
+
+/// "65" is a length. "3,0,70" are the lengths of a packed batch, and "3,0,70+5" adds spare rows.
+void set_lengths(std::string_view text, Index& rows, std::vector<Index>& offsets) {
+  offsets.clear();
+  if (text.find_first_of(",+") == std::string_view::npos) {
+    rows = whole_number(text);
+    return;
+  }
+  const std::size_t plus = text.find('+');
+  offsets.push_back(0);
+  for (const std::string_view length : split(text.substr(0, plus), ',')) {
+    offsets.push_back(offsets.back() + whole_number(length));
+  }
+  rows =
+      offsets.back() + (plus == std::string_view::npos ? 0 : whole_number(text.substr(plus + 1)));
+}
+
+std::string lengths_text(Index rows, const std::vector<Index>& offsets) {
+  if (offsets.empty()) return fmt::format("{}", rows);
+  std::vector<Index> lengths;
+  for (std::size_t s = 1; s < offsets.size(); ++s) lengths.push_back(offsets[s] - offsets[s - 1]);
+  const Index spare = rows - offsets.back();
+  return fmt::format("{}", fmt::join(lengths, ",")) +
+         (spare > 0 || lengths.size() == 1 ? fmt::format("+{}", spare) : "");
+}
+
+/// "6" or "6x2": the heads of Q, and of K and V.
+void set_heads(Problem& problem, std::string_view text) {
+  const auto parts = split(text, 'x');
+  if (parts.size() > 2) not_understood(text);
+  problem.heads = whole_number(parts.front());
+  problem.kv_heads = whole_number(parts.back());
+}
+
+/// "16,0" or "16,x"
+void set_window(Problem& problem, std::string_view text) {
+  const auto parts = split(text, ',');
+  if (parts.size() != 2) not_understood(text);
+  const auto side = [](std::string_view part) { return part == "x" ? -1 : whole_number(part); };
+  problem.window = {side(parts[0]), side(parts[1])};
+}
+
+/// "31.dq.row"
+void set_far(Placement& placement, std::string_view text) {
+  const auto parts = split(text, '.');
+  if (parts.size() != 3) not_understood(text);
+  const auto role = named<Role>(kRoles, parts[1]);
+  const auto axis = named<Axis>(kAxes, parts[2]);
+  if (!role || !axis || (parts[0] != "31" && parts[0] != "32")) not_understood(text);
+  placement = {Kind::far, *role, *axis, int(whole_number(parts[0])), placement.huge_padding};
+}
+
+bool apply_word(Case& c, std::string_view word) {
+  if (const auto kind = named<Kind>(kKinds, word)) {
+    c.placement.kind = *kind;
+  } else if (word == "br" || word == "tl") {
+    c.problem.causal = word == "br" ? Causal::bottom_right : Causal::top_left;
+  } else if (word == "alibi") {
+    c.problem.alibi_slopes = standard_slopes(c.problem);
+  } else if (word == "det") {
+    c.deterministic = true;
+  } else if (word == "hugepad") {
+    c.placement.huge_padding = true;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::string_view name_of(Role role) {
+  return kRoles.at(static_cast<std::size_t>(role));
+}
+
+std::optional<DType> dtype_named(std::string_view name) {
+  for (const DType type : {DType::fp16, DType::bf16, DType::fp32}) {
+    if (name_of(type) == name) return type;
+  }
+  return std::nullopt;
+}
+
+void set_head_size(Problem& problem, Index size) {
+  problem.head_size = problem.value_size = size;
+  problem.scale = default_scale(size);
+}
+
+std::vector<double> standard_slopes(const Problem& problem) {
+  if (problem.sequences() * problem.heads > kMaxElements / 256) {
+    throw InputError("ALiBi for {} sequences of {} heads is past the limit", problem.sequences(),
+                     problem.heads);
+  }
+  std::vector<double> slopes;
+  for (Index s = 0; s < problem.sequences(); ++s) {
+    for (Index h = 0; h < problem.heads; ++h) {
+      const double slope = std::exp2(-8.0 * double(h + 1) / double(problem.heads));
+      slopes.push_back(round_to(DType::fp32, slope * (1 + 0.5 * double(s % 3))));
+    }
+  }
+  return slopes;
+}
+
+void apply_token(Case& c, std::string_view token) {
+  if (apply_word(c, token)) return;
+  Problem& p = c.problem;
+  std::string_view rest;
+  const auto starts = [&](std::string_view prefix) {
+    rest = token.substr(std::min(prefix.size(), token.size()));
+    return token.starts_with(prefix) && !rest.empty();
+  };
+  const bool numbered = token.size() > 1 && (std::isdigit(token[1]) != 0 || token[1] == 'x');
+  if (starts("split")) {
+    c.splits = whole_number(rest);
+  } else if (starts("scale")) {
+    p.scale = real_number(rest);
+  } else if (starts("cap")) {
+    p.softcap = real_number(rest);
+  } else if (starts("far")) {
+    set_far(c.placement, rest);
+  } else if (numbered && starts("q")) {
+    set_lengths(rest, p.queries, p.cu_seqlens_q);
+  } else if (numbered && starts("k")) {
+    set_lengths(rest, p.keys, p.cu_seqlens_k);
+  } else if (numbered && starts("b")) {
+    p.batch = whole_number(rest);
+  } else if (numbered && starts("h")) {
+    set_heads(p, rest);
+  } else if (numbered && starts("w")) {
+    set_window(p, rest);
+  } else {
+    not_understood(token);
+  }
+  if (!p.alibi_slopes.empty()) p.alibi_slopes = standard_slopes(p);
+}
+
+void apply_tokens(Case& c, std::string_view tokens) {
+  if (tokens.empty()) return;
+  for (const std::string_view token : split(tokens, '-')) apply_token(c, token);
+}
+
+std::string Case::id() const {
+  const Problem& p = problem;
+  std::string shape = fmt::format("q{}-k{}", lengths_text(p.queries, p.cu_seqlens_q),
+                                  lengths_text(p.keys, p.cu_seqlens_k));
+  const auto add = [&](bool wanted, std::string_view token) {
+    if (wanted) shape += fmt::format("-{}", token);
+  };
+  const auto side = [](Index n) { return n < 0 ? "x" : std::to_string(n); };
+  add(p.batch != 1, fmt::format("b{}", p.batch));
+  add(p.heads != 1 && p.kv_heads == p.heads, fmt::format("h{}", p.heads));
+  add(p.kv_heads != p.heads, fmt::format("h{}x{}", p.heads, p.kv_heads));
+  add(p.causal != Causal::none, p.causal == Causal::bottom_right ? "br" : "tl");
+  add(p.window.limited(), fmt::format("w{},{}", side(p.window.left), side(p.window.right)));
+  add(p.scale != default_scale(p.head_size), "scale" + real_text(p.scale));
+  add(p.softcap != 0, "cap" + real_text(p.softcap));
+  add(!p.alibi_slopes.empty(), "alibi");
+  add(splits != 0, fmt::format("split{}", splits));
+  add(deterministic, "det");
+  if (placement.kind == Kind::far) {
+    add(true, fmt::format("far{}.{}.{}", placement.far_bits, name_of(placement.far_role),
+                          kAxes.at(static_cast<std::size_t>(placement.far_axis))));
+  } else {
+    add(placement.kind != Kind::bshd, kKinds.at(static_cast<std::size_t>(placement.kind)));
+  }
+  add(placement.huge_padding, "hugepad");
+  return fmt::format("{}/{}/d{}/{}/{}", family, name_of(p.dtype), p.head_size, shape, pattern);
+}
+
+void validate(const Case& c) {
+  validate(c.problem);
+  pattern_named(c.pattern);
+  if (c.splits < 0 || c.splits > kMaxSplits) {
+    throw InputError("{} splits were asked for, and the limit is {}", c.splits, kMaxSplits);
+  }
+  if (c.placement.kind != Kind::far) return;
+  const Role role = c.placement.far_role;
+  const bool of_queries =
+      role == Role::q || role == Role::d_o || role == Role::o || role == Role::dq;
+  const Shape shape = of_queries ? c.problem.query_shape() : c.problem.key_shape();
+  const std::array lengths{shape.batch, shape.heads, shape.rows};
+  if (lengths.at(static_cast<std::size_t>(c.placement.far_axis)) < 2) {
+    throw InputError("a far stride needs an axis of at least two entries");
+  }
+}
+
+Case parse_case(std::string_view id) {
+  const auto parts = split(id, '/');
+  if (parts.size() != 5) {
+    throw InputError("'{}' is not of the form family/type/head size/shape/pattern", id);
+  }
+  Case c;
+  c.family = parts[0];
+  c.pattern = parts[4];
+  const std::optional<DType> dtype = dtype_named(parts[1]);
+  constexpr std::string_view kNameCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-";
+  if (c.family.empty() || c.family.find_first_not_of(kNameCharacters) != std::string::npos) {
+    not_understood(parts[0]);
+  }
+  if (!dtype) not_understood(parts[1]);
+  if (!parts[2].starts_with('d')) not_understood(parts[2]);
+  c.problem.dtype = *dtype;
+  set_head_size(c.problem, whole_number(parts[2].substr(1)));
+  apply_tokens(c, parts[3]);
+  validate(c);
+  return c;
+}
+
+}  // namespace attncheck

@@ -1,0 +1,73 @@
+// A generated case. Its id says everything about it but the seed, so any id can be run, whether or
+// not a suite lists it. docs/cases.md gives the grammar.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "oracle/problem.hpp"
+
+namespace attncheck {
+
+/// The tensors of a call, inputs first.
+enum class Role : std::uint8_t { q, k, v, d_o, o, dq, dk, dv };
+
+std::string_view name_of(Role role);
+
+enum class Axis : std::uint8_t { batch, head, row };
+
+/// How the tensors lie in the subject's memory.
+struct Placement {
+  enum class Kind : std::uint8_t {
+    bshd,
+    bhsd,
+    strided,   // each tensor has its own order of axes, and its own gaps
+    expanded,  // K and V are one head each, repeated with a stride of 0
+    far,       // one tensor's stride along one axis takes it past 2^far_bits elements
+  };
+
+  Kind kind = Kind::bshd;
+  Role far_role = Role::q;
+  Axis far_axis = Axis::batch;
+  int far_bits = 0;
+  bool huge_padding = false;  // around the inputs, in place of NaN, which max() would swallow
+};
+
+/// What a subject is asked to do, apart from the values.
+struct Setup {
+  Problem problem;
+  Placement placement;
+  Index splits = 0;  // 0 leaves the choice to the subject
+  bool deterministic = false;
+};
+
+struct Case : Setup {
+  std::string family;
+  std::string pattern = "normal";
+
+  /// family/type/head size/shape and options/pattern
+  [[nodiscard]] std::string id() const;
+};
+
+/// Applies one part of an id's shape and options, such as "q65" or "br". Throws InputError.
+void apply_token(Case& c, std::string_view token);
+
+/// Applies each part of "q65-k129-br".
+void apply_tokens(Case& c, std::string_view tokens);
+
+/// Sets the head size, and with it the default scale.
+void set_head_size(Problem& problem, Index size);
+
+/// The usual geometric slopes, 2^(-8(h + 1) / heads), made different for each sequence.
+std::vector<double> standard_slopes(const Problem& problem);
+
+/// Throws InputError, naming the part that is wrong.
+Case parse_case(std::string_view id);
+
+/// Throws InputError if the case contradicts itself.
+void validate(const Case& c);
+
+std::optional<DType> dtype_named(std::string_view name);
+
+}  // namespace attncheck

@@ -1,0 +1,121 @@
+#include "cases/files/arrays.hpp"
+
+#include <fmt/format.h>
+
+#include <cstring>
+#include <fstream>
+
+#include "oracle/problem.hpp"
+
+namespace attncheck {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct ElementInfo {
+  std::string_view name;
+  int bytes;
+};
+
+constexpr std::array<ElementInfo, 8> kElements{{{"fp16", 2},
+                                                {"bf16", 2},
+                                                {"fp32", 4},
+                                                {"fp64", 8},
+                                                {"bool", 1},
+                                                {"uint8", 1},
+                                                {"int32", 4},
+                                                {"int64", 8}}};
+
+template <class T>
+double read_as(const char* from) {
+  T value;
+  std::memcpy(&value, from, sizeof value);
+  return static_cast<double>(value);
+}
+
+void require_existing(const fs::path& path) {
+  std::error_code error;
+  if (!fs::exists(path, error)) throw InputError("{} does not exist", path.string());
+}
+
+bool names_folder(const fs::path& path) {
+  return fs::is_directory(path) || !path.has_filename();
+}
+
+}  // namespace
+
+int bytes_of(Element element) {
+  return kElements.at(static_cast<std::size_t>(element)).bytes;
+}
+
+std::string_view name_of(Element element) {
+  return kElements.at(static_cast<std::size_t>(element)).name;
+}
+
+std::optional<DType> float_type(Element element) {
+  static_assert(int(Element::fp16) == int(DType::fp16) && int(Element::fp64) == int(DType::fp64));
+  return element <= Element::fp64 ? std::optional(static_cast<DType>(element)) : std::nullopt;
+}
+
+double Array::operator[](Index i) const {
+  const char* from = bytes.data() + i * bytes_of(element);
+  if (const auto type = float_type(element))
+    return load(*type, reinterpret_cast<const std::byte*>(from));
+  if (element == Element::int32) return read_as<std::int32_t>(from);
+  return element == Element::int64 ? read_as<std::int64_t>(from) : read_as<std::uint8_t>(from);
+}
+
+std::string Array::shape_text() const {
+  return fmt::format("({})", fmt::join(shape, ", "));
+}
+
+Index checked_bytes(const std::string& name, const Array& array) {
+  if (array.shape.size() > 8) throw InputError("tensor '{}' has {} axes", name, array.shape.size());
+  double elements = 1;
+  for (const Index length : array.shape) {
+    elements *= double(length);
+    if (length < 0 || length > kMaxElements || elements > double(kMaxElements)) {
+      throw InputError("tensor '{}' has shape {}, and the limit is {} elements", name,
+                       array.shape_text(), kMaxElements);
+    }
+  }
+  return static_cast<Index>(elements) * bytes_of(array.element);
+}
+
+std::string read_file(const fs::path& path, std::size_t limit) {
+  require_existing(path);
+  std::ifstream file(path, std::ios::binary);
+  if (!file || !fs::is_regular_file(path)) throw InputError("cannot read {}", path.string());
+  if (fs::file_size(path) > limit) {
+    throw InputError("{} is larger than the limit of {} bytes", path.string(), limit);
+  }
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+Arrays read_arrays(const fs::path& path, const Wanted& wanted) {
+  require_existing(path);
+  if (fs::is_directory(path)) return read_npy_folder(path, wanted);
+  if (!fs::is_regular_file(path)) throw InputError("{} is not a regular file", path.string());
+  if (path.extension() == ".safetensors") return read_safetensors(path, wanted);
+  if (path.extension() == ".npz") return read_npz(path, wanted);
+  throw InputError("{} is not a .safetensors file, an .npz file or a folder of .npy files",
+                   path.string());
+}
+
+void check_output_path(const fs::path& path) {
+  if (names_folder(path) || path.extension() == ".safetensors" || path.extension() == ".npz")
+    return;
+  throw InputError("{} must end in .safetensors or .npz, or in / for a folder of .npy files",
+                   path.string());
+}
+
+void write_arrays(const fs::path& path, const Arrays& arrays) {
+  check_output_path(path);
+  if (names_folder(path)) {
+    write_npy_folder(path, arrays);
+  } else {
+    (path.extension() == ".npz" ? write_npz : write_safetensors)(path, arrays);
+  }
+}
+
+}  // namespace attncheck

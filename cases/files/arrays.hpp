@@ -1,0 +1,71 @@
+// Named arrays as they lie in a file: .safetensors, .npz, or a folder of .npy.
+// Every function here throws InputError, naming the tensor where one is at fault.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "oracle/errors.hpp"
+#include "oracle/format.hpp"
+#include "oracle/tensor.hpp"
+
+namespace attncheck {
+
+enum class Element : std::uint8_t { fp16, bf16, fp32, fp64, boolean, uint8, int32, int64 };
+
+int bytes_of(Element element);
+std::string_view name_of(Element element);
+
+/// Nothing for a boolean or an integer.
+std::optional<DType> float_type(Element element);
+
+struct Array {
+  Element element = Element::fp64;
+  std::vector<Index> shape;
+  std::string bytes;  // little-endian, last axis fastest
+
+  [[nodiscard]] Index size() const { return std::ssize(bytes) / bytes_of(element); }
+  double operator[](Index i) const;
+  [[nodiscard]] std::string shape_text() const;
+};
+
+using Arrays = std::map<std::string, Array>;
+
+/// Is given the name of each array in a file. Those it declines are not read, or even checked.
+using Wanted = std::function<bool(const std::string&)>;
+
+/// The format follows from the path.
+Arrays read_arrays(const std::filesystem::path& path, const Wanted& wanted);
+void write_arrays(const std::filesystem::path& path, const Arrays& arrays);
+
+/// Throws unless write_arrays() can tell the format from the path.
+void check_output_path(const std::filesystem::path& path);
+
+// For the formats' own use.
+
+Arrays read_safetensors(const std::filesystem::path& path, const Wanted& wanted);
+void write_safetensors(const std::filesystem::path& path, const Arrays& arrays);
+Arrays read_npz(const std::filesystem::path& path, const Wanted& wanted);
+void write_npz(const std::filesystem::path& path, const Arrays& arrays);
+Arrays read_npy_folder(const std::filesystem::path& path, const Wanted& wanted);
+void write_npy_folder(const std::filesystem::path& path, const Arrays& arrays);
+
+/// The bytes that an array's shape calls for. Refuses a shape past the limit, before memory is
+/// taken.
+Index checked_bytes(const std::string& name, const Array& array);
+
+/// The whole of a file of at most `limit` bytes.
+std::string read_file(const std::filesystem::path& path, std::size_t limit);
+
+/// A parser callback for nlohmann::json, whose values are copied and printed recursively.
+template <class Json>
+bool refuse_deep_nesting(int depth, typename Json::parse_event_t /*event*/, Json& /*value*/) {
+  if (depth > 16) throw InputError("the JSON is nested too deeply");
+  return true;
+}
+
+}  // namespace attncheck

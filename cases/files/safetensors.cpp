@@ -1,0 +1,103 @@
+// A .safetensors file is an 8-byte length, a JSON header of that length, and then the data.
+
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "cases/files/arrays.hpp"
+#include "oracle/atomic_write.hpp"
+
+namespace attncheck {
+namespace {
+
+using Json = nlohmann::json;
+
+// The format's own limit.
+constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
+
+// In the order of Element.
+constexpr std::array<std::string_view, 8> kTypeNames{"F16",  "BF16", "F32", "F64",
+                                                     "BOOL", "U8",   "I32", "I64"};
+
+struct Entry {
+  Array array;
+  std::uint64_t begin;
+  std::uint64_t end;
+};
+
+Entry parse_entry(const std::string& name, const Json& json) {
+  const auto are_counts = [&](const char* key) {
+    return json.contains(key) && json[key].is_array() &&
+           std::ranges::all_of(json[key], [](const Json& n) { return n.is_number_unsigned(); });
+  };
+  if (!are_counts("shape") || !are_counts("data_offsets") || json["data_offsets"].size() != 2 ||
+      !json.contains("dtype") || !json["dtype"].is_string()) {
+    throw InputError("the header entry of tensor '{}' is malformed", name);
+  }
+  const auto type = json["dtype"].get<std::string>();
+  const auto* found = std::ranges::find(kTypeNames, type);
+  if (found == kTypeNames.end())
+    throw InputError("tensor '{}' has the unsupported type {}", name, type);
+  return {{Element(found - kTypeNames.begin()), json["shape"].get<std::vector<Index>>(), {}},
+          json["data_offsets"][0],
+          json["data_offsets"][1]};
+}
+
+}  // namespace
+
+Arrays read_safetensors(const std::filesystem::path& path, const Wanted& wanted) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw InputError("cannot read {}", path.string());
+  const std::uint64_t file_bytes = std::filesystem::file_size(path);
+  std::uint64_t header_bytes = 0;
+  file.read(reinterpret_cast<char*>(&header_bytes), sizeof header_bytes);
+  if (!file || header_bytes > std::min(kMaxHeaderBytes, file_bytes - sizeof header_bytes)) {
+    throw InputError("{} is truncated inside its header, or is not a safetensors file",
+                     path.string());
+  }
+  std::string text(header_bytes, '\0');
+  file.read(text.data(), std::ssize(text));
+  const Json header = Json::parse(text, refuse_deep_nesting<Json>, false);
+  if (!header.is_object()) throw InputError("the header of {} is not a JSON object", path.string());
+
+  const std::uint64_t start = sizeof header_bytes + header_bytes;
+  Arrays arrays;
+  for (const auto& [name, json] : header.items()) {
+    if (name == "__metadata__" || !wanted(name)) continue;
+    auto [array, begin, end] = parse_entry(name, json);
+    const Index bytes = checked_bytes(name, array);
+    if (end < begin || end - begin != std::uint64_t(bytes)) {
+      throw InputError("tensor '{}' of shape {} needs {} bytes, but the header gives it {} to {}",
+                       name, array.shape_text(), bytes, begin, end);
+    }
+    if (end > file_bytes - start) {
+      throw InputError("{} is truncated: tensor '{}' ends {} bytes past the end of the file",
+                       path.string(), name, end - (file_bytes - start));
+    }
+    array.bytes.resize(bytes);
+    file.seekg(static_cast<std::streamoff>(start + begin));
+    if (!file.read(array.bytes.data(), bytes)) throw InputError("cannot read tensor '{}'", name);
+    arrays[name] = std::move(array);
+  }
+  return arrays;
+}
+
+void write_safetensors(const std::filesystem::path& path, const Arrays& arrays) {
+  Json header = Json::object();
+  std::size_t offset = 0;
+  for (const auto& [name, array] : arrays) {
+    header[name] = {{"dtype", kTypeNames.at(static_cast<std::size_t>(array.element))},
+                    {"shape", array.shape},
+                    {"data_offsets", {offset, offset + array.bytes.size()}}};
+    offset += array.bytes.size();
+  }
+  std::string text = header.dump();
+  text.resize((text.size() + 7) / 8 * 8, ' ');  // keeps the data aligned
+  const std::uint64_t length = text.size();
+
+  std::vector<std::string_view> parts{{reinterpret_cast<const char*>(&length), sizeof length},
+                                      text};
+  for (const auto& [name, array] : arrays) parts.emplace_back(array.bytes);
+  write_atomically(path, parts);
+}
+
+}  // namespace attncheck

@@ -1,0 +1,248 @@
+#include "cases/patterns.hpp"
+
+#include <cmath>
+
+#include "cases/random.hpp"
+#include "cases/worked.hpp"
+#include "oracle/errors.hpp"
+
+namespace attncheck {
+
+struct Draft {
+  const Problem& problem;
+  Tensor q;
+  Tensor k;
+  Tensor v;
+  Tensor d_o;
+};
+
+namespace {
+
+/// x = change(x, position) for each element.
+template <class Change>
+void edit(Tensor& tensor, const Change& change) {
+  for_each_position(tensor.shape(),
+                    [&](const Position& at) { tensor[at] = change(tensor[at], at); });
+}
+
+void rescale(Tensor& tensor, double factor, double mean = 0) {
+  for (double& x : tensor.values()) x = factor * x + mean;
+}
+
+/// From 0 at the first key to nearly 1 at the last.
+double progress(const Draft& d, Index key) {
+  return double(key) / double(d.problem.keys);
+}
+
+/// Adds offset(key) to every score of that key, through the first channel. `size` is about the
+/// largest offset.
+template <class Offset>
+void add_to_scores(Draft& d, double size, const Offset& offset) {
+  const double scale = d.problem.scale == 0 ? 1 : d.problem.scale;
+  // Q and K share the size. The 1.25 keeps their product from being a power of two, which would
+  // hide rounding.
+  const double lever = 1.25 * std::exp2(std::floor(std::log2(size / std::abs(scale)) / 2));
+  edit(d.q, [&](double x, const Position& at) { return at.column == 0 ? lever : x; });
+  edit(d.k, [&](double x, const Position& at) {
+    return at.column == 0 ? offset(at.row) / (scale * lever) : x;
+  });
+}
+
+void shift_scores(Draft& d, double offset) {
+  add_to_scores(d, std::abs(offset), [offset](Index) { return offset; });
+}
+
+/// V between 1 and 2, rising with the key. Any weight on a later key takes O out of the visible
+/// range.
+void mark_keys(Draft& d) {
+  edit(d.v, [&](double, const Position& at) {
+    return 1 + progress(d, at.row) * double(1 + at.column % 4) / 4;
+  });
+}
+
+bool is_fp16(const Draft& d) {
+  return d.problem.dtype == DType::fp16;
+}
+
+void normal(Draft& /*d*/) {}
+
+void sharp(Draft& d) {
+  rescale(d.q, 3);
+}
+
+void flat(Draft& d) {
+  rescale(d.q, 0);
+}
+
+void one_hot(Draft& d) {
+  rescale(d.q, 6);
+  rescale(d.k, 6);
+}
+
+void shifted(Draft& d) {
+  shift_scores(d, 200);
+}
+
+void tiny_sum(Draft& d) {
+  shift_scores(d, -20);
+  rescale(d.v, 1, 1);
+  rescale(d.d_o, 1, 1);
+}
+
+void low_scores(Draft& d) {
+  shift_scores(d, -200);
+  rescale(d.v, 0.5, 1);
+}
+
+template <int Offset>
+void extreme_scores(Draft& d) {
+  shift_scores(d, Offset);
+  mark_keys(d);
+  rescale(d.d_o, 0x1p-4);  // P may be many times too large here, and dS must still fit fp16
+}
+
+void huge_scores(Draft& d) {
+  const double size = is_fp16(d) ? 33'280 : 133'120;
+  for (Tensor* tensor : {&d.q, &d.k}) rescale(*tensor, size / 64, size);
+  mark_keys(d);
+  rescale(d.d_o, 0x1p-14);  // dS times K must fit fp16
+}
+
+// The tied keys agree in the channels where Q is not zero, and differ in the others, so that dQ
+// does not cancel.
+void tied(Draft& d) {
+  const auto is_top = [](Index key) { return key % 37 < 2; };
+  const Index half = (d.problem.head_size + 1) / 2;
+  edit(d.q, [&](double x, const Position& at) { return at.column < half ? x : 0; });
+  edit(d.k,
+       [&](double x, const Position& at) { return at.column < half && is_top(at.row) ? 0 : x; });
+  add_to_scores(d, 10, [&](Index key) { return is_top(key) ? 10.0 : 0.0; });
+  edit(d.v, [](double x, const Position&) { return -std::abs(x); });
+}
+
+template <int Rise>
+void ramp(Draft& d) {
+  add_to_scores(d, std::abs(Rise), [&](Index key) { return Rise * progress(d, key); });
+}
+
+void sink(Draft& d) {
+  add_to_scores(d, 8, [](Index key) { return key == 0 ? 8.0 : 0.0; });
+}
+
+void needles(Draft& d) {
+  const Index spacing = std::max<Index>(d.problem.keys / 7, 1);
+  add_to_scores(d, 16,
+                [&](Index key) { return (d.problem.keys - 1 - key) % spacing == 0 ? 16.0 : 0.0; });
+}
+
+void outliers(Draft& d) {
+  const auto amplify = [](double factor) {
+    return [factor](double x, const Position& at) { return at.column % 29 == 3 ? factor * x : x; };
+  };
+  edit(d.q, amplify(2));
+  edit(d.k, amplify(12));
+  edit(d.v, amplify(50));
+}
+
+void mean_v(Draft& d) {
+  rescale(d.v, 1, 8);
+}
+
+// A float32 sum of up to 2^14 keys of the wider types must still be finite.
+void large_v(Draft& d) {
+  const double size = is_fp16(d) ? 40'000 : 0x1p112;
+  edit(d.v, [&](double x, const Position&) { return size * (1 + std::tanh(x) / 2); });
+  rescale(d.d_o, is_fp16(d) ? 0x1p-8 : 0x1p-100);
+}
+
+// Subnormal in fp16. The wider types stay above the range that fast-math flushes.
+void tiny_v(Draft& d) {
+  rescale(d.v, is_fp16(d) ? 0x1p-16 : 0x1p-110);
+  rescale(d.d_o, is_fp16(d) ? 0x1p8 : 0x1p100);
+}
+
+void worked(Draft& d) {
+  const auto first_channel = [](const auto& values, double divisor) {
+    return [&values, divisor](double, const Position& at) {
+      return at.column == 0 ? values.at(at.row % values.size()) / divisor : 0;
+    };
+  };
+  constexpr std::array kOne{1.0};
+  edit(d.q, first_channel(kOne, 1));
+  edit(d.k, first_channel(kWorkedScores, d.problem.scale == 0 ? 1 : d.problem.scale));
+  edit(d.v, first_channel(kWorkedValues, 1));
+  edit(d.d_o, first_channel(kOne, 1));
+}
+
+// dS is a small difference of large terms when one key has nearly all the weight, or when the
+// values are all alike.
+constexpr Expectation kWeakDs{.may_be_blind = {.dq = true, .dk = true}};
+constexpr Expectation kWeakP{.may_be_blind = {.dq = true, .dk = true, .dv = true}};
+constexpr Expectation kNoBound{.may_be_blind = kWeakP.may_be_blind, .may_lack_bound = true};
+
+constexpr std::array kPatterns = std::to_array<Pattern>({
+    {"normal", "independent unit normal values", normal},
+    {"sharp", "Q times 3", sharp},
+    {"flat", "Q = 0, so that every score is tied", flat},
+    {"one-hot", "Q and K times 6: one key takes nearly all of a row", one_hot, kWeakDs},
+    {"shifted", "scores near 200, whose exponentials overflow", shifted},
+    {"tiny-sum", "scores near -20: a tiny denominator; V and dO have mean 1", tiny_sum},
+    {"low-scores", "scores near -200, whose exponentials underflow; V near 1", low_scores},
+    {"very-low-scores", "scores near -60,000, below the usual finite masks",
+     extreme_scores<-60'000>, kWeakP, true},
+    {"very-high-scores", "scores near 60,000", extreme_scores<60'000>, kWeakP, true},
+    {"huge-scores", "scores near 1e10 or more; no bound exists, so only structure is checked",
+     huge_scores, kNoBound, true},
+    {"tied", "several keys share the maximum, the rest are 10 lower; V of one sign", tied},
+    {"rising", "scores rise by 40 along the keys", ramp<40>},
+    {"falling", "scores fall by 40 along the keys", ramp<-40>},
+    {"sink", "the first key scores 8 more than the rest", sink},
+    {"needles", "about eight keys, the last among them, score 16 more than the rest", needles},
+    {"outliers", "a few channels of Q, K and V are up to 50 times the rest", outliers},
+    {"mean-v", "V has mean 8", mean_v, kWeakDs},
+    {"large-v", "V near the top of the type's range", large_v, kWeakDs},
+    {"tiny-v", "V near the bottom of the type's range", tiny_v},
+    {"worked", "the scores and values of the worked example", worked},
+});
+
+}  // namespace
+
+std::span<const Pattern> all_patterns() {
+  return kPatterns;
+}
+
+const Pattern& pattern_named(std::string_view name) {
+  const auto* found = std::ranges::find(kPatterns, name, &Pattern::name);
+  if (found == kPatterns.end()) {
+    throw InputError("there is no value pattern '{}'; `attncheck list --patterns` names them",
+                     name);
+  }
+  return *found;
+}
+
+Inputs make_inputs(const Case& c, std::uint64_t seed) {
+  const Problem& p = c.problem;
+  Random random(seed, c.id());
+  Draft d{p, random.normal(p.query_shape()), random.normal(p.key_shape()),
+          random.normal(p.value_shape()), random.normal(p.output_shape())};
+  pattern_named(c.pattern).shape(d);
+
+  if (c.placement.kind == Placement::Kind::expanded) {
+    for (Tensor* tensor : {&d.k, &d.v}) {
+      edit(*tensor,
+           [&](double, const Position& at) { return (*tensor)[{at.batch, 0, at.row, at.column}]; });
+    }
+  }
+  // An unusual scale can ask for more than the type holds.
+  const double max = format_of(p.dtype).max;
+  for (Tensor* tensor : {&d.q, &d.k, &d.v, &d.d_o}) {
+    for (double& x : tensor->values()) x = round_to(p.dtype, std::clamp(x, -max, max));
+  }
+  return {std::move(d.q), std::move(d.k), std::move(d.v), std::move(d.d_o), {}};
+}
+
+Expectation expectation_of(const Case& c) {
+  return pattern_named(c.pattern).expectation;
+}
+
+}  // namespace attncheck

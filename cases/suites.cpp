@@ -1,0 +1,97 @@
+#include "cases/suites.hpp"
+
+#include <fnmatch.h>
+
+#include <iterator>
+#include <set>
+#include <sstream>
+
+#include "cases/pairwise.hpp"
+#include "oracle/errors.hpp"
+
+namespace attncheck {
+namespace {
+
+std::vector<std::string> words(std::string_view text) {
+  std::istringstream stream{std::string(text)};
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
+/// Keeps the first case of each id: fitting makes many alike.
+class CaseList {
+ public:
+  void add(const Case& c) {
+    if (ids_.insert(c.id()).second) cases_.push_back(c);
+  }
+  std::vector<Case> take() && { return std::move(cases_); }
+
+ private:
+  std::set<std::string> ids_;
+  std::vector<Case> cases_;
+};
+
+void add_family(const Family& family, const Capabilities& subject, CaseList& list) {
+  const std::vector<Index>& head_sizes =
+      family.head_sizes.empty() ? subject.head_sizes : family.head_sizes;
+  const std::vector<std::string> patterns = words(family.patterns);
+  std::vector<std::vector<std::string>> axes;
+  std::vector<std::size_t> sizes;
+  for (const std::string_view axis : family.axes) {
+    axes.push_back(words(axis));
+    sizes.push_back(axes.back().size());
+  }
+  const std::size_t n = axes.size();
+  sizes.insert(sizes.end(), {patterns.size(), head_sizes.size(), subject.dtypes.size()});
+
+  for (const std::vector<std::size_t>& row : pairwise(sizes)) {
+    Case c;
+    c.family = family.name;
+    c.pattern = patterns[row[n]];
+    set_head_size(c.problem, head_sizes[row[n + 1]]);
+    c.problem.dtype = subject.dtypes[row[n + 2]];
+    for (std::size_t axis = 0; axis < n; ++axis) {
+      if (axes[axis][row[axis]] != ".") apply_tokens(c, axes[axis][row[axis]]);
+    }
+    static_cast<Setup&>(c) = fit(c, subject);
+    list.add(c);
+  }
+}
+
+}  // namespace
+
+std::vector<Case> make_suite(Suite suite, const Capabilities& subject) {
+  CaseList list;
+  for (const Family& family : all_families()) {
+    if (family.suite <= suite && (!family.needs || subject.has(*family.needs))) {
+      add_family(family, subject, list);
+    }
+  }
+  return std::move(list).take();
+}
+
+std::vector<Case> select_cases(Suite suite, const Capabilities& subject,
+                               const std::vector<std::string>& globs) {
+  std::vector<Case> all = make_suite(suite, subject);
+  if (globs.empty()) return all;
+
+  CaseList list;
+  for (const std::string& glob : globs) {
+    if (glob.find_first_of("*?[") == std::string::npos) {
+      list.add(parse_case(glob));
+      continue;
+    }
+    bool matched = false;
+    for (const Case& c : all) {
+      if (fnmatch(glob.c_str(), c.id().c_str(), 0) != 0) continue;
+      matched = true;
+      list.add(c);
+    }
+    if (!matched) {
+      throw InputError("no case of the {} suite matches '{}'; `attncheck list` shows them",
+                       name_of(suite), glob);
+    }
+  }
+  return std::move(list).take();
+}
+
+}  // namespace attncheck

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cases/families.hpp"
+
+namespace attncheck {
+
+/// A suite's cases, each made to fit the subject.
+std::vector<Case> make_suite(Suite suite, const Capabilities& subject);
+
+/// The cases that `--case` options ask for: those of the suite that match a glob, and any that is
+/// given by its whole id. Throws InputError if one of them selects nothing.
+std::vector<Case> select_cases(Suite suite, const Capabilities& subject,
+                               const std::vector<std::string>& globs);
+
+}  // namespace attncheck

@@ -1,0 +1,83 @@
+// What each command is given, and the function that carries it out. main.cpp fills these from the
+// command line. A command returns its exit status, or throws InputError or Unavailable.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cases/families.hpp"
+#include "cases/files/problem_file.hpp"
+#include "gate/subjects/cuda_subject.hpp"
+
+namespace attncheck::cli {
+
+enum class Status : std::uint8_t { pass, fail, bad_usage, undecided };
+
+/// How to read a tensor file.
+struct ProblemOptions {
+  FileOptions file;
+  Conventions conventions;
+  std::vector<std::string> words;  // as they were given, for the replay command
+};
+
+struct Selection {
+  std::string kernel = "fa2";
+  Suite suite = Suite::smoke;
+  std::vector<std::string> globs;
+};
+
+struct ReportOptions {
+  std::optional<std::string> out;
+  bool verbose = false;
+};
+
+struct RunCommand {
+  Selection selection;
+  DeviceChoice device = DeviceChoice::automatic;
+  std::optional<std::string> input;
+  ProblemOptions problem;
+  std::uint64_t seed = 0;
+  int jobs = 0;
+  double seconds = 0;
+  ReportOptions report;
+};
+
+struct CheckCommand {
+  std::string file;
+  ProblemOptions problem;
+  ReportOptions report;
+};
+
+struct ReferenceCommand {
+  std::string file;
+  std::string output;
+  ProblemOptions problem;
+  bool exact = false;
+};
+
+struct ListCommand {
+  Selection selection;
+  bool patterns = false;
+};
+
+Status run(const RunCommand& command);
+Status check(const CheckCommand& command);
+Status reference(const ReferenceCommand& command);
+Status examples(const std::optional<std::string>& out);
+Status gradcheck(std::uint64_t seed);
+Status list(const ListCommand& command);
+
+/// The library that --kernel names.
+std::filesystem::path library_for(const std::string& kernel);
+
+/// Removes an earlier report from the output folder, so that it cannot be taken for this run's.
+void begin_report(const ReportOptions& options);
+
+/// Prints and writes the report.
+Status finish_report(Report report, const ReportOptions& options);
+
+/// Words, quoted for a shell.
+std::string command_line(const std::vector<std::string>& words);
+
+}  // namespace attncheck::cli

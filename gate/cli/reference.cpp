@@ -1,0 +1,50 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "cases/files/arrays.hpp"
+#include "gate/cli/commands.hpp"
+#include "gate/judge/judge.hpp"
+#include "oracle/exact.hpp"
+#include "results/text.hpp"
+
+namespace attncheck::cli {
+
+Status reference(const ReferenceCommand& command) {
+  check_output_path(command.output);
+  std::error_code absent;
+  if (std::filesystem::equivalent(command.file, command.output, absent)) {
+    throw InputError("the output would overwrite the input {}", command.file);
+  }
+  const ProblemFile file =
+      read_problem_file(command.file, command.problem.file, SavedOutputs::skip);
+
+  // The exact tier goes first, since it may refuse the size.
+  std::optional<Outputs> exact;
+  if (command.exact) exact = exact_attention(file.problem, file.inputs);
+  Reference reference = bounded_attention(file.problem, file.inputs);
+  if (exact) reference.values = std::move(*exact);
+  apply_conventions(file.problem, command.problem.conventions, reference);
+
+  PerOutput<bool> wanted;
+  std::vector<std::string_view> names;
+  std::vector<std::string> notes = file.notes;
+  for (const Output output : kOutputs) {
+    wanted[output] = file.inputs.d_o || !is_gradient(output);
+    if (!wanted[output]) continue;
+    names.push_back(name_of(output));
+    if (const auto n = std::ranges::count(reference.bounds[output].values(), HUGE_VAL); n > 0) {
+      notes.push_back(
+          fmt::format("{} elements of {} have no bound, and get inf", n, name_of(output)));
+    }
+  }
+  write_reference_file(command.output, file.problem, command.problem.file.layout, wanted,
+                       reference.values, reference.bounds);
+
+  fmt::print("wrote {} and their {} bounds to {}\n", fmt::join(names, ", "),
+             name_of(file.problem.dtype), printable(command.output));
+  for (const std::string& note : notes) fmt::print("  note: {}\n", printable(note));
+  return Status::pass;
+}
+
+}  // namespace attncheck::cli

@@ -1,0 +1,136 @@
+#include <fmt/core.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "cases/description.hpp"
+#include "cases/suites.hpp"
+#include "gate/cli/commands.hpp"
+#include "gate/runner.hpp"
+#include "oracle/errors.hpp"
+
+namespace attncheck::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kFileId = "input";
+
+bool is_tensor_file(const RunCommand& command) {
+  return command.input && fs::path(*command.input).extension() != ".json";
+}
+
+/// The layout in memory is the subject's affair, not the file's.
+Trial file_trial(const ProblemFile& file, const Capabilities& subject) {
+  Trial trial{.id = std::string(kFileId), .family = std::string(kFileId), .setup = {file.problem}};
+  trial.setup.placement = fit(trial.setup, subject).placement;
+  // On a square problem the two alignments are one mask, so either declaration will do.
+  if (!why_unsupported(trial.setup, subject)) trial.setup = fit(trial.setup, subject);
+  trial.inputs = [&file] { return file.inputs; };
+  return trial;
+}
+
+void keep_matching(std::vector<Trial>& trials, const std::vector<std::string>& globs) {
+  if (globs.empty()) return;
+  std::erase_if(trials, [&](const Trial& trial) {
+    return std::ranges::none_of(globs, [&](const std::string& glob) {
+      return fnmatch(glob.c_str(), trial.id.c_str(), 0) == 0;
+    });
+  });
+  if (trials.empty()) throw InputError("no case of the input matches --case");
+}
+
+std::vector<Trial> make_trials(const RunCommand& command, const std::optional<ProblemFile>& file,
+                               const Capabilities& subject) {
+  const Selection& selection = command.selection;
+  std::vector<Trial> trials;
+  if (file) {
+    trials.push_back(file_trial(*file, subject));
+  } else {
+    for (const Case& c : command.input ? read_description(*command.input, subject)
+                                       : select_cases(selection.suite, subject, selection.globs)) {
+      trials.push_back(make_trial(c, command.seed));
+    }
+  }
+  if (command.input) keep_matching(trials, selection.globs);
+  return trials;
+}
+
+std::string replay(const RunCommand& command, const std::string& id, DeviceKind device) {
+  std::vector<std::string> words{"run", "--kernel", command.selection.kernel};
+  if (is_tensor_file(command)) {
+    words.insert(words.end(), {"--input", command.input.value_or("")});
+    words.insert(words.end(), command.problem.words.begin(), command.problem.words.end());
+  } else {
+    words.insert(words.end(), {"--case", id});
+  }
+  words.insert(words.end(),
+               {"--seed", std::to_string(command.seed), "--device", std::string(name_of(device))});
+  return command_line(words);
+}
+
+void show_progress(std::size_t done, std::size_t total) {
+  constexpr std::size_t kWidth = 30;
+  fmt::print(stderr, "\r[{:<{}}] {}/{} cases", std::string(kWidth * done / total, '#'), kWidth,
+             done, total);
+  if (done == total) fmt::print(stderr, "\r\033[K");
+}
+
+void run_into(Report& report, const RunCommand& command) {
+  std::optional<ProblemFile> file;
+  if (is_tensor_file(command)) {
+    file = read_problem_file(command.input.value_or(""), command.problem.file, SavedOutputs::skip);
+  } else if (!command.problem.words.empty()) {
+    throw InputError("{} describes a tensor file, so it needs --input with one",
+                     command.problem.words.front());
+  }
+  const fs::path library = library_for(command.selection.kernel);
+  std::unique_ptr<Subject> subject = open_cuda_subject(library, command.device);
+  const SubjectInfo info = subject->info();
+  report.subject = info.name;
+  report.device = info.device;
+  report.versions = info.versions;
+  report.not_tried = not_declared(info.capabilities);
+
+  const std::vector<Trial> trials = make_trials(command, file, info.capabilities);
+  RunOptions options{command.seed, command.jobs, command.seconds};
+  if (isatty(STDERR_FILENO) != 0) {
+    options.progress = [&](std::size_t done) { show_progress(done, trials.size()); };
+    options.progress(0);
+  }
+  const DeviceChoice device =
+      info.device.kind == DeviceKind::cuda ? DeviceChoice::cuda : DeviceChoice::emulator;
+  report.cases = run_trials(
+      trials, std::move(subject), [&] { return open_cuda_subject(library, device); }, options);
+
+  for (CaseResult& result : report.cases) {
+    result.replay = replay(command, result.id, info.device.kind);
+    if (file) result.notes.insert(result.notes.end(), file->notes.begin(), file->notes.end());
+  }
+}
+
+}  // namespace
+
+fs::path library_for(const std::string& kernel) {
+  if (kernel == "fa2") return bundled_kernel();
+  if (fs::path(kernel).extension() == ".cu") {
+    throw InputError(
+        "--kernel takes a shared library. Build one with: nvcc -arch=sm_80 -cudart shared "
+        "-shared -Xcompiler -fPIC -I<attncheck>/include {} -o kernel.so",
+        kernel);
+  }
+  return kernel;
+}
+
+Status run(const RunCommand& command) {
+  begin_report(command.report);
+  Report report{.command = "run", .subject = command.selection.kernel, .seed = command.seed};
+  if (!command.input) report.suite = name_of(command.selection.suite);
+  try {
+    run_into(report, command);
+  } catch (const Unavailable& error) {
+    report.obstacle = error.what();
+  }
+  return finish_report(std::move(report), command.report);
+}
+
+}  // namespace attncheck::cli

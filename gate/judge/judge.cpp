@@ -1,0 +1,173 @@
+#include "gate/judge/judge.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <map>
+#include <numbers>
+
+namespace attncheck {
+namespace {
+
+// Every bound is at least 1e-6 of its terms, and the oracle is good to 1e-15 of them. A true value
+// below this share of its bound is the oracle's own rounding of a zero.
+constexpr double kOracleNoise = 1e-9;
+
+bool is_key_side(Output output) {
+  return output == Output::dk || output == Output::dv;
+}
+
+/// Never NaN, so that it can be ranked.
+double error_ratio(const Comparison& c) {
+  if (c.got == c.truth) return 0;
+  const double ratio = std::abs(c.got - c.truth) / c.allowed;
+  return std::isnan(ratio) ? HUGE_VAL : ratio;
+}
+
+/// The elements that fail one check.
+struct Tally {
+  Index count = 0;
+  double worst_ratio = -1;
+  Comparison worst;
+
+  void add(const Comparison& comparison, double ratio) {
+    ++count;
+    if (ratio <= worst_ratio) return;
+    worst_ratio = ratio;
+    worst = comparison;
+  }
+};
+
+}  // namespace
+
+void apply_conventions(const Problem& problem, const Conventions& conventions,
+                       Reference& reference) {
+  const bool by_key =
+      conventions.alibi_by_key && problem.causal != Causal::none && problem.window.left < 0;
+  const double factor = conventions.lse_base_2 ? std::numbers::log2e : 1;
+  for_each_position(problem.row_shape(), [&](const Position& at) {
+    double& lse = reference.values.lse[at];
+    if (lse == -HUGE_VAL) {
+      lse = conventions.empty_row_lse;
+      return;
+    }
+    if (by_key) {
+      const Index first_key = problem.sequence_of(at.batch, at.row).keys.begin;
+      lse += problem.alibi_slope(at) * static_cast<double>(problem.diagonal(at.row) - first_key);
+    }
+    lse *= factor;
+    reference.bounds.lse[at] *= factor;
+  });
+}
+
+Judge::Judge(const Problem& problem, const Inputs& inputs, const Conventions& conventions)
+    : problem_(problem),
+      conventions_(conventions),
+      reference_(bounded_attention(problem, inputs)),
+      range_(output_range(problem, inputs, reference_.values.lse)),
+      usage_(find_usage(problem, inputs)) {
+  apply_conventions(problem, conventions, reference_);
+}
+
+bool Judge::takes_part(Output output, const Position& at) const {
+  return (is_key_side(output) ? usage_.keys : usage_.queries)[{at.batch, at.head, at.row}] != 0;
+}
+
+bool Judge::is_judged(Output output, const Position& at) const {
+  return conventions_.clears_spare_rows ||
+         at.row < (is_key_side(output) ? problem_.used_keys() : problem_.used_queries());
+}
+
+// Each comparison is written so that NaN fails it.
+std::optional<Check> Judge::fault(Output output, const Position& at, double got) const {
+  const double truth = reference_.values[output][at];
+  const double bound = reference_.bounds[output][at];
+  if (!takes_part(output, at)) return got == truth ? std::nullopt : std::optional(Check::zero);
+
+  if (!std::isfinite(got)) {
+    // Infinity is the correct rounding of a value past the type's range.
+    const double reach = truth + std::copysign(std::isfinite(bound) ? bound : 0, got);
+    const bool overflows = got == round_to(dtype_of(problem_, output), reach);
+    return overflows ? std::nullopt : std::optional(Check::finite);
+  }
+  if (!(std::abs(got - truth) <= bound)) return Check::bound;
+  if (output == Output::o && !(range_.low[at] <= got && got <= range_.high[at]))
+    return Check::range;
+  return std::nullopt;
+}
+
+Sight Judge::sight(Output output) const {
+  const Tensor& values = reference_.values[output];
+  const Tensor& bounds = reference_.bounds[output];
+  bool bounded = true;
+  bool all_zero = true;
+  bool rejects_zeros = false;
+  bool rejects_half = false;
+  for_each_position(values.shape(), [&](const Position& at) {
+    if (!takes_part(output, at)) return;
+    bounded &= std::isfinite(bounds[at]);
+    all_zero &= std::abs(values[at]) <= kOracleNoise * bounds[at];
+    rejects_zeros = rejects_zeros || fault(output, at, 0).has_value();
+    rejects_half = rejects_half || fault(output, at, values[at] / 2).has_value();
+  });
+  if (!bounded) return Sight::no_bound;
+  if (all_zero) return Sight::zero;
+  return rejects_zeros && rejects_half ? Sight::sighted : Sight::blind;
+}
+
+std::string Judge::describe(Output output, Check check, const Comparison& worst) const {
+  const std::string found = fmt::format("{}: got {:.6g}", position_text(worst.at), worst.got);
+  switch (check) {
+    case Check::finite:
+      return fmt::format("not finite; first at {}, true {:.6g}", found, worst.truth);
+    case Check::zero:
+      return fmt::format(
+          "not {:g} {}; one at {}", worst.truth,
+          is_key_side(output) ? "for keys that no query sees" : "in rows that see no key", found);
+    case Check::range:
+      return fmt::format("outside the range of the visible V; one at {}, allowed {:.6g} to {:.6g}",
+                         found, range_.low[worst.at], range_.high[worst.at]);
+    default:
+      return fmt::format("outside their bound; worst at {}, true {:.6g}, allowed ±{:.3g}", found,
+                         worst.truth, worst.allowed);
+  }
+}
+
+TensorResult Judge::examine(Output output, const Tensor& got,
+                            std::vector<Finding>& findings) const {
+  Tally all;
+  std::map<Check, Tally> failed;
+  for_each_position(shape_of(problem_, output), [&](const Position& at) {
+    if (!is_judged(output, at)) return;
+    const Comparison comparison{at, got[at], reference_.values[output][at],
+                                reference_.bounds[output][at]};
+    const std::optional<Check> check = fault(output, at, got[at]);
+    const double ratio = check || std::isfinite(got[at]) ? error_ratio(comparison) : 0;
+    all.add(comparison, ratio);
+    if (check) failed[*check].add(comparison, ratio);
+  });
+
+  for (const auto& [check, tally] : failed) {
+    findings.push_back({check, std::string(symbol_of(output)), tally.count,
+                        fmt::format("{} of {} elements {}", tally.count, all.count,
+                                    describe(output, check, tally.worst))});
+  }
+  return {output, all.count, sight(output), std::max(all.worst_ratio, 0.0), all.worst};
+}
+
+void Judge::examine(const Observed& observed, CaseResult& result) const {
+  for (const Output output : kOutputs) {
+    const std::optional<Tensor>& got = observed[output];
+    if (!got) continue;
+    const TensorResult tensor = examine(output, *got, result.findings);
+    if (tensor.elements == 0) continue;
+    const auto earlier = std::ranges::find(result.tensors, output, &TensorResult::output);
+    if (earlier == result.tensors.end()) {
+      result.tensors.push_back(tensor);
+    } else if (tensor.worst_ratio > earlier->worst_ratio) {
+      *earlier = tensor;
+    }
+  }
+}
+
+}  // namespace attncheck

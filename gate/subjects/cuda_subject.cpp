@@ -1,0 +1,170 @@
+#include "gate/subjects/cuda_subject.hpp"
+
+#include <fmt/core.h>
+
+#include <sstream>
+
+#include "gate/subjects/call_memory.hpp"
+#include "gate/subjects/declaration.hpp"
+#include "gate/subjects/process.hpp"
+#include "oracle/errors.hpp"
+
+namespace attncheck {
+namespace {
+
+namespace fs = std::filesystem;
+using protocol::Greeting;
+using protocol::Reply;
+
+// A driver may compile a library's PTX as it loads.
+constexpr double kLoadSeconds = 300;
+// The emulator stops at the deadline and says where the kernel was. This gives it time to.
+constexpr double kGraceSeconds = 3;
+
+fs::path built_with_cuda(const fs::path& name) {
+  fs::path path = beside_program(name);
+  if (fs::exists(path)) return path;
+  throw Unavailable(fmt::format(
+      "{} is missing. Running a kernel needs a build with nvcc from CUDA 13: install the CUDA "
+      "Toolkit, put nvcc on PATH and run make again. check, reference, examples and gradcheck work "
+      "without it",
+      path.string()));
+}
+
+std::string version_text(int version) {
+  return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+class CudaSubject : public Subject {
+ public:
+  CudaSubject(fs::path library, DeviceKind device) : library_(std::move(library)) {
+    info_.device.kind = device;
+    start();
+  }
+
+  [[nodiscard]] const SubjectInfo& info() const override { return info_; }
+
+  Execution execute(const Setup& setup, const Inputs& inputs,
+                    const Conditions& conditions) override {
+    if (!worker_) start();
+    Execution execution;
+    CallMemory memory(setup, inputs, info_);
+    protocol::Request request{call_for(setup), conditions.schedule_seed, conditions.seconds,
+                              conditions.fuse};
+    if (run_pass(request, memory, execution) && inputs.d_o) {
+      request.backward = true;
+      run_pass(request, memory, execution);
+    }
+    return execution;
+  }
+
+ private:
+  void start() {
+    const bool emulated = info_.device.kind == DeviceKind::emulator;
+    std::vector<std::string> command{built_with_cuda("attncheck-worker"), library_};
+    if (emulated) command.push_back(built_with_cuda("emulator/libcudart.so.13"));
+    auto worker = std::make_unique<WorkerProcess>(std::move(command));
+
+    protocol::Channel& channel = worker->channel();
+    channel.allow(kLoadSeconds);
+    try {
+      const auto greeting = channel.receive<Greeting>();
+      info_.device.name = channel.receive_text();
+      accept(greeting, channel.receive_text());
+    } catch (const protocol::TimedOut&) {
+      throw InputError("{} did not load within {} s", library_.string(), kLoadSeconds);
+    } catch (const protocol::Broken&) {
+      throw InputError("{} {} while it was being loaded", library_.string(), worker->post_mortem());
+    }
+    worker_ = std::move(worker);
+  }
+
+  void accept(const Greeting& greeting, const std::string& text) {
+    if (greeting.status == Greeting::Status::no_device) throw Unavailable(text);
+    if (greeting.status != Greeting::Status::ready) throw InputError("{}", text);
+    info_.name = text.empty() ? library_.filename().string() : text;
+    info_.capabilities = capabilities_from(greeting.declaration);
+    info_.conventions = conventions_from(greeting.declaration);
+    info_.versions["cuda_runtime"] = version_text(greeting.runtime_version);
+    if (info_.device.kind == DeviceKind::cuda) {
+      info_.versions["cuda_driver"] = version_text(greeting.driver_version);
+    }
+  }
+
+  /// Returns whether the pass ran to its end.
+  bool run_pass(protocol::Request& request, CallMemory& memory, Execution& execution) {
+    const auto fail = [&](std::string_view what) {
+      execution.findings.push_back(
+          {Check::execution, "", 0,
+           fmt::format("{} pass: {}", request.backward ? "backward" : "forward", what)});
+    };
+    try {
+      protocol::Buffers buffers = memory.prepare(request.backward, request.call);
+      const auto [status, message] = exchange(request, buffers, execution);
+      if (status == Reply::Status::done) {
+        memory.collect(std::move(buffers), execution);
+        return true;
+      }
+      execution.hung = status == Reply::Status::hung;
+      if (status == Reply::Status::not_run) {
+        execution.not_run = message;
+      } else {
+        fail(message);
+      }
+    } catch (const protocol::TimedOut&) {
+      execution.hung = true;
+      fail(fmt::format("no answer within {:g} s", request.seconds));
+    } catch (const protocol::Broken&) {
+      fail("the library " + worker_->post_mortem());
+    }
+    worker_.reset();  // after an error, a CUDA context is of no more use
+    return false;
+  }
+
+  std::pair<Reply::Status, std::string> exchange(const protocol::Request& request,
+                                                 protocol::Buffers& buffers, Execution& execution) {
+    protocol::Channel& channel = worker_->channel();
+    channel.allow(request.seconds + kGraceSeconds);
+    channel.send(request);
+    channel.send_buffers(buffers);
+
+    const auto reply = channel.receive<Reply>();
+    std::string message = channel.receive_text();
+    std::istringstream kernels(channel.receive_text());
+    for (std::string name; std::getline(kernels, name);) {
+      if (std::ranges::count(execution.kernels, name) == 0) execution.kernels.push_back(name);
+    }
+    if (!request.backward) execution.splits = std::max(reply.splits, 0);
+    if (reply.status == Reply::Status::done) {
+      for (protocol::Buffer& buffer : buffers) {
+        for (protocol::Segment& segment : buffer.segments) channel.receive_bytes(segment.bytes);
+      }
+    }
+    return {reply.status, std::move(message)};
+  }
+
+  fs::path library_;
+  SubjectInfo info_;
+  std::unique_ptr<WorkerProcess> worker_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subject> open_cuda_subject(const fs::path& library, DeviceChoice device) {
+  if (!fs::is_regular_file(library)) throw InputError("{} does not exist", library.string());
+  const fs::path path = fs::absolute(library);  // or dlopen would search for it
+  if (device != DeviceChoice::emulator) {
+    try {
+      return std::make_unique<CudaSubject>(path, DeviceKind::cuda);
+    } catch (const Unavailable&) {
+      if (device == DeviceChoice::cuda) throw;
+    }
+  }
+  return std::make_unique<CudaSubject>(path, DeviceKind::emulator);
+}
+
+fs::path bundled_kernel() {
+  return built_with_cuda("attncheck-fa2.so");
+}
+
+}  // namespace attncheck

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "gate/subjects/subject.hpp"
+
+namespace attncheck {
+
+enum class DeviceChoice : std::uint8_t { automatic, cuda, emulator };
+
+/// Loads a shared library that implements include/attncheck.h, in a worker process. A worker that
+/// dies is replaced for the next case.
+/// Throws Unavailable if there is no such device, and InputError if the library is not a subject.
+std::unique_ptr<Subject> open_cuda_subject(const std::filesystem::path& library,
+                                           DeviceChoice device);
+
+/// Throws Unavailable if this build has none.
+std::filesystem::path bundled_kernel();
+
+}  // namespace attncheck

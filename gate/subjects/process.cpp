@@ -1,0 +1,69 @@
+#include "gate/subjects/process.hpp"
+
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstring>
+#include <utility>
+
+#include "gate/subjects/subject.hpp"
+
+namespace attncheck {
+
+std::filesystem::path beside_program(const std::filesystem::path& name) {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
+}
+
+WorkerProcess::WorkerProcess(std::vector<std::string> command) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw Unavailable("cannot open a socket for the worker process");
+  }
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (std::string& word : command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], protocol::kWorkerSocket);
+  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+  const int error = posix_spawn(&pid_, arguments[0], &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  close(ends[1]);
+  if (error != 0) {
+    close(ends[0]);
+    throw Unavailable(
+        fmt::format("cannot start {}: {}", command[0], std::generic_category().message(error)));
+  }
+  socket_ = ends[0];
+  channel_ = protocol::Channel(socket_);
+}
+
+WorkerProcess::~WorkerProcess() {
+  stop();
+  close(socket_);
+}
+
+// A process that is already on its way out keeps its own status.
+int WorkerProcess::stop() {
+  int status = 0;
+  if (const pid_t pid = std::exchange(pid_, 0); pid != 0) {
+    kill(pid, SIGKILL);
+    waitpid(pid, &status, 0);
+  }
+  return status;
+}
+
+std::string WorkerProcess::post_mortem() {
+  const int status = stop();
+  if (WIFEXITED(status)) return fmt::format("called exit({})", WEXITSTATUS(status));
+  const char* name = sigdescr_np(WTERMSIG(status));
+  return fmt::format("crashed with signal {} ({})", WTERMSIG(status), name ? name : "unknown");
+}
+
+}  // namespace attncheck

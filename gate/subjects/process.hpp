@@ -1,0 +1,40 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "gate/subjects/protocol.hpp"
+
+namespace attncheck {
+
+/// A file that was built beside the running program.
+std::filesystem::path beside_program(const std::filesystem::path& name);
+
+/// A worker, started with exec and killed with this object. What it prints goes to standard error.
+class WorkerProcess {
+ public:
+  /// Throws Unavailable.
+  explicit WorkerProcess(std::vector<std::string> command);
+  WorkerProcess(const WorkerProcess&) = delete;
+  WorkerProcess(WorkerProcess&&) = delete;
+  WorkerProcess& operator=(const WorkerProcess&) = delete;
+  WorkerProcess& operator=(WorkerProcess&&) = delete;
+  ~WorkerProcess();
+
+  protocol::Channel& channel() { return channel_; }
+
+  /// After the channel broke: says how the process ended, as in "crashed with signal 11".
+  std::string post_mortem();
+
+ private:
+  int stop();
+
+  pid_t pid_ = 0;
+  int socket_ = -1;
+  protocol::Channel channel_{-1};
+};
+
+}  // namespace attncheck

@@ -1,0 +1,127 @@
+// What the gate and its worker say to each other. Both are built together, so structs travel as
+// their bytes. The worker runs foreign code, so the gate trusts no length that comes from it.
+//
+//   worker: Greeting, device name, kernel name or error
+//   then for each pass:
+//   gate:   Request, and for each buffer: its size, its origin and its segments
+//   worker: Reply, message, kernel names, and after Status::done the segments' bytes again
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "attncheck.h"
+
+namespace attncheck::protocol {
+
+/// The worker's end of the socket.
+inline constexpr int kWorkerSocket = 3;
+
+struct Greeting {
+  enum class Status : std::uint8_t { ready, no_device, bad_library };
+
+  Status status = Status::ready;
+  int runtime_version = 0;
+  int driver_version = 0;
+  attncheck_declaration declaration{};  // its name is not to be followed
+};
+
+/// Starts in the order of Role.
+// clang-format off
+enum class BufferId : std::uint8_t {
+  q, k, v, d_o, o, dq, dk, dv, lse, alibi_slopes, cu_seqlens_q, cu_seqlens_k, count
+};
+// clang-format on
+
+/// For the ids before lse.
+inline attncheck_tensor& tensor_of(attncheck_call& c, BufferId id) {
+  return *std::array{&c.q, &c.k, &c.v, &c.d_o, &c.o, &c.dq, &c.dk, &c.dv}.at(std::size_t(id));
+}
+
+struct Segment {
+  std::uint64_t offset = 0;
+  std::vector<std::byte> bytes;
+
+  bool operator==(const Segment&) const = default;
+};
+
+/// One device allocation, of which only the segments are filled and read back. With large strides
+/// they are a tiny part of it.
+struct Buffer {
+  std::uint64_t size = 0;    // 0 for a null pointer
+  std::uint64_t origin = 0;  // where the call's pointer points
+  std::vector<Segment> segments;
+};
+
+using Buffers = std::array<Buffer, static_cast<std::size_t>(BufferId::count)>;
+
+struct Request {
+  attncheck_call call{};  // without its pointers
+  std::uint64_t schedule_seed = 0;
+  double seconds = 0;
+  bool fuse = true;
+  bool backward = false;
+};
+
+struct Reply {
+  enum class Status : std::uint8_t { done, failed, hung, not_run };
+
+  Status status = Status::done;
+  int splits = 0;
+};
+
+/// The other side has gone, or talks nonsense.
+class Broken : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+class TimedOut : public Broken {
+ public:
+  TimedOut() : Broken("timed out") {}
+};
+
+/// Does not own its socket. Every member may throw Broken or TimedOut.
+class Channel {
+ public:
+  explicit Channel(int socket) : socket_(socket) {}
+
+  /// For everything from now on.
+  void allow(double seconds);
+
+  void send_bytes(std::span<const std::byte> bytes) const;
+  void receive_bytes(std::span<std::byte> bytes) const;
+
+  template <class T>
+  void send(const T& value) const {
+    send_bytes(std::as_bytes(std::span(&value, 1)));
+  }
+
+  template <class T>
+  [[nodiscard]] T receive() const {
+    T value{};
+    receive_bytes(std::as_writable_bytes(std::span(&value, 1)));
+    return value;
+  }
+
+  void send_text(std::string_view text) const;
+  [[nodiscard]] std::string receive_text() const;
+
+  void send_buffers(const Buffers& buffers) const;
+  [[nodiscard]] Buffers receive_buffers() const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void wait_for(short event) const;
+
+  int socket_;
+  Clock::time_point deadline_ = Clock::time_point::max();
+};
+
+}  // namespace attncheck::protocol

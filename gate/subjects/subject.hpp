@@ -1,0 +1,59 @@
+// The kernel under test, as the runner sees it.
+#pragma once
+
+#include <map>
+#include <stdexcept>
+#include <string>
+
+#include "gate/judge/judge.hpp"
+
+namespace attncheck {
+
+/// Something that a run needs is missing from this machine or this build. Nobody is at fault.
+class Unavailable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct SubjectInfo {
+  std::string name;
+  Capabilities capabilities;
+  Conventions conventions;
+  Device device;
+  std::map<std::string, std::string> versions;
+};
+
+/// What PTX leaves open, and how long to wait. A GPU heeds only the last.
+struct Conditions {
+  std::uint64_t schedule_seed = 0;
+  bool fuse = true;
+  double seconds = 0;  // for each pass
+};
+
+struct Execution {
+  Observed outputs;
+  std::vector<Finding> findings;       // the subject's faults, apart from wrong numbers
+  std::optional<std::string> not_run;  // why it could not be run, through no fault of its own
+  bool hung = false;
+  std::vector<std::string> kernels;
+  Index splits = 0;
+};
+
+/// Used by one thread at a time.
+class Subject {
+ public:
+  Subject() = default;
+  Subject(const Subject&) = delete;
+  Subject(Subject&&) = delete;
+  Subject& operator=(const Subject&) = delete;
+  Subject& operator=(Subject&&) = delete;
+  virtual ~Subject() = default;
+
+  [[nodiscard]] virtual const SubjectInfo& info() const = 0;
+
+  /// The forward pass, and then the backward pass if the inputs have dO.
+  virtual Execution execute(const Setup& setup, const Inputs& inputs,
+                            const Conditions& conditions) = 0;
+};
+
+}  // namespace attncheck

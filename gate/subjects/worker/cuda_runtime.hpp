@@ -1,0 +1,36 @@
+// The worker's CUDA runtime: the real one, or the emulator's stand-in. It is loaded before the
+// subject, which then binds to it by its name.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include "gpu/emulator/runtime/control.hpp"
+
+namespace attncheck::worker {
+
+class NoDevice : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Loads the stand-in at this path, or else the real runtime, and returns the device's name.
+/// Throws NoDevice.
+std::string load_runtime(const std::optional<std::string>& stand_in);
+
+/// Null if the runtime has no such function.
+void* runtime_symbol(const char* name);
+
+bool is_emulated();
+
+/// "out of memory (cudaErrorMemoryAllocation)"
+std::string error_text(cudaError_t error);
+
+}  // namespace attncheck::worker
+
+/// A function of the loaded runtime, with the type that its header declares.
+#define RUNTIME(function) \
+  reinterpret_cast<decltype(&(function))>(::attncheck::worker::runtime_symbol(#function))

@@ -1,0 +1,185 @@
+#include "gate/subjects/worker/pass.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "gate/subjects/worker/cuda_runtime.hpp"
+#include "gate/subjects/worker/launch_log.hpp"
+
+namespace attncheck::worker {
+namespace {
+
+using protocol::BufferId;
+using Status = protocol::Reply::Status;
+
+constexpr std::size_t kWorkspaceGuard = 4096;
+constexpr unsigned char kWorkspaceFill = 0xff;  // a NaN in every type
+
+/// Ends a pass early.
+class Stop : public std::runtime_error {
+ public:
+  Stop(Status why, const std::string& message) : std::runtime_error(message), status(why) {}
+
+  Status status;
+};
+
+/// For the worker's own calls, whose failure is not the subject's fault.
+void check(cudaError_t error, std::string_view doing) {
+  if (error != cudaSuccess)
+    throw Stop(Status::not_run, fmt::format("cannot {}: {}", doing, error_text(error)));
+}
+
+struct Free {
+  void operator()(std::byte* memory) const { RUNTIME(cudaFree)(memory); }
+};
+using DeviceMemory = std::unique_ptr<std::byte, Free>;
+
+DeviceMemory allocate(std::size_t bytes) {
+  void* memory = nullptr;
+  check(RUNTIME(cudaMalloc)(&memory, bytes), fmt::format("allocate {} bytes on the device", bytes));
+  return DeviceMemory(static_cast<std::byte*>(memory));
+}
+
+void download(void* to, const std::byte* from, std::size_t bytes) {
+  check(RUNTIME(cudaMemcpy)(to, from, bytes, cudaMemcpyDeviceToHost), "copy from the device");
+}
+
+void point(attncheck_call& call, BufferId id, void* data) {
+  switch (id) {
+    case BufferId::lse: call.lse = static_cast<float*>(data); break;
+    case BufferId::alibi_slopes: call.alibi_slopes = static_cast<float*>(data); break;
+    case BufferId::cu_seqlens_q: call.cu_seqlens_q = static_cast<std::int32_t*>(data); break;
+    case BufferId::cu_seqlens_k: call.cu_seqlens_k = static_cast<std::int32_t*>(data); break;
+    default: protocol::tensor_of(call, id).data = data;
+  }
+}
+
+std::vector<DeviceMemory> upload(const protocol::Buffers& buffers, attncheck_call& call) {
+  std::vector<DeviceMemory> memory(buffers.size());
+  for (std::size_t n = 0; n < buffers.size(); ++n) {
+    const protocol::Buffer& buffer = buffers.at(n);
+    if (buffer.size == 0) continue;
+    memory[n] = allocate(buffer.size);
+    point(call, static_cast<BufferId>(n), memory[n].get() + buffer.origin);
+    for (const auto& [offset, bytes] : buffer.segments) {
+      check(RUNTIME(cudaMemcpy)(memory[n].get() + offset, bytes.data(), bytes.size(),
+                                cudaMemcpyHostToDevice),
+            "copy to the device");
+    }
+  }
+  return memory;
+}
+
+class Workspace {
+ public:
+  explicit Workspace(std::size_t bytes)
+      : bytes_(bytes), memory_(allocate(std::min(bytes, SIZE_MAX / 2) + 2 * kWorkspaceGuard)) {
+    check(RUNTIME(cudaMemset)(memory_.get(), kWorkspaceFill, bytes + 2 * kWorkspaceGuard),
+          "fill the workspace");
+  }
+
+  [[nodiscard]] void* data() const {
+    return bytes_ == 0 ? nullptr : memory_.get() + kWorkspaceGuard;
+  }
+
+  void check_guards() const {
+    std::array<unsigned char, kWorkspaceGuard> guard{};
+    for (const std::size_t offset : {std::size_t{0}, kWorkspaceGuard + bytes_}) {
+      download(guard.data(), memory_.get() + offset, guard.size());
+      if (std::ranges::count(guard, kWorkspaceFill) != std::ssize(guard)) {
+        throw Stop(Status::failed, fmt::format("wrote outside its workspace of {} bytes", bytes_));
+      }
+    }
+  }
+
+ private:
+  std::size_t bytes_;
+  DeviceMemory memory_;
+};
+
+/// The worker waits for the whole device, so a subject is free to use another.
+cudaStream_t stream() {
+  static cudaStream_t created = nullptr;
+  if (created == nullptr) check(RUNTIME(cudaStreamCreate)(&created), "create a stream");
+  return created;
+}
+
+void check_emulator(double seconds) {
+  const char* message = nullptr;
+  switch (RUNTIME(ptxemu_outcome)(&message)) {
+    case ptxemu::Outcome::fault: throw Stop(Status::failed, message);
+    case ptxemu::Outcome::timeout:
+      throw Stop(Status::hung, fmt::format("after {:g} s, {}", seconds, message));
+    case ptxemu::Outcome::unmodelled: throw Stop(Status::not_run, message);
+    case ptxemu::Outcome::fine: break;
+  }
+}
+
+/// Throws at the first sign, from the most telling down, that the pass went wrong.
+void check_outcome(int returned, cudaError_t on_device, const LaunchLog& log) {
+  if (log.error != cudaSuccess) {
+    // The library was built for another GPU or a newer driver, which says nothing of its logic.
+    const bool wrong_gpu =
+        log.error == cudaErrorNoKernelImageForDevice || log.error == cudaErrorUnsupportedPtxVersion;
+    throw Stop(
+        wrong_gpu ? Status::not_run : Status::failed,
+        fmt::format("the launch of {} failed: {}", log.refused_kernel, error_text(log.error)));
+  }
+  if (on_device != cudaSuccess) throw Stop(Status::failed, error_text(on_device));
+  if (returned != 0) {
+    throw Stop(Status::failed,
+               fmt::format("refused a problem that it declares, with status {}", returned));
+  }
+  if (log.kernels.empty()) throw Stop(Status::failed, "no kernel was launched");
+}
+
+void attempt(const Library& library, const protocol::Request& request, protocol::Buffers& buffers,
+             PassResult& result) {
+  if (is_emulated()) {
+    const ptxemu::Settings settings{request.schedule_seed, request.fuse, request.seconds};
+    RUNTIME(ptxemu_begin)(&settings);
+  }
+  attncheck_call call = request.call;
+  call.stream = stream();
+  const std::vector<DeviceMemory> memory = upload(buffers, call);
+  if (library.workspace_bytes)
+    call.workspace_bytes = library.workspace_bytes(&call, int(request.backward));
+  const Workspace workspace(call.workspace_bytes);
+  call.workspace = workspace.data();
+  if (library.split_count) result.reply.splits = library.split_count(&call);
+  check(RUNTIME(cudaDeviceSynchronize)(), "prepare the device");
+
+  take_launch_log();
+  const int returned = (request.backward ? library.backward : library.forward)(&call);
+  const cudaError_t on_device = RUNTIME(cudaDeviceSynchronize)();
+  const LaunchLog log = take_launch_log();
+  result.kernels = log.kernels;
+  if (is_emulated()) check_emulator(request.seconds);
+  check_outcome(returned, on_device, log);
+  RUNTIME(cudaGetLastError)();  // a harmless error must not leak into the next case
+
+  workspace.check_guards();
+  for (std::size_t n = 0; n < buffers.size(); ++n) {
+    for (auto& [offset, bytes] : buffers.at(n).segments) {
+      download(bytes.data(), memory[n].get() + offset, bytes.size());
+    }
+  }
+}
+
+}  // namespace
+
+PassResult run_pass(const Library& library, const protocol::Request& request,
+                    protocol::Buffers& buffers) {
+  PassResult result;
+  try {
+    attempt(library, request, buffers, result);
+  } catch (const Stop& stop) {
+    result.reply.status = stop.status;
+    result.message = stop.what();
+  }
+  return result;
+}
+
+}  // namespace attncheck::worker

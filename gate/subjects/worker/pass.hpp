@@ -1,0 +1,18 @@
+#pragma once
+
+#include "gate/subjects/protocol.hpp"
+#include "gate/subjects/worker/library.hpp"
+
+namespace attncheck::worker {
+
+struct PassResult {
+  protocol::Reply reply;
+  std::string message;
+  std::vector<std::string> kernels;
+};
+
+/// Copies the buffers to the device, calls the subject, and copies them back.
+PassResult run_pass(const Library& library, const protocol::Request& request,
+                    protocol::Buffers& buffers);
+
+}  // namespace attncheck::worker

@@ -1,0 +1,166 @@
+#include "results/model.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace attncheck {
+namespace {
+
+/// Whether a case that passed says anything about its forward or its backward pass.
+bool is_evidence(const CaseResult& result, bool backward) {
+  bool any_sighted = false;
+  bool any_zero = false;
+  bool any_blind = false;
+  for (const TensorResult& tensor : result.tensors) {
+    if (is_gradient(tensor.output) != backward) continue;
+    any_sighted |= tensor.sight == Sight::sighted;
+    any_zero |= tensor.sight == Sight::zero;
+    any_blind |= tensor.sight == Sight::blind;
+  }
+  return any_sighted || (any_zero && !any_blind);
+}
+
+bool asks_for(const CaseResult& result, bool backward) {
+  if (backward) return result.backward;
+  // A user's file may hold gradients alone.
+  return result.tensors.empty() || !is_gradient(result.tensors.front().output);
+}
+
+template <class Predicate>
+std::string symbols(const CaseResult& result, const Predicate& wanted) {
+  std::vector<std::string_view> found;
+  for (const TensorResult& tensor : result.tensors) {
+    if (wanted(tensor)) found.push_back(symbol_of(tensor.output));
+  }
+  return fmt::format("{}", fmt::join(found, ", "));
+}
+
+template <class Enum>
+std::string_view pick(Enum value, std::initializer_list<std::string_view> names) {
+  return std::data(names)[static_cast<std::size_t>(value)];
+}
+
+}  // namespace
+
+std::string_view name_of(Verdict verdict) {
+  return pick(verdict, {"pass", "fail", "undecided", "unsupported"});
+}
+
+std::string_view name_of(Reason reason) {
+  return pick(reason, {"not-run", "no-bound", "blind"});
+}
+
+std::string_view name_of(Check check) {
+  return pick(check, {"execution", "written", "contained", "finite", "zero", "range", "bound",
+                      "repeatable"});
+}
+
+std::string_view name_of(Sight sight) {
+  return pick(sight, {"sighted", "zero", "blind", "no-bound"});
+}
+
+std::string_view name_of(DeviceKind kind) {
+  return pick(kind, {"cpu", "emulator", "cuda"});
+}
+
+std::string CaseResult::cause() const {
+  if (findings.empty()) return {};
+  const Finding& first = findings.front();
+  return first.tensor.empty() ? first.message : fmt::format("{}: {}", first.tensor, first.message);
+}
+
+double CaseResult::worst_ratio() const {
+  double worst = 0;
+  for (const TensorResult& tensor : tensors) worst = std::max(worst, tensor.worst_ratio);
+  return worst;
+}
+
+void decide(CaseResult& result, const PerOutput<bool>& may_be_blind, bool may_lack_bound) {
+  const auto undecided = [&](Reason reason, bool expected, std::string detail) {
+    result.verdict = Verdict::undecided;
+    result.reason = reason;
+    result.expected = expected;
+    result.detail = std::move(detail);
+  };
+  const auto is_blind = [](const TensorResult& t) { return t.sight == Sight::blind; };
+  const std::string unbounded =
+      symbols(result, [](const TensorResult& t) { return t.sight == Sight::no_bound; });
+  const std::string blind = symbols(result, is_blind);
+  const std::string unexpected = symbols(
+      result, [&](const TensorResult& t) { return is_blind(t) && !may_be_blind[t.output]; });
+
+  if (!result.findings.empty()) {
+    result.verdict = Verdict::fail;
+  } else if (result.tensors.empty()) {
+    undecided(Reason::not_run, false, "no output was compared");
+  } else if (!unbounded.empty()) {
+    undecided(
+        Reason::no_bound, may_lack_bound,
+        fmt::format("the structure is right, but no sound bound exists for {}: the scores are "
+                    "too large for float32, or dS for its type",
+                    unbounded));
+  } else if (!unexpected.empty() || !(is_evidence(result, false) || is_evidence(result, true))) {
+    undecided(
+        Reason::blind, unexpected.empty(),
+        fmt::format("nothing is out of bounds, but zeros or half the true value would also be "
+                    "accepted for {}",
+                    unexpected.empty() ? blind : unexpected));
+  } else {
+    result.verdict = Verdict::pass;
+    if (!blind.empty()) {
+      result.notes.push_back(
+          fmt::format("rests on its other tensors: {} is below rounding by design", blind));
+    }
+  }
+}
+
+Index Report::count(Verdict verdict) const {
+  return std::ranges::count(cases, verdict, &CaseResult::verdict);
+}
+
+std::map<std::string, Index> Report::undecided_by_family() const {
+  std::map<std::string, Index> counts;
+  for (const CaseResult& result : cases) {
+    if (result.verdict == Verdict::undecided) ++counts[result.family];
+  }
+  return counts;
+}
+
+std::vector<std::string> Report::missing_evidence() const {
+  if (!obstacle.empty()) return {obstacle};
+  if (cases.empty()) return {"no case was selected"};
+
+  std::map<Reason, Index> open;
+  std::map<std::pair<DType, bool>, bool> shown;  // for each type and pass that was asked for
+  for (const CaseResult& result : cases) {
+    if (result.verdict == Verdict::unsupported) continue;
+    if (result.verdict == Verdict::undecided && !result.expected) ++open[result.reason];
+    for (const bool backward : {false, true}) {
+      if (!asks_for(result, backward)) continue;
+      shown[{result.problem.dtype, backward}] |=
+          result.verdict == Verdict::pass && is_evidence(result, backward);
+    }
+  }
+
+  std::vector<std::string> missing;
+  if (shown.empty()) missing.emplace_back("the kernel supports none of the selected cases");
+  for (const auto& [reason, n] : open) {
+    missing.push_back(fmt::format("{} undecided as {}",
+                                  n == 1 ? "1 case is" : fmt::format("{} cases are", n),
+                                  name_of(reason)));
+  }
+  for (const auto& [what, passed] : shown) {
+    if (passed) continue;
+    missing.push_back(fmt::format("no case shows that the {} {} pass is right", name_of(what.first),
+                                  what.second ? "backward" : "forward"));
+  }
+  return missing;
+}
+
+Verdict Report::verdict() const {
+  if (count(Verdict::fail) > 0) return Verdict::fail;
+  return missing_evidence().empty() ? Verdict::pass : Verdict::undecided;
+}
+
+}  // namespace attncheck

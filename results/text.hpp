@@ -1,0 +1,21 @@
+// Results as a person reads them.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "results/model.hpp"
+
+namespace attncheck {
+
+/// With `all`, every case is shown. Otherwise passing cases are only counted, unless there are
+/// few, and a long list of others is cut short.
+std::string format_report(const Report& report, bool all);
+
+/// Replaces control characters, so that text from a file or a kernel cannot steer a terminal.
+std::string printable(std::string_view text);
+
+/// One word of a shell command.
+std::string shell_word(std::string_view text);
+
+}  // namespace attncheck
