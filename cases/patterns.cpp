@@ -98,7 +98,7 @@ template <int Offset>
 void extreme_scores(Draft& d) {
   shift_scores(d, Offset);
   mark_keys(d);
-  rescale(d.d_o, 0x1p-4);  // P may be many times too large here, and dS must still fit fp16
+  rescale(d.d_o, 0x1p-8);  // P may be many times too large here, and dS must still fit fp16
 }
 
 void huge_scores(Draft& d) {
@@ -174,11 +174,19 @@ void worked(Draft& d) {
   edit(d.d_o, first_channel(kOne, 1));
 }
 
-// dS is a small difference of large terms when one key has nearly all the weight, or when the
-// values are all alike.
+// dS is a small difference of large terms when one key has nearly all the weight, or when V
+// has a mean.
 constexpr Expectation kWeakDs{.may_be_blind = {.dq = true, .dk = true}};
 constexpr Expectation kWeakP{.may_be_blind = {.dq = true, .dk = true, .dv = true}};
 constexpr Expectation kNoBound{.may_be_blind = kWeakP.may_be_blind, .may_lack_bound = true};
+
+// With fewer rows than this, LSE can be near 0 by chance.
+constexpr Index kFewRows = 4;
+// With fewer free entries than this, so can all of dS.
+constexpr Index kFewPairs = 32;
+// dK grows as the root of the number of queries, and the bound on delta's share in it as the
+// number.
+constexpr Index kManyQueriesPerKey = 256;
 
 constexpr std::array kPatterns = std::to_array<Pattern>({
     {"normal", "independent unit normal values", normal},
@@ -186,18 +194,19 @@ constexpr std::array kPatterns = std::to_array<Pattern>({
     {"flat", "Q = 0, so that every score is tied", flat},
     {"one-hot", "Q and K times 6: one key takes nearly all of a row", one_hot, kWeakDs},
     {"shifted", "scores near 200, whose exponentials overflow", shifted},
-    {"tiny-sum", "scores near -20: a tiny denominator; V and dO have mean 1", tiny_sum},
-    {"low-scores", "scores near -200, whose exponentials underflow; V near 1", low_scores},
+    {"tiny-sum", "scores near -20: a tiny denominator; V and dO have mean 1", tiny_sum, kWeakDs},
+    {"low-scores", "scores near -200, whose exponentials underflow; V near 1", low_scores, kWeakDs},
     {"very-low-scores", "scores near -60,000, below the usual finite masks",
      extreme_scores<-60'000>, kWeakP, true},
     {"very-high-scores", "scores near 60,000", extreme_scores<60'000>, kWeakP, true},
     {"huge-scores", "scores near 1e10 or more; no bound exists, so only structure is checked",
      huge_scores, kNoBound, true},
     {"tied", "several keys share the maximum, the rest are 10 lower; V of one sign", tied},
-    {"rising", "scores rise by 40 along the keys", ramp<40>},
-    {"falling", "scores fall by 40 along the keys", ramp<-40>},
+    {"rising", "scores rise by 40 along the keys", ramp<40>, kWeakDs},
+    {"falling", "scores fall by 40 along the keys", ramp<-40>, kWeakDs},
     {"sink", "the first key scores 8 more than the rest", sink},
-    {"needles", "about eight keys, the last among them, score 16 more than the rest", needles},
+    {"needles", "about eight keys, the last among them, score 16 more than the rest", needles,
+     kWeakDs},
     {"outliers", "a few channels of Q, K and V are up to 50 times the rest", outliers},
     {"mean-v", "V has mean 8", mean_v, kWeakDs},
     {"large-v", "V near the top of the type's range", large_v, kWeakDs},
@@ -242,7 +251,16 @@ Inputs make_inputs(const Case& c, std::uint64_t seed) {
 }
 
 Expectation expectation_of(const Case& c) {
-  return pattern_named(c.pattern).expectation;
+  const Problem& p = c.problem;
+  Expectation expectation = pattern_named(c.pattern).expectation;
+  Index pairs = 0;  // that dS has, in one head
+  for (Index i = 0; i < p.queries && pairs < kFewPairs; ++i) {
+    pairs += std::max<Index>(p.visible_keys(i).size() - 1, 0);
+  }
+  expectation.may_be_blind.lse = p.queries < kFewRows;
+  expectation.may_be_blind.dq |= pairs < kFewPairs;
+  expectation.may_be_blind.dk |= pairs < kFewPairs || p.queries > kManyQueriesPerKey * p.keys;
+  return expectation;
 }
 
 }  // namespace attncheck

@@ -16,7 +16,7 @@ struct BackwardTiling {
   static constexpr int kKeys = D <= 64 ? 128 : (D <= 192 ? 64 : 32);
   static constexpr int kRows = D <= 64 ? 64 : 32;
   /// Warps that share 16 keys, each with its own columns of dK and dV.
-  static constexpr int kParts = D <= 128 ? 1 : 2;
+  static constexpr int kParts = D <= 128 ? 1 : (D <= 192 ? 2 : 4);
   static constexpr int kWarps = kKeys / 16 * kParts;
   static constexpr int kThreads = 32 * kWarps;
 
@@ -162,8 +162,7 @@ class KeyTileGradients {
   __device__ void add_to_dq(float* to, int rows) const {
     constexpr int kShares = Tiling::kWarps / (kRows / 16);
     constexpr int kShare = D / kShares;
-    constexpr int kStep =
-        D <= 64 && kShare % 32 == 0 ? 32 : 16;  // columns at a time, to spare registers
+    constexpr int kStep = kShare % 32 == 0 ? 32 : 16;  // columns at a time, to spare registers
     const int row = warp_id() / kShares * 16;
     if (row >= rows) return;
 

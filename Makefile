@@ -1,0 +1,58 @@
+BUILD ?= build
+# What is worth keeping between checkouts: the tests' Python packages and clang-tidy's results.
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/attncheck
+CMAKE_FLAGS ?=
+
+VENV := $(CACHE)/venv
+PYTHON := $(VENV)/bin/python
+CUTE = $$(echo $(VENV)/lib/python3*/site-packages/cutlass_library/source/include)
+CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
+	-DCMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache) \
+	-DCMAKE_CUDA_COMPILER_LAUNCHER=$$(command -v ccache) $(CMAKE_FLAGS)
+SOURCES = $(wildcard $(shell git ls-files -co --exclude-standard '*.h' '*.hpp' '*.cpp' '*.cuh' '*.cu'))
+
+# Lets checkouts in different folders share compiled files.
+export CCACHE_BASEDIR := $(CURDIR)
+
+.PHONY: build run test test-build lint format record clean
+
+build:
+	@scripts/setup.sh build
+	@$(CONFIGURE)
+	@cmake --build $(BUILD) --target attncheck
+
+run: build
+	$(BUILD)/attncheck run
+
+test-build:
+	@scripts/setup.sh build
+	@scripts/setup.sh test $(VENV)
+	@$(CONFIGURE) -DATTNCHECK_TESTS=ON -DATTNCHECK_CUTE=$(CUTE)
+	@cmake --build $(BUILD)
+
+test: test-build
+	@[ -n "$$ATTNCHECK_MMA_VECTORS" ] || echo "SKIPPED: mma against GPU measurements; set ATTNCHECK_MMA_VECTORS"
+	@[ -n "$$ATTNCHECK_PTX_FORMS" ] || echo "SKIPPED: the list of instruction forms; set ATTNCHECK_PTX_FORMS"
+	$(BUILD)/attncheck-tests
+	ATTNCHECK_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q
+
+lint: test-build
+	@scripts/setup.sh lint $(VENV)
+	@clang-format-22 --dry-run --Werror $(SOURCES)
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/mypy
+	@$(PYTHON) scripts/check_includes.py $(SOURCES)
+	$(PYTHON) scripts/tidy.py $(BUILD) $(CACHE)/tidy
+
+format:
+	@scripts/setup.sh lint $(VENV)
+	@clang-format-22 -i $(SOURCES)
+	$(VENV)/bin/ruff format .
+
+record: build
+	$(BUILD)/attncheck examples --out results/recorded
+	$(BUILD)/attncheck run --device emulator --out results/recorded/smoke-emulator
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,32 @@
+find_package(doctest REQUIRED)
+
+add_executable(attncheck-tests
+  main.cpp
+  oracle/bounds_test.cpp oracle/fast_test.cpp oracle/format_test.cpp oracle/identities_test.cpp
+  oracle/model_kernel.cpp oracle/problem_test.cpp
+  gradcheck/gradcheck_test.cpp
+  cases/case_test.cpp cases/suites_test.cpp
+  results/model_test.cpp
+  gate/judge_test.cpp gate/placed_tensor_test.cpp
+  gpu/emulator/decode_test.cpp gpu/emulator/floating_test.cpp gpu/emulator/harness.cpp
+  gpu/emulator/integer_test.cpp gpu/emulator/memory_test.cpp gpu/emulator/scheduler_test.cpp
+  gpu/emulator/tensor_core_test.cpp)
+# The tests compile twice as fast like this, and spend their time in the libraries.
+target_compile_options(attncheck-tests PRIVATE -O1)
+target_compile_definitions(attncheck-tests PRIVATE
+  DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_USE_STD_HEADERS)
+target_link_libraries(attncheck-tests PRIVATE
+  attncheck_gate attncheck_emulator doctest::doctest OpenMP::OpenMP_CXX)
+
+if(NOT ATTNCHECK_HAVE_CUDA)
+  return()
+endif()
+
+add_subject(test-subject gate/plain_subject.cu)
+
+set(ATTNCHECK_CUTE "" CACHE PATH "The include folder of NVIDIA's CUTLASS, for the layout witness")
+if(ATTNCHECK_CUTE)
+  add_executable(test-witness gpu/emulator/witness.cu)
+  target_include_directories(test-witness SYSTEM PRIVATE ${ATTNCHECK_CUTE})
+  target_compile_options(test-witness PRIVATE --expt-relaxed-constexpr)
+endif()

@@ -1,0 +1,161 @@
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <fstream>
+#include <random>
+#include <sstream>
+
+#include "gpu/emulator/half.hpp"
+#include "tests/gpu/emulator/harness.hpp"
+
+namespace ptxemu::test {
+namespace {
+
+float value_of(u32 word) {
+  return std::bit_cast<float>(word);
+}
+
+/// d = a . b + c through the mma instruction, as element (0, 0) of a product.
+class DotProduct {
+ public:
+  DotProduct(const TensorCore& core, Type input, Type accumulator)
+      : input_(input), accumulator_(accumulator), kernel_(body(input, accumulator)) {
+    kernel_.launch.tensor_core = core;
+  }
+
+  float operator()(const std::vector<float>& a, const std::vector<float>& b, float c) {
+    // Each lane has five words: two registers of A's first rows, two of B, and one of C.
+    std::vector<u32> words(std::size_t{5} * kLanes);
+    const u32 per_word = input_ == Type::tf32 ? 1 : 2;
+    for (u32 k = 0; k < a.size(); ++k) {
+      const u32 at = k / per_word / 4 * kLanes + k / per_word % 4;
+      const u32 shift = 16 * (k % per_word);
+      words[at] |= encode(a[k]) << shift;
+      words[at + 2 * kLanes] |= encode(b[k]) << shift;
+    }
+    words[std::size_t{4} * kLanes] = accumulator_ == Type::f16 ? F16::narrow(c) : bits(c);
+    const u32 d = kernel_.run(words).front();
+    return accumulator_ == Type::f16 ? F16::widen(d) : value_of(d);
+  }
+
+ private:
+  static std::string body(Type input, Type accumulator) {
+    const auto name = [](Type type) { return kTypes.at(static_cast<std::size_t>(type)).name; };
+    return fmt::format(
+        "ld.u32 %r1, [%own]; ld.u32 %r2, [%own+128]; ld.u32 %r3, [%own+256]; ld.u32 %r4, "
+        "[%own+384];"
+        "ld.u32 %r0, [%own+512]; mov.u32 %r5, 0; mov.u32 %r6, 0; mov.u32 %r7, 0;"
+        "mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{2}.{1} {3}, {{%r1, %r5, %r2, %r5}}, {{%r3, "
+        "%r4}}, {3};"
+        "st.u32 [%own], %r0;",
+        input == Type::tf32 ? 8 : 16, name(accumulator), name(input),
+        accumulator == Type::f16 ? "{%r0, %r5}" : "{%r0, %r5, %r6, %r7}");
+  }
+
+  [[nodiscard]] u32 encode(float x) const {
+    if (input_ == Type::tf32) return bits(x);
+    return input_ == Type::f16 ? F16::narrow(x) : BF16::narrow(x);
+  }
+
+  Type input_;
+  Type accumulator_;
+  Kernel kernel_;
+};
+
+std::vector<float> read_line(std::ifstream& file, int base) {
+  std::string line;
+  std::getline(file, line);
+  std::istringstream words(line);
+  std::vector<float> values;
+  for (std::string text; words >> text;)
+    values.push_back(value_of(std::stoul(text, nullptr, base)));
+  return values;
+}
+
+const char* vectors_folder() {
+  return std::getenv("ATTNCHECK_MMA_VECTORS");
+}
+
+/// How many of a folder's results are reproduced.
+int count_matches(std::string_view gpu, std::string_view type, Type input, Type accumulator) {
+  const auto open = [&](char operand, std::string_view of) {
+    return std::ifstream(
+        fmt::format("{}/{}/{}/{}_{}_{}.txt", vectors_folder(), gpu, type, operand, gpu, of));
+  };
+  std::ifstream a = open('a', type);
+  std::ifstream b = open('b', type);
+  std::ifstream c = open('c', "fp32");
+  std::ifstream d = open('d', accumulator == Type::f16 ? "fp16" : "fp32");
+  DotProduct product(gpu == "A100" ? kA100 : kH100, input, accumulator);
+  int matches = 0;
+  for (auto measured = read_line(d, 2); !measured.empty(); measured = read_line(d, 2)) {
+    matches += int(bits(product(read_line(a, 16), read_line(b, 16), read_line(c, 2).at(0))) ==
+                   bits(measured[0]));
+  }
+  return matches;
+}
+
+// The data of Khattak and Mikaitis: the model_validation folder of
+// north-numerical-computing/MATLAB-tensor-core.
+TEST_CASE("mma gives all 40,000 results measured on GPUs, from $ATTNCHECK_MMA_VECTORS" *
+          doctest::skip(vectors_folder() == nullptr)) {
+  for (const char* gpu : {"A100", "H100"}) {
+    CHECK(count_matches(gpu, "fp16", Type::f16, Type::f32) == 5000);
+    CHECK(count_matches(gpu, "fp16", Type::f16, Type::f16) == 5000);
+    CHECK(count_matches(gpu, "bf16", Type::bf16, Type::f32) == 5000);
+    CHECK(count_matches(gpu, "tf32", Type::tf32, Type::f32) == 5000);
+  }
+}
+
+TEST_CASE("terms are cut toward zero before they are added") {
+  DotProduct a100(kA100, Type::f16, Type::f32);
+  DotProduct h100(kH100, Type::f16, Type::f32);
+  // Four terms of 2^-25 make an ulp of 1, but only an H100 keeps bits that low.
+  const std::vector<float> a(4, 0x1p-12F);
+  const std::vector<float> b(4, 0x1p-13F);
+  CHECK(a100(a, b, 1) == 1);
+  CHECK(h100(a, b, 1) == 1 + 0x1p-23F);
+  CHECK(std::isnan(a100({0, 1}, {HUGE_VALF, 1}, 0)));
+  CHECK(a100({-2}, {HUGE_VALF}, 1) == -HUGE_VALF);
+}
+
+TEST_CASE("the vector path gives the same bits as the plain one, over the whole range") {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat
+  int wrong = 0;
+  for (int round = 0; round < 3000; ++round) {
+    const TensorCore& core = round % 2 == 0 ? kA100 : kH100;
+    MmaTile tile{.input = round % 4 < 2 ? Type::f16 : Type::bf16};
+    // Narrow bands of exponents, anywhere in the range. Some rounds have large terms of one sign.
+    const u32 band = round % 5 == 0 ? 8 : 0x400;
+    const u32 floor = random() % 0x7800 | (round % 5 == 0 ? 0x3f7 : 0);
+    const auto draw = [&] {
+      const u32 half = round % 5 != 0 && random() % 8 == 0 ? 0 : floor + random() % band;
+      const u32 sign = round % 5 == 0 ? 0 : random() & 0x8000;
+      return tile.input == Type::f16 ? F16::widen(half | sign) : BF16::widen(half | sign);
+    };
+    for (auto& row : tile.a) std::ranges::generate(row, draw);
+    for (auto& row : tile.b) std::ranges::generate(row, draw);
+    for (auto& row : tile.c) std::ranges::generate(row, [&] { return draw() * draw() * 1.0001F; });
+
+    const MmaTile before = tile;
+    multiply_accumulate(core, tile);
+    for (int n = 0; n < kMmaRows * kMmaColumns; ++n) {
+      const int i = n / kMmaColumns;
+      const int j = n % kMmaColumns;
+      std::array<float, kMmaMaxDepth> column{};
+      for (int k = 0; k < kMmaMaxDepth; ++k) column.at(k) = before.b.at(k).at(j);
+      float sum = before.c.at(i).at(j);
+      for (int k = 0; k < kMmaMaxDepth; k += core.block) {
+        sum =
+            sum_block(core, tile.input, Type::f32, std::span(before.a.at(i)).subspan(k, core.block),
+                      std::span(column).subspan(k), sum);
+      }
+      const float got = tile.c.at(i).at(j);
+      wrong += int(bits(got) != bits(sum) && !(std::isnan(got) && std::isnan(sum)));
+    }
+  }
+  CHECK(wrong == 0);
+}
+
+}  // namespace
+}  // namespace ptxemu::test

@@ -1,0 +1,135 @@
+"""The gate fails the bundled kernel once a fault is written into its source."""
+
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import pytest
+
+from helpers import ROOT, nvcc
+
+
+@dataclass
+class Mutant:
+    file: str
+    old: str
+    new: str
+    finding: tuple  # a (check, tensor) that must be reported
+    family: str | None = None  # of ci that must catch it; otherwise smoke must
+
+
+MUTANTS = {
+    "no tail mask": Mutant(
+        "forward.cuh", "sequence.upper, key_end - 1)", "sequence.upper, INT32_MAX)", ("bound", "O")
+    ),
+    "causal off by one": Mutant(
+        "sequence.cuh", "? call.window_right : 0;", "? call.window_right : 1;", ("bound", "O")
+    ),
+    "no rescale": Mutant("softmax.cuh", "x *= rescale[r];", "x *= 1;", ("bound", "O")),
+    "no wait for copies": Mutant("ptx.cuh", "cp.async.wait_all;", "", ("finite", "O")),
+    "fused scale": Mutant(
+        "softmax.cuh",
+        "fast_exp2(x - top[r])",
+        "fast_exp2(x * 3 - top[r] * 3)",
+        ("finite", "O"),
+        "huge",
+    ),
+    "finite sentinel": Mutant(
+        "softmax.cuh", "m[r] = -INFINITY;", "m[r] = -5e4F;", ("range", "O"), "sentinel"
+    ),
+    "-inf minus -inf": Mutant(
+        "softmax.cuh", "max == -INFINITY ? 0.0F : max", "max", ("finite", "O"), "masked-tiles"
+    ),
+    "window clamped to the keys": Mutant(
+        "sequence.cuh", "reach = max(queries, keys);", "reach = keys;", ("bound", "O"), "window"
+    ),
+    "dropped splits": Mutant(
+        "rowwise.cuh",
+        "s < partials.splits; ++s",
+        "s < min(partials.splits, 32); ++s",
+        ("bound", "O"),
+        "split",
+    ),
+    "group taken for KV heads": Mutant(
+        "forward.cuh",
+        "head / (call.heads / call.kv_heads)",
+        "head % call.kv_heads",
+        ("bound", "O"),
+        "heads",
+    ),
+    "dO read with O's strides": Mutant(
+        "rowwise.cuh",
+        "at.in<T>(call.d_o)",
+        "at.in<T>({call.d_o.data, call.o.batch_stride, call.o.row_stride, call.o.head_stride})",
+        ("finite", "dQ"),
+        "strides",
+    ),
+    "32-bit row offset": Mutant(
+        "tiles.cuh",
+        "data + row * stride",
+        "data + uint32_t(row * stride)",
+        ("bound", "O"),
+        "offsets",
+    ),
+    "padding is read": Mutant(
+        "tiles.cuh",
+        "row < from.rows && column",
+        "row <= from.rows && column",
+        ("finite", "O"),
+        "padding",
+    ),
+    "softcap left out of backward": Mutant(
+        "backward.cuh", "*= 1 - x * x;", "*= 1;", ("bound", "dQ"), "softcap"
+    ),
+    "one slope for all sequences": Mutant(
+        "sequence.cuh", "[b * call.heads + head]", "[head]", ("bound", "O"), "alibi"
+    ),
+    "spare rows left": Mutant(
+        "rowwise.cuh",
+        "row = *used + warp_id()",
+        "row = *used + 1 + warp_id()",
+        ("written", "O"),
+        "unwritten",
+    ),
+    "deterministic flag ignored": Mutant(
+        "fa2.cu",
+        "if (call.deterministic == 0)",
+        "if (call.deterministic >= 0)",
+        ("repeatable", "dQ"),
+        "races",
+    ),
+}
+
+
+def build(folder, mutant):
+    shutil.copytree(ROOT / "gpu/kernels", folder)
+    if mutant:
+        source = (folder / mutant.file).read_text()
+        assert source.count(mutant.old) == 1
+        (folder / mutant.file).write_text(source.replace(mutant.old, mutant.new))
+    nvcc("-cudart=shared", "-DFA2_HEAD_SIZES=64", folder / "fa2.cu", "-o", folder / "mutant.so")
+    return folder / "mutant.so"
+
+
+@pytest.fixture(scope="module")
+def libraries(cuda_build, tmp_path_factory):
+    root = tmp_path_factory.mktemp("mutants")
+    with ThreadPoolExecutor() as pool:
+        return {
+            name: pool.submit(build, root / str(n), mutant)
+            for n, (name, mutant) in enumerate({"unchanged": None, **MUTANTS}.items())
+        }
+
+
+def test_the_unchanged_source_passes(emulate, libraries):
+    assert emulate("--kernel", libraries["unchanged"].result()).status == 0
+
+
+@pytest.mark.parametrize("name", MUTANTS)
+def test_the_gate_fails_a_mutant(emulate, libraries, name):
+    mutant = MUTANTS[name]
+    cases = ["--suite", "ci", "--case", f"{mutant.family}/*"] if mutant.family else []
+    outcome = emulate("--kernel", libraries[name].result(), *cases)
+    assert outcome.status == 1
+    assert mutant.finding in outcome.failed_checks()
+    assert "replay: attncheck run" in outcome.out

@@ -1,0 +1,47 @@
+#include "tests/support.hpp"
+
+namespace attncheck::test {
+namespace {
+
+TEST_CASE("rounding goes to the nearest number, and ties to even") {
+  CHECK(round_to(DType::fp16, 1 + 0x1p-11) == 1);
+  CHECK(round_to(DType::fp16, 1 + 0x3p-11) == 1 + 0x1p-9);
+  CHECK(round_to(DType::bf16, 1 + 0x1p-8) == 1);
+  CHECK(round_to(DType::bf16, -(1 + 0x3p-8)) == -(1 + 0x1p-6));
+  CHECK(round_to(DType::fp32, 0.1) == double{0.1F});
+}
+
+TEST_CASE("rounding happens once") {
+  // Through float32 this would become a tie, and then go down.
+  CHECK(round_to(DType::fp16, 1 + 0x1p-11 + 0x1p-40) == 1 + 0x1p-10);
+}
+
+TEST_CASE("the ends of the range") {
+  CHECK(round_to(DType::fp16, 65519.9) == 65504);
+  CHECK(round_to(DType::fp16, 65520) == HUGE_VAL);
+  CHECK(round_to(DType::bf16, -0x1.ffp127) == -HUGE_VAL);
+  CHECK(round_to(DType::fp16, 0x1p-25) == 0);
+  CHECK(round_to(DType::fp16, 0x1.01p-25) == 0x1p-24);
+  CHECK(round_to(DType::bf16, 0x1.7p-133) == 0x1p-133);
+  CHECK(std::isnan(round_to(DType::bf16, NAN)));
+}
+
+TEST_CASE("every 16-bit pattern survives a load and a store") {
+  for (const DType type : {DType::fp16, DType::bf16}) {
+    int changed = 0;
+    int nans = 0;
+    for (int bits = 0; bits < 1 << 16; ++bits) {
+      const std::array before{std::byte(bits & 0xff), std::byte(bits >> 8)};
+      std::array<std::byte, 2> after{};
+      const double value = load(type, before.data());
+      store(type, value, after.data());
+      nans += int(std::isnan(value));
+      changed += int(!std::isnan(value) && before != after);
+    }
+    CHECK(changed == 0);
+    CHECK(nans == (type == DType::fp16 ? 2 * 1023 : 2 * 127));
+  }
+}
+
+}  // namespace
+}  // namespace attncheck::test
