@@ -36,7 +36,7 @@ target_include_directories(attncheck_options INTERFACE ${PROJECT_SOURCE_DIR}
                                                        ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(attncheck_options INTERFACE
   -march=${ATTNCHECK_MARCH} -ffp-contract=off -fno-math-errno -fno-trapping-math
-  -fno-semantic-interposition -Wall -Wextra -Wno-missing-field-initializers
+  -fno-semantic-interposition -Wall -Wextra -Wold-style-cast -Wno-missing-field-initializers
   $<$<BOOL:${ATTNCHECK_WERROR}>:-Werror>)
 target_link_libraries(attncheck_options INTERFACE fmt::fmt)
 

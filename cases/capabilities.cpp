@@ -29,7 +29,7 @@ void fit_lengths(Index& queries, Index& keys, const Capabilities& subject) {
   }
 }
 
-/// Empty sequences stay empty.
+/// An empty side of a sequence stays empty, unless the sides must be equal and the other is not.
 void fit_packed_lengths(Problem& p, const Capabilities& subject) {
   const Problem before = p;
   const bool equal = !subject.has(Feature::unequal_lengths);
@@ -39,10 +39,10 @@ void fit_packed_lengths(Problem& p, const Capabilities& subject) {
     Index queries = old_queries;
     Index keys = old_keys;
     fit_lengths(queries, keys, subject);
-    const bool both_empty = old_queries == 0 && old_keys == 0;
-    p.cu_seqlens_q[s] =
-        p.cu_seqlens_q[s - 1] + ((equal ? both_empty : old_queries == 0) ? 0 : queries);
-    p.cu_seqlens_k[s] = p.cu_seqlens_k[s - 1] + ((equal ? both_empty : old_keys == 0) ? 0 : keys);
+    if (old_queries == 0 && (old_keys == 0 || !equal)) queries = 0;
+    if (old_keys == 0 && (old_queries == 0 || !equal)) keys = 0;
+    p.cu_seqlens_q[s] = p.cu_seqlens_q[s - 1] + queries;
+    p.cu_seqlens_k[s] = p.cu_seqlens_k[s - 1] + keys;
   }
   p.queries = std::max<Index>(p.queries + p.used_queries() - before.used_queries(), 1);
   p.keys = std::max<Index>(p.keys + p.used_keys() - before.used_keys(), 1);

@@ -17,6 +17,10 @@ constexpr std::string_view kTileEdges =
 
 constexpr std::string_view kOddShapes = "q1-k1 q3-k200 q70-k70 q130-k67 q97-k193";
 
+constexpr std::string_view kPackedShapes =
+    "q1,1-k0,1 q0,1-k1,1 q3,0,70,9-k5,9,130,0 q64,64-k64,64 q129,1,65-k129,1,65 "
+    "q1,1,1,1-k200,1,64,129 q130,5-k3,140 q0,0,17,0-k0,0,33,0 q70+0-k131+0";
+
 Table smoke() {
   constexpr Suite kSuite = Suite::smoke;
   return {
@@ -106,9 +110,7 @@ Table masking() {
        kSuite,
        {32, 64, 128},
        "normal low-scores flat",
-       {"q1,1-k0,1 q0,1-k1,1 q3,0,70,9-k5,9,130,0 q64,64-k64,64 q129,1,65-k129,1,65 "
-        "q1,1,1,1-k200,1,64,129 q130,5-k3,140 q0,0,17,0-k0,0,33,0 q70+0-k131+0",
-        kMasks, kWindows, kSplits, ". h4x2 h2-alibi cap5", "bshd bhsd strided"},
+       {kPackedShapes, kMasks, kWindows, kSplits, ". h4x2 h2-alibi cap5", "bshd bhsd strided"},
        Feature::varlen},
       {"unwritten",
        kSuite,

@@ -36,8 +36,9 @@ std::size_t best_value(const std::set<Pair>& missing, const PartialRow& row, std
     const std::size_t value = (turn + n) % size;
     std::size_t gain = 0;
     for (std::size_t other = 0; other < row.size(); ++other) {
-      if (const auto chosen = row[other])
+      if (const auto chosen = row[other]) {
         gain += missing.count(ordered(axis, value, other, *chosen));
+      }
     }
     if (gain > best_gain) {
       best = value;

@@ -43,8 +43,9 @@ class TrialRun {
     result.backward = inputs.d_o.has_value();
 
     std::optional<std::string> unsupported = why_unsupported(trial_.setup, info.capabilities);
-    if (inputs.bias)
+    if (inputs.bias) {
       unsupported = "a kernel cannot be given a mask or bias tensor; `check` takes them";
+    }
     if (unsupported) {
       result.verdict = Verdict::unsupported;
       result.detail = *unsupported;
@@ -75,8 +76,9 @@ class TrialRun {
       Conditions separate = conditions_;
       separate.fuse = false;
       attempt(separate);
-      if (!is_clean())
+      if (!is_clean()) {
         result.notes.emplace_back("only when mul and add are not fused, as PTX allows");
+      }
     }
 
     if (result.findings.empty() && not_run_) {
@@ -114,8 +116,9 @@ Trial make_trial(const Case& c, std::uint64_t seed) {
 std::vector<CaseResult> run_trials(const std::vector<Trial>& trials, std::unique_ptr<Subject> first,
                                    const OpenSubject& open, const RunOptions& options) {
   int jobs = options.jobs > 0 ? options.jobs : omp_get_max_threads();
-  if (options.jobs == 0 && first->info().device.kind == DeviceKind::cuda)
+  if (options.jobs == 0 && first->info().device.kind == DeviceKind::cuda) {
     jobs = std::min(jobs, kMostGpuJobs);
+  }
   jobs = std::clamp(static_cast<int>(trials.size()), 1, jobs);
 
   std::vector<std::unique_ptr<Subject>> subjects(jobs);

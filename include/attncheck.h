@@ -15,6 +15,8 @@
 extern "C" {
 #endif
 
+/* This is C. NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming) */
+
 #define ATTNCHECK_EXPORT __attribute__((visibility("default")))
 #define ATTNCHECK_MAX_HEAD_SIZES 32
 
@@ -145,6 +147,8 @@ ATTNCHECK_EXPORT size_t attncheck_workspace_bytes(const attncheck_call* call, in
 
 /* How many parts the forward pass of this call cuts the keys into, for the report. */
 ATTNCHECK_EXPORT int attncheck_split_count(const attncheck_call* call);
+
+/* NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming) */
 
 #ifdef __cplusplus
 }

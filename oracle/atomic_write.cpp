@@ -21,7 +21,7 @@ void write_atomically(const fs::path& path, const std::vector<std::string_view>&
   create_folder(path.parent_path());
   const fs::path draft = fmt::format("{}.{}.tmp", path.string(), getpid());
   std::ofstream file(draft, std::ios::binary);
-  for (const std::string_view part : parts) file.write(part.data(), std::ssize(part));
+  for (const std::string_view part : parts) file << part;
   file.close();
 
   std::error_code error(errno, std::generic_category());

@@ -62,8 +62,9 @@ Forward forward(const Block& block) {
     f.max[r] = s.maxCoeff();
     if (std::isinf(f.max[r])) continue;
     p = (s - f.max[r]).exp();
-    if (s.minCoeff() - f.max[r] < kLowestExponent)
+    if (s.minCoeff() - f.max[r] < kLowestExponent) {
       p = (s - f.max[r] < kLowestExponent).select(0, p);
+    }
     f.sum[r] = p.sum();
     p /= f.sum[r];
     f.lse[r] = f.max[r] + std::log(f.sum[r]);

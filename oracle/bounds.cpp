@@ -196,8 +196,9 @@ BackwardBounds bound_backward(const Block& block, const Magnitudes& abs, const F
     block.visible(for_dk, r) = t + from_delta + g_n * x;
     gb.dq.row(r) = scale * b_delta * gb.dq.row(r).cwiseAbs();
     // dS itself may overflow the kernel's type.
-    if (most_scaling * x.maxCoeff() > format_of(problem.dtype).max)
+    if (most_scaling * x.maxCoeff() > format_of(problem.dtype).max) {
       abstain(block, r, gb.dq, unbounded_dk);
+    }
   }
 
   gb.dq += scale * times(for_dq, block.of_keys(abs.k));

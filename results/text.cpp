@@ -22,8 +22,9 @@ std::string format_case(const CaseResult& result) {
     text += finding.tensor.empty() ? fmt::format("  {}\n", finding.message)
                                    : fmt::format("  {:<4} {}\n", finding.tensor, finding.message);
   }
-  if (result.verdict == Verdict::undecided)
+  if (result.verdict == Verdict::undecided) {
     text += fmt::format("  {}: {}\n", name_of(result.reason), result.detail);
+  }
   if (result.verdict == Verdict::unsupported) text += fmt::format("  {}\n", result.detail);
   for (const TensorResult& t :
        result.findings.empty() ? result.tensors : std::vector<TensorResult>{}) {
@@ -43,8 +44,9 @@ std::string format_cases(const Report& report, bool all) {
        {Verdict::pass, Verdict::unsupported, Verdict::undecided, Verdict::fail}) {
     Index count = 0;
     for (const CaseResult& result : report.cases) {
-      if (result.verdict != verdict || (!all && (verdict == Verdict::pass || result.expected)))
+      if (result.verdict != verdict || (!all && (verdict == Verdict::pass || result.expected))) {
         continue;
+      }
       if (++count <= kMostShown || all) text += format_case(result);
     }
     if (count > kMostShown && !all) {
@@ -76,6 +78,7 @@ std::string format_families(const Report& report) {
 
 std::string format_conclusion(const Report& report) {
   std::vector<std::string> counts;
+  counts.reserve(kVerdicts.size());
   for (const Verdict verdict : kVerdicts) {
     counts.push_back(fmt::format("{} {}", report.count(verdict), name_of(verdict)));
   }
@@ -90,8 +93,9 @@ std::string format_conclusion(const Report& report) {
   if (!report.not_tried.empty()) {
     text += fmt::format("  Not declared, so not tried: {}.\n", fmt::join(report.not_tried, ", "));
   }
-  if (report.device.kind == DeviceKind::emulator)
+  if (report.device.kind == DeviceKind::emulator) {
     text += "  Emulated: this did not run on a GPU.\n";
+  }
   return text;
 }
 

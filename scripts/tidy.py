@@ -16,6 +16,8 @@ from pathlib import Path
 from check_includes import INCLUDE
 
 TIDY = "clang-tidy-22"
+# Device code has no std::array, and branch-clone cannot tell two asm statements apart.
+CUDA_EXEMPTIONS = "-modernize-avoid-c-arrays,-bugprone-branch-clone"
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -50,7 +52,9 @@ def reach(source: Path, seen: set[Path]) -> set[Path]:
 
 def fingerprint(source: Path, flags: list[str], version: str) -> str:
     configurations = [folder / ".clang-tidy" for folder in source.parents]
-    digest = hashlib.sha256((version + " ".join(flags).replace(str(ROOT), "")).encode())
+    digest = hashlib.sha256(
+        (version + CUDA_EXEMPTIONS + " ".join(flags).replace(str(ROOT), "")).encode()
+    )
     for path in [*sorted(reach(source, set())), *filter(Path.is_file, configurations)]:
         digest.update(path.read_bytes())
     return digest.hexdigest()
@@ -61,8 +65,9 @@ def check(source: Path, command: str, cache: Path, version: str) -> bool:
     mark = cache / fingerprint(source, flags, version)
     if mark.exists():
         return True
+    checks = [f"--checks={CUDA_EXEMPTIONS}"] if source.suffix == ".cu" else []
     result = subprocess.run(
-        [TIDY, "--quiet", f"--header-filter=^{ROOT}/", source, "--", *flags],
+        [TIDY, "--quiet", *checks, f"--header-filter=^{ROOT}/", source, "--", *flags],
         capture_output=True,
         text=True,
     )

@@ -59,8 +59,9 @@ std::optional<DType> float_type(Element element) {
 
 double Array::operator[](Index i) const {
   const char* from = bytes.data() + i * bytes_of(element);
-  if (const auto type = float_type(element))
+  if (const auto type = float_type(element)) {
     return load(*type, reinterpret_cast<const std::byte*>(from));
+  }
   if (element == Element::int32) return read_as<std::int32_t>(from);
   return element == Element::int64 ? read_as<std::int64_t>(from) : read_as<std::uint8_t>(from);
 }
@@ -103,8 +104,9 @@ Arrays read_arrays(const fs::path& path, const Wanted& wanted) {
 }
 
 void check_output_path(const fs::path& path) {
-  if (names_folder(path) || path.extension() == ".safetensors" || path.extension() == ".npz")
+  if (names_folder(path) || path.extension() == ".safetensors" || path.extension() == ".npz") {
     return;
+  }
   throw InputError("{} must end in .safetensors or .npz, or in / for a folder of .npy files",
                    path.string());
 }

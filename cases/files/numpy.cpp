@@ -10,6 +10,7 @@
 #include <fstream>
 #include <list>
 #include <memory>
+#include <ranges>
 
 #include "cases/files/arrays.hpp"
 #include "oracle/atomic_write.hpp"
@@ -35,8 +36,9 @@ using Source = std::function<Index(char* to, Index bytes)>;
 std::string_view field(const std::string& name, std::string_view header, std::string_view key,
                        std::string_view open, char close) {
   std::size_t begin = header.find(fmt::format("'{}':", key));
-  if (begin != std::string_view::npos)
+  if (begin != std::string_view::npos) {
     begin = header.find_first_not_of(' ', begin + key.size() + 3);
+  }
   if (begin == std::string_view::npos || !header.substr(begin).starts_with(open)) {
     throw InputError("tensor '{}' has a .npy header without a plain '{}'", name, key);
   }
@@ -65,9 +67,9 @@ void reorder(Array& array) {
   for (Index i = 0; i < array.size(); ++i) {
     Index rest = i;
     Index source = 0;
-    for (auto length = array.shape.rbegin(); length != array.shape.rend(); ++length) {
-      source = source * *length + rest % *length;
-      rest /= *length;
+    for (const Index length : std::views::reverse(array.shape)) {
+      source = source * length + rest % length;
+      rest /= length;
     }
     std::memcpy(&array.bytes[i * width], &from[source * width], width);
   }
@@ -154,8 +156,9 @@ Arrays read_npz(const fs::path& path, const Wanted& wanted) {
   Arrays arrays;
   for (zip_int64_t i = 0; i < zip_get_num_entries(archive.get(), 0); ++i) {
     zip_stat_t entry;
-    if (zip_stat_index(archive.get(), i, 0, &entry) != 0)
+    if (zip_stat_index(archive.get(), i, 0, &entry) != 0) {
       throw InputError("{} is damaged", path.string());
+    }
     const fs::path member = entry.name;
     const std::string name = fs::path(member).replace_extension().string();
     if (member.extension() != ".npy" || !wanted(name)) continue;
@@ -167,8 +170,9 @@ Arrays read_npz(const fs::path& path, const Wanted& wanted) {
     arrays[name] = read_npy(name, source, entry.size);
     // The checksum is compared only by a read at the end.
     char extra = 0;
-    if (source(&extra, 1) != 0)
+    if (source(&extra, 1) != 0) {
       throw InputError("tensor '{}' is damaged: its checksum is wrong", name);
+    }
   }
   return arrays;
 }

@@ -140,8 +140,9 @@ class Reader {
       }
     }
     const DType type = float_type(element).value_or(DType::fp64);
-    if (type == DType::fp64)
+    if (type == DType::fp64) {
       throw InputError("tensor 'q' is fp64; give the kernel's type with --dtype");
+    }
     return type;
   }
 
@@ -152,8 +153,9 @@ class Reader {
       throw InputError("tensor '{}' must be a list of int32 or int64 offsets", name);
     }
     std::vector<Index> offsets(array.size());
-    for (Index i = 0; i < array.size(); ++i)
+    for (Index i = 0; i < array.size(); ++i) {
       offsets[i] = Index(std::clamp(array[i], -0x1p62, 0x1p62));
+    }
     return offsets;
   }
 
@@ -187,8 +189,9 @@ class Reader {
       throw InputError("tensor 'alibi_slopes' has shape {}, but must be ({}) or ({}, {})",
                        slopes.shape_text(), p.heads, p.sequences(), p.heads);
     }
-    for (Index i = 0; i < slopes.size(); ++i)
+    for (Index i = 0; i < slopes.size(); ++i) {
       p.alibi_slopes.push_back(round_to(DType::fp32, slopes[i]));
+    }
     validate(p);
   }
 

@@ -35,8 +35,9 @@ Entry parse_entry(const std::string& name, const Json& json) {
   }
   const auto type = json["dtype"].get<std::string>();
   const auto* found = std::ranges::find(kTypeNames, type);
-  if (found == kTypeNames.end())
+  if (found == kTypeNames.end()) {
     throw InputError("tensor '{}' has the unsupported type {}", name, type);
+  }
   return {{Element(found - kTypeNames.begin()), json["shape"].get<std::vector<Index>>(), {}},
           json["data_offsets"][0],
           json["data_offsets"][1]};

@@ -8,8 +8,9 @@ namespace attncheck::cli {
 
 Status list(const ListCommand& command) {
   if (command.patterns) {
-    for (const Pattern& pattern : all_patterns())
+    for (const Pattern& pattern : all_patterns()) {
       fmt::print("{:<18}{}\n", pattern.name, pattern.description);
+    }
     return Status::pass;
   }
   // The bundled kernel takes everything, so its cases can be listed in a build that lacks it.

@@ -41,8 +41,9 @@ template <class T>
 T parse_number(std::string_view flag, std::string_view text) {
   T value{};
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc{} || end != text.end())
+  if (error != std::errc{} || end != text.end()) {
     throw InputError("'{}' is not a valid value for {}", text, flag);
+  }
   return value;
 }
 
@@ -58,8 +59,9 @@ CLI::Option* add_number(CLI::App& app, const std::string& flag, Target& target,
 
 Window parse_window(std::string_view text) {
   const std::size_t comma = text.find(',');
-  if (comma == std::string_view::npos)
+  if (comma == std::string_view::npos) {
     throw InputError("--window takes LEFT,RIGHT, not '{}'", text);
+  }
   return {parse_number<Index>("--window", text.substr(0, comma)),
           parse_number<Index>("--window", text.substr(comma + 1))};
 }

@@ -91,9 +91,8 @@ std::optional<Check> Judge::fault(Output output, const Position& at, double got)
     return overflows ? std::nullopt : std::optional(Check::finite);
   }
   if (!(std::abs(got - truth) <= bound)) return Check::bound;
-  if (output == Output::o && !(range_.low[at] <= got && got <= range_.high[at]))
-    return Check::range;
-  return std::nullopt;
+  const bool in_range = output != Output::o || (range_.low[at] <= got && got <= range_.high[at]);
+  return in_range ? std::nullopt : std::optional(Check::range);
 }
 
 Sight Judge::sight(Output output) const {

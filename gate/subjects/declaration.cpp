@@ -51,8 +51,9 @@ std::vector<T> decode(std::string_view field, std::uint32_t bits,
     if ((bits & bit) != 0) values.push_back(value);
     unknown &= ~bit;
   }
-  if (unknown != 0)
+  if (unknown != 0) {
     throw InputError("the kernel's declaration has unknown {}: {:#x}", field, unknown);
+  }
   return values;
 }
 
@@ -70,8 +71,9 @@ Index checked(std::string_view field, int value, int limit) {
 
 std::int32_t longest(const std::vector<Index>& offsets, Index otherwise) {
   Index length = offsets.empty() ? otherwise : 1;
-  for (std::size_t s = 1; s < offsets.size(); ++s)
+  for (std::size_t s = 1; s < offsets.size(); ++s) {
     length = std::max(length, offsets[s] - offsets[s - 1]);
+  }
   return static_cast<std::int32_t>(length);
 }
 
@@ -91,8 +93,9 @@ Capabilities capabilities_from(const attncheck_declaration& d) {
     c.head_sizes.push_back(checked("head_sizes", size, kMaxHeadSize));
   }
   if ((d.layouts & ATTNCHECK_STRIDED) != 0) c.features.push_back(Feature::strides);
-  if (!std::isfinite(d.fixed_scale))
+  if (!std::isfinite(d.fixed_scale)) {
     throw InputError("the kernel declares a scale that is not finite");
+  }
   if (d.fixed_scale != 0 && !c.has(Feature::any_scale)) c.fixed_scale = d.fixed_scale;
 
   const auto require = [](bool empty, std::string_view field) {
@@ -119,8 +122,9 @@ Conventions conventions_from(const attncheck_declaration& d) {
                                 .clears_spare_rows = take(ATTNCHECK_CLEARS_SPARE_ROWS),
                                 .reads_padding = take(ATTNCHECK_READS_PADDING),
                                 .zeroed_outputs = take(ATTNCHECK_ZEROED_OUTPUTS)};
-  if (unknown != 0)
+  if (unknown != 0) {
     throw InputError("the kernel's declaration has unknown conventions: {:#x}", unknown);
+  }
   return conventions;
 }
 

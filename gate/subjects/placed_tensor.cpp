@@ -59,7 +59,7 @@ Strides strides_for(const Placement& placement, Role role, const Shape& shape, D
     return nest(shape, order, alignment, (n + 1) * alignment);
   }
   if (placement.kind == Kind::far && placement.far_role == role) {
-    std::ranges::stable_partition(order, [&](Axis axis) { return axis != placement.far_axis; });
+    std::swap(*std::ranges::find(order, placement.far_axis), order.back());
     Strides strides = nest(shape, order, alignment, 0);
     const Index steps = length(shape, placement.far_axis) - 1;
     Index& stride = along(strides, placement.far_axis);
@@ -109,16 +109,18 @@ Buffer PlacedTensor::filled(double padding) const {
   std::array<std::byte, sizeof(double)> element{};
   store(type_, padding, element.data());
   Buffer buffer = unwritten();
-  for (protocol::Segment& segment : buffer.segments)
+  for (protocol::Segment& segment : buffer.segments) {
     tile(segment.bytes, std::span(element).first(width_));
+  }
   return buffer;
 }
 
 void PlacedTensor::write(const Tensor& values, Index rows, Buffer& buffer) const {
   for_each_row({shape_.batch, shape_.heads, rows}, [&](Index b, Index h, Index i) {
     std::byte* to = locate(buffer, b, h, i);
-    for (const double value : values.row(b, h, i))
+    for (const double value : values.row(b, h, i)) {
       store(type_, value, std::exchange(to, to + width_));
+    }
   });
 }
 
@@ -126,8 +128,9 @@ Tensor PlacedTensor::read(const Buffer& buffer) const {
   Tensor values(shape_);
   for_each_row(shape_, [&](Index b, Index h, Index i) {
     const std::byte* from = locate(buffer, b, h, i);
-    for (double& value : values.row(b, h, i))
+    for (double& value : values.row(b, h, i)) {
       value = load(type_, std::exchange(from, from + width_));
+    }
   });
   return values;
 }

@@ -13,10 +13,10 @@ namespace fa2 {
 /// Sizes keep a thread within its registers, and a block within the 99 KiB of sm_86.
 template <int D>
 struct BackwardTiling {
-  static constexpr int kKeys = D <= 64 ? 128 : (D <= 192 ? 64 : 32);
   static constexpr int kRows = D <= 64 ? 64 : 32;
+  static constexpr int kKeys = D <= 192 ? 2 * kRows : kRows;
   /// Warps that share 16 keys, each with its own columns of dK and dV.
-  static constexpr int kParts = D <= 128 ? 1 : (D <= 192 ? 2 : 4);
+  static constexpr int kParts = D <= 128 ? 1 : 128 / kKeys;
   static constexpr int kWarps = kKeys / 16 * kParts;
   static constexpr int kThreads = 32 * kWarps;
 
@@ -66,8 +66,9 @@ class KeyTileGradients {
       load_tile<kThreads>(v_, tile_of<const T>(call_.v, kv_head));
       // The heads of a group add up in float32, and are rounded once.
       const int group = call_.heads / call_.kv_heads;
-      for (int head = kv_head * group; head < (kv_head + 1) * group; ++head)
+      for (int head = kv_head * group; head < (kv_head + 1) * group; ++head) {
         add_head(b, head, slice);
+      }
     }
     __syncthreads();  // K is done with
     dk_.for_each([&](int, int, float& x) { x *= call_.scale; });

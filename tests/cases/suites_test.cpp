@@ -65,8 +65,9 @@ TEST_CASE("every case fits its subject, and comes back from its id") {
 TEST_CASE("cases are made to fit a narrow subject, not filtered out") {
   const std::vector<Case> cases = make_suite(Suite::smoke, narrow());
   CHECK(ids(cases).contains("values/fp32/d48/q224-k224-tl-scale0.25-bhsd/very-low-scores"));
-  for (const Case& c : cases)
+  for (const Case& c : cases) {
     CHECK((c.problem.queries == c.problem.keys && c.problem.keys % 32 == 0));
+  }
 }
 
 TEST_CASE("what a subject does not take is named") {

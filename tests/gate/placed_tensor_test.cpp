@@ -43,8 +43,9 @@ TEST_CASE("a far tensor reaches past 2^32 elements with a few kilobytes") {
   const PlacedTensor tensor = place({Placement::Kind::far, Role::q, Axis::head, 32});
   CHECK(tensor.strides().offset({0, 2, 0}) > Index{1} << 32);
   std::size_t bytes = 0;
-  for (const protocol::Segment& segment : tensor.unwritten().segments)
+  for (const protocol::Segment& segment : tensor.unwritten().segments) {
     bytes += segment.bytes.size();
+  }
   CHECK(bytes < 20'000);
 }
 

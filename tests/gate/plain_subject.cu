@@ -55,8 +55,9 @@ __global__ void attend(attncheck_call call, int overrun, bool accumulate) {
     const float rescale = expf(m - fmaxf(m, s));
     m = fmaxf(m, s);
     l = l * rescale + expf(s - m);
-    for (int d = 0; d < call.head_size; ++d)
+    for (int d = 0; d < call.head_size; ++d) {
       o[d] = o[d] * rescale + expf(s - m) * row_of(call.v, j)[d];
+    }
   }
   for (int d = 0; d < call.head_size; ++d) {
     row_of(call.o, i)[d] = (accumulate ? row_of(call.o, i)[d] : 0) + (l == 0 ? 0 : o[d] / l);

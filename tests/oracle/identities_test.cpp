@@ -48,8 +48,9 @@ TEST_CASE("the order of the keys does not matter") {
     expected.dk = take_rows(before.dk, order);
     expected.dv = take_rows(before.dv, order);
     const Outputs after = fast_attention(s.problem, s.inputs);
-    for (const Output output : kOutputs)
+    for (const Output output : kOutputs) {
       CHECK(distance(after[output], expected[output]) < kTolerance);
+    }
   }
 }
 
@@ -62,8 +63,9 @@ TEST_CASE("shifting a row's scores moves its LSE and nothing else") {
                       [&](const Position& at) { expected.lse[at] += shift[at] *= 30; });
     s.inputs.bias = shift;
     const Outputs after = fast_attention(s.problem, s.inputs);
-    for (const Output output : kOutputs)
+    for (const Output output : kOutputs) {
       CHECK(distance(after[output], expected[output]) < kTolerance);
+    }
   }
 }
 

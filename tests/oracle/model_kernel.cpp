@@ -64,7 +64,7 @@ class Model {
     if (flaw_ == Flaw::narrow_scores) s.value = float(narrow(s.value));
     if (cap_ > 0) {
       // Nearly as wrong as tanh.approx may be.
-      const float error = p_.dtype == DType::fp32 ? 0 : (j % 2 == 0 ? 0x1.fp-12F : -0x1.fp-12F);
+      const float error = p_.dtype == DType::fp32 ? 0 : 0x1.fp-12F * float(1 - j % 2 * 2);
       const float t = std::tanh(s.value / cap_) * (1 + error);
       s = {cap_ * t, (1 - t * t) * scale_ / cap_};
     }
@@ -85,8 +85,9 @@ class Model {
       m = std::max(m, s);
       const float weight = std::exp(s - m);
       l = l * rescale + weight;
-      for (double& x : o)
+      for (double& x : o) {
         x = flaw_ == Flaw::narrow_accumulator ? narrow(x * rescale) : float(x) * rescale;
+      }
       accumulate(o, narrow(weight), in_.v.row(b, p_.kv_head(h), j));
     }
     for (double& x : o) x = l == 0 ? 0 : narrow(float(x) * (1 / l));

@@ -15,8 +15,9 @@ void open(const std::optional<std::string>& stand_in) {
   constexpr int kFlags = RTLD_NOW | RTLD_GLOBAL;
   handle() = dlopen(stand_in.value_or("libcudart.so.13").c_str(), kFlags);
   if (handle() == nullptr && !stand_in) handle() = dlopen(ATTNCHECK_REAL_RUNTIME, kFlags);
-  if (handle() == nullptr)
+  if (handle() == nullptr) {
     throw NoDevice(fmt::format("cannot load the CUDA runtime: {}", dlerror()));
+  }
   // The emulator must never be reported as hardware, whatever LD_LIBRARY_PATH says.
   if (is_emulated() != stand_in.has_value()) {
     throw NoDevice("no GPU: the libcudart.so.13 that was found is not the one that was asked for");
@@ -42,8 +43,9 @@ std::string load_runtime(const std::optional<std::string>& stand_in) {
   open(stand_in);
   int driver = 0;
   RUNTIME(cudaDriverGetVersion)(&driver);
-  if (driver == 0)
+  if (driver == 0) {
     throw NoDevice("no GPU: no NVIDIA driver is installed; --device emulator needs none");
+  }
 
   cudaDeviceProp device{};
   if (const cudaError_t error = RUNTIME(cudaGetDeviceProperties)(&device, 0);

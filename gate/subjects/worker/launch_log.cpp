@@ -27,8 +27,9 @@ cudaError_t record(const void* kernel, cudaError_t error) {
   const auto known = state().names.find(kernel);
   const std::string name = known == state().names.end() ? "an unnamed kernel" : known->second;
   LaunchLog& log = state().log;
-  if (error == cudaSuccess && std::ranges::count(log.kernels, name) == 0)
+  if (error == cudaSuccess && std::ranges::count(log.kernels, name) == 0) {
     log.kernels.push_back(name);
+  }
   if (error != cudaSuccess && log.error == cudaSuccess) {
     log.error = error;
     log.refused_kernel = name;

@@ -27,8 +27,9 @@ class Stop : public std::runtime_error {
 
 /// For the worker's own calls, whose failure is not the subject's fault.
 void check(cudaError_t error, std::string_view doing) {
-  if (error != cudaSuccess)
+  if (error != cudaSuccess) {
     throw Stop(Status::not_run, fmt::format("cannot {}: {}", doing, error_text(error)));
+  }
 }
 
 struct Free {
@@ -144,8 +145,9 @@ void attempt(const Library& library, const protocol::Request& request, protocol:
   attncheck_call call = request.call;
   call.stream = stream();
   const std::vector<DeviceMemory> memory = upload(buffers, call);
-  if (library.workspace_bytes)
+  if (library.workspace_bytes) {
     call.workspace_bytes = library.workspace_bytes(&call, int(request.backward));
+  }
   const Workspace workspace(call.workspace_bytes);
   call.workspace = workspace.data();
   if (library.split_count) result.reply.splits = library.split_count(&call);

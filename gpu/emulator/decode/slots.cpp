@@ -13,6 +13,13 @@ struct Lifetime {
   bool local = true;  // written before it is read, and used in one basic block only
 };
 
+template <class Visit>
+void for_each_slot(Op& op, const Visit& visit) {
+  if (op.guard != kNoSlot) visit(op.guard);
+  for (Slot& slot : op.src) visit(slot);
+  for (Slot& slot : op.dst) visit(slot);
+}
+
 std::vector<Lifetime> find_lifetimes(const Program& program) {
   const std::vector<u32> blocks = basic_blocks(program);
   std::vector<Lifetime> lifetimes(program.slots);
@@ -68,19 +75,13 @@ void reuse_slots(Program& program) {
 
   for (u32 i = 0; i < program.ops.size(); ++i) {
     Op& op = program.ops[i];
-    const Op before = op;
-    if (op.guard != kNoSlot) rename(op.guard);
-    for (Slot& slot : op.src) rename(slot);
-    for (Slot& slot : op.dst) rename(slot);
-
-    const auto retire = [&](Slot slot) {
+    Op before = op;
+    for_each_slot(op, rename);
+    for_each_slot(before, [&](Slot slot) {
       if (lifetimes[slot].local && lifetimes[slot].last_op == i && renamed[slot] != kNoSlot) {
         spare.push_back(std::exchange(renamed[slot], kNoSlot));
       }
-    };
-    if (before.guard != kNoSlot) retire(before.guard);
-    for (const Slot slot : before.src) retire(slot);
-    for (const Slot slot : before.dst) retire(slot);
+    });
   }
   program.slots = count;
 }

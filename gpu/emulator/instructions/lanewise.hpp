@@ -13,7 +13,7 @@
 namespace ptxemu {
 
 /// A predicate as a lane holds it. A bool would not vectorise beside 32-bit values.
-enum class Pred : u32 { no, yes };
+enum class Pred : u32 { no, yes };  // NOLINT(performance-enum-size)
 
 inline Pred pred(bool value) {
   return value ? Pred::yes : Pred::no;

@@ -42,29 +42,38 @@ TEST_CASE("values that live inside one block share slots") {
   CHECK(kernel.program().slots < 30);
 }
 
+/// What the first of these parts that is in the form stands for.
+template <class T>
+T choose(std::string_view form, std::initializer_list<std::pair<const char*, T>> choices,
+         T otherwise) {
+  for (const auto& [part, value] : choices) {
+    if (mentions(form, part)) return value;
+  }
+  return otherwise;
+}
+
+std::string list(std::string_view name, int count) {
+  std::string text(name);
+  for (int i = 1; i < count; ++i) text += fmt::format(", {}", name);
+  return text;
+}
+
 /// Registers of the right number and width for an instruction, whatever their values.
 std::string operands_for(const std::string& form) {
-  const auto has = [&](std::string_view part) { return mentions(form, part); };
-  const auto list = [](std::string_view name, int count) {
-    std::string text(name);
-    for (int i = 1; i < count; ++i) text += fmt::format(", {}", name);
-    return text;
-  };
   const std::string opcode = form.substr(0, form.find('.'));
-  const std::string value = has("b128") ? "%q0" : (has("64") || has("wide") ? "%d0" : "%r0");
-  const int length = has(".v4") || has(".x4") ? 4 : (has(".v2") || has(".x2") ? 2 : 1);
-  const int accumulators = has("col.f32") ? 4 : 2;
+  const char* value = choose(form, {{"b128", "%q0"}, {"64", "%d0"}, {"wide", "%d0"}}, "%r0");
+  const int length = choose(form, {{".v4", 4}, {".x4", 4}, {".v2", 2}, {".x2", 2}}, 1);
 
-  if (opcode == "ld" || opcode == "ldmatrix")
-    return fmt::format("{{{}}}, [%d1]", list(value, length));
+  if (opcode.starts_with("ld")) return fmt::format("{{{}}}, [%d1]", list(value, length));
   if (opcode == "st") return fmt::format("[%d1], {{{}}}", list(value, length));
   if (opcode == "mma") {
     return fmt::format("{{{0}}}, {{%r0, %r0, %r0, %r0}}, {{%r0, %r0}}, {{{0}}}",
-                       list("%r0", accumulators));
+                       list("%r0", choose(form, {{"col.f32", 4}}, 2)));
   }
-  if (opcode == "cp")
-    return has("shared") ? "[%r0], [%d0], 16, %r1" : (has("wait_group") ? "0" : "");
-  if (opcode == "cvt") return list(value, has("x2") ? 3 : 2);
+  if (opcode == "cp") {
+    return choose(form, {{"shared", "[%r0], [%d0], 16, %r1"}, {"wait_group", "0"}}, "");
+  }
+  if (opcode == "cvt") return list(value, choose(form, {{"x2", 3}}, 2));
 
   static const std::map<std::string, std::string> kFixed{
       {"atom", "%r0, [%d0], %r0"}, {"bar", "0"}, {"barrier", "0"}, {"bra", "END"},
@@ -88,8 +97,9 @@ TEST_CASE("every instruction form in $ATTNCHECK_PTX_FORMS decodes, Hopper's asid
   int count = 0;
   for (std::string form; std::getline(file, form);) {
     if (form.empty() || form[0] == '#' || form.starts_with("wgmma") ||
-        form.starts_with("fence.proxy"))
+        form.starts_with("fence.proxy")) {
       continue;
+    }
     CAPTURE(form);
     Kernel kernel(fmt::format("{} {}; END:", form, operands_for(form)), ".func f() { ret; }");
     CHECK(kernel.program().unmodelled.empty());

@@ -67,8 +67,9 @@ std::vector<float> read_line(std::ifstream& file, int base) {
   std::getline(file, line);
   std::istringstream words(line);
   std::vector<float> values;
-  for (std::string text; words >> text;)
+  for (std::string text; words >> text;) {
     values.push_back(value_of(std::stoul(text, nullptr, base)));
+  }
   return values;
 }
 
@@ -119,24 +120,29 @@ TEST_CASE("terms are cut toward zero before they are added") {
   CHECK(a100({-2}, {HUGE_VALF}, 1) == -HUGE_VALF);
 }
 
+/// From a narrow band of exponents, anywhere in the range. If `crowded`, the terms are all large
+/// and of one sign, which is what overflows a sum.
+MmaTile random_tile(std::mt19937& random, Type input, bool crowded) {
+  MmaTile tile{.input = input};
+  const u32 floor = random() % 0x7800;
+  const auto draw = [&] {
+    u32 half = (floor + random() % 0x400) | (random() & 0x8000);
+    if (random() % 8 == 0) half = 0;
+    if (crowded) half = floor | 0x3f8;
+    return input == Type::f16 ? F16::widen(half) : BF16::widen(half);
+  };
+  for (auto& row : tile.a) std::ranges::generate(row, draw);
+  for (auto& row : tile.b) std::ranges::generate(row, draw);
+  for (auto& row : tile.c) std::ranges::generate(row, [&] { return draw() * draw() * 1.0001F; });
+  return tile;
+}
+
 TEST_CASE("the vector path gives the same bits as the plain one, over the whole range") {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat
   int wrong = 0;
   for (int round = 0; round < 3000; ++round) {
     const TensorCore& core = round % 2 == 0 ? kA100 : kH100;
-    MmaTile tile{.input = round % 4 < 2 ? Type::f16 : Type::bf16};
-    // Narrow bands of exponents, anywhere in the range. Some rounds have large terms of one sign.
-    const u32 band = round % 5 == 0 ? 8 : 0x400;
-    const u32 floor = random() % 0x7800 | (round % 5 == 0 ? 0x3f7 : 0);
-    const auto draw = [&] {
-      const u32 half = round % 5 != 0 && random() % 8 == 0 ? 0 : floor + random() % band;
-      const u32 sign = round % 5 == 0 ? 0 : random() & 0x8000;
-      return tile.input == Type::f16 ? F16::widen(half | sign) : BF16::widen(half | sign);
-    };
-    for (auto& row : tile.a) std::ranges::generate(row, draw);
-    for (auto& row : tile.b) std::ranges::generate(row, draw);
-    for (auto& row : tile.c) std::ranges::generate(row, [&] { return draw() * draw() * 1.0001F; });
-
+    MmaTile tile = random_tile(random, round % 4 < 2 ? Type::f16 : Type::bf16, round % 5 == 0);
     const MmaTile before = tile;
     multiply_accumulate(core, tile);
     for (int n = 0; n < kMmaRows * kMmaColumns; ++n) {
