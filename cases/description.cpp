@@ -57,7 +57,8 @@ class Fields {
       if (!met) throw InputError("'{}' must be {}", name, what);
     };
     if constexpr (std::is_same_v<T, Index>) {
-      require(value.is_number_integer() && std::abs(value.get<double>()) <= INT32_MAX,
+      require(value.is_number() && std::abs(value.get<double>()) <= INT32_MAX &&
+                  value == value.get<Index>(),
               "a whole number below 2^31");
     }
     if constexpr (std::is_same_v<T, double>) require(value.is_number(), "a number");

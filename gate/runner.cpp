@@ -52,9 +52,11 @@ class TrialRun {
       return false;
     }
 
-    const Judge judge(trial_.setup.problem, inputs, info.conventions);
+    // A supported setup may still need other words: on a square problem, the declared alignment.
+    const Setup setup = fit(trial_.setup, info.capabilities);
+    const Judge judge(setup.problem, inputs, info.conventions);
     const auto attempt = [&](const Conditions& conditions) {
-      Execution execution = subject_.execute(trial_.setup, inputs, conditions);
+      Execution execution = subject_.execute(setup, inputs, conditions);
       hung_ |= execution.hung;
       not_run_ = execution.not_run;
       result.kernels = execution.kernels;

@@ -1,4 +1,4 @@
-/* The interface between attncheck and an attention kernel. docs/kernels.md explains it.
+/* The interface between attncheck and an attention kernel. docs/your-kernel.md explains it.
  *
  * A subject is a shared library, linked with `-cudart shared`, that defines attncheck_declare and
  * attncheck_forward. The other functions are optional.

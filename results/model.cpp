@@ -9,16 +9,9 @@ namespace {
 
 /// Whether a case that passed says anything about its forward or its backward pass.
 bool is_evidence(const CaseResult& result, bool backward) {
-  bool any_sighted = false;
-  bool any_zero = false;
-  bool any_blind = false;
-  for (const TensorResult& tensor : result.tensors) {
-    if (is_gradient(tensor.output) != backward) continue;
-    any_sighted |= tensor.sight == Sight::sighted;
-    any_zero |= tensor.sight == Sight::zero;
-    any_blind |= tensor.sight == Sight::blind;
-  }
-  return any_sighted || (any_zero && !any_blind);
+  return std::ranges::any_of(result.tensors, [backward](const TensorResult& tensor) {
+    return is_gradient(tensor.output) == backward && tensor.sight == Sight::sighted;
+  });
 }
 
 bool asks_for(const CaseResult& result, bool backward) {
@@ -34,6 +27,10 @@ std::string symbols(const CaseResult& result, const Predicate& wanted) {
     if (wanted(tensor)) found.push_back(symbol_of(tensor.output));
   }
   return fmt::format("{}", fmt::join(found, ", "));
+}
+
+std::string cases_are(Index n) {
+  return n == 1 ? "1 case is" : fmt::format("{} cases are", n);
 }
 
 template <class Enum>
@@ -100,12 +97,14 @@ void decide(CaseResult& result, const PerOutput<bool>& may_be_blind, bool may_la
         fmt::format("the structure is right, but no sound bound exists for {}: the scores are "
                     "too large for float32, or dS for its type",
                     unbounded));
-  } else if (!unexpected.empty() || !(is_evidence(result, false) || is_evidence(result, true))) {
+  } else if (!unexpected.empty()) {
     undecided(
-        Reason::blind, unexpected.empty(),
-        fmt::format("nothing is out of bounds, but zeros or half the true value would also be "
-                    "accepted for {}",
-                    unexpected.empty() ? blind : unexpected));
+        Reason::blind, false,
+        "nothing is out of bounds, but zeros or half the true value would also be accepted for " +
+            unexpected);
+  } else if (!is_evidence(result, false) && !is_evidence(result, true)) {
+    undecided(Reason::blind, !blind.empty(),
+              "nothing is out of bounds, but every true value is zero or below rounding");
   } else {
     result.verdict = Verdict::pass;
     if (!blind.empty()) {
@@ -144,11 +143,12 @@ std::vector<std::string> Report::missing_evidence() const {
   }
 
   std::vector<std::string> missing;
-  if (shown.empty()) missing.emplace_back("the kernel supports none of the selected cases");
+  // Suites are made to fit, so an unsupported case is one that the user asked for.
+  if (const Index n = count(Verdict::unsupported); n > 0) {
+    missing.push_back(fmt::format("{} unsupported, and did not run", cases_are(n)));
+  }
   for (const auto& [reason, n] : open) {
-    missing.push_back(fmt::format("{} undecided as {}",
-                                  n == 1 ? "1 case is" : fmt::format("{} cases are", n),
-                                  name_of(reason)));
+    missing.push_back(fmt::format("{} undecided as {}", cases_are(n), name_of(reason)));
   }
   for (const auto& [what, passed] : shown) {
     if (passed) continue;

@@ -65,6 +65,8 @@ struct TensorResult {
   Output output = Output::o;
   Index elements = 0;  // that were judged
   Sight sight = Sight::blind;
+  Index nonzero_rows = 0;
+  Index sighted_rows = 0;  // of those, the ones in which half the true value would be rejected
   double worst_ratio = 0;  // error over bound; infinite for NaN
   Comparison worst;
 };

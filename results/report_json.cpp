@@ -25,6 +25,8 @@ Json to_json(const TensorResult& tensor) {
   return {{"name", name_of(tensor.output)},
           {"elements", tensor.elements},
           {"sight", name_of(tensor.sight)},
+          {"nonzero_rows", tensor.nonzero_rows},
+          {"sighted_rows", tensor.sighted_rows},
           {"worst_ratio", number(tensor.worst_ratio)},
           {"worst",
            {{"batch", at.batch},

@@ -16,6 +16,18 @@ std::string upper(std::string_view text) {
   return result;
 }
 
+std::string format_tensor(const TensorResult& t) {
+  std::string caveat;
+  if (t.sight != Sight::sighted) {
+    caveat = fmt::format(" ({})", name_of(t.sight));
+  } else if (t.sighted_rows < t.nonzero_rows) {
+    caveat =
+        fmt::format(" (blind in {} of {} rows)", t.nonzero_rows - t.sighted_rows, t.nonzero_rows);
+  }
+  return fmt::format("  {:<4} {} elements, worst error {:.3f} of its bound{}\n",
+                     symbol_of(t.output), t.elements, t.worst_ratio, caveat);
+}
+
 std::string format_case(const CaseResult& result) {
   std::string text = fmt::format("{}  {}\n", upper(name_of(result.verdict)), result.id);
   for (const Finding& finding : result.findings) {
@@ -26,11 +38,8 @@ std::string format_case(const CaseResult& result) {
     text += fmt::format("  {}: {}\n", name_of(result.reason), result.detail);
   }
   if (result.verdict == Verdict::unsupported) text += fmt::format("  {}\n", result.detail);
-  for (const TensorResult& t :
-       result.findings.empty() ? result.tensors : std::vector<TensorResult>{}) {
-    text += fmt::format("  {:<4} {} elements, worst error {:.3f} of its bound{}\n",
-                        symbol_of(t.output), t.elements, t.worst_ratio,
-                        t.sight == Sight::sighted ? "" : fmt::format(" ({})", name_of(t.sight)));
+  if (result.findings.empty()) {
+    for (const TensorResult& tensor : result.tensors) text += format_tensor(tensor);
   }
   for (const std::string& note : result.notes) text += fmt::format("  note: {}\n", note);
   if (result.verdict == Verdict::fail) text += fmt::format("  replay: {}\n", result.replay);

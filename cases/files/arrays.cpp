@@ -44,6 +44,11 @@ bool names_folder(const fs::path& path) {
 
 }  // namespace
 
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
 int bytes_of(Element element) {
   return kElements.at(static_cast<std::size_t>(element)).bytes;
 }
@@ -97,14 +102,14 @@ Arrays read_arrays(const fs::path& path, const Wanted& wanted) {
   require_existing(path);
   if (fs::is_directory(path)) return read_npy_folder(path, wanted);
   if (!fs::is_regular_file(path)) throw InputError("{} is not a regular file", path.string());
-  if (path.extension() == ".safetensors") return read_safetensors(path, wanted);
-  if (path.extension() == ".npz") return read_npz(path, wanted);
+  if (extension_of(path) == ".safetensors") return read_safetensors(path, wanted);
+  if (extension_of(path) == ".npz") return read_npz(path, wanted);
   throw InputError("{} is not a .safetensors file, an .npz file or a folder of .npy files",
                    path.string());
 }
 
 void check_output_path(const fs::path& path) {
-  if (names_folder(path) || path.extension() == ".safetensors" || path.extension() == ".npz") {
+  if (names_folder(path) || extension_of(path) == ".safetensors" || extension_of(path) == ".npz") {
     return;
   }
   throw InputError("{} must end in .safetensors or .npz, or in / for a folder of .npy files",
@@ -116,7 +121,7 @@ void write_arrays(const fs::path& path, const Arrays& arrays) {
   if (names_folder(path)) {
     write_npy_folder(path, arrays);
   } else {
-    (path.extension() == ".npz" ? write_npz : write_safetensors)(path, arrays);
+    (extension_of(path) == ".npz" ? write_npz : write_safetensors)(path, arrays);
   }
 }
 

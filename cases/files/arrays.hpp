@@ -38,6 +38,12 @@ using Arrays = std::map<std::string, Array>;
 /// Is given the name of each array in a file. Those it declines are not read, or even checked.
 using Wanted = std::function<bool(const std::string&)>;
 
+std::string lower_case(std::string text);
+
+inline std::string extension_of(const std::filesystem::path& path) {
+  return lower_case(path.extension());
+}
+
 /// The format follows from the path.
 Arrays read_arrays(const std::filesystem::path& path, const Wanted& wanted);
 void write_arrays(const std::filesystem::path& path, const Arrays& arrays);

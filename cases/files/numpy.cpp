@@ -132,7 +132,7 @@ Arrays read_npy_folder(const fs::path& path, const Wanted& wanted) {
   Arrays arrays;
   for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
     const std::string name = entry.path().stem().string();
-    if (entry.path().extension() != ".npy" || !wanted(name)) continue;
+    if (extension_of(entry.path()) != ".npy" || !wanted(name)) continue;
     if (!entry.is_regular_file()) throw InputError("tensor '{}' is not a regular file", name);
     std::ifstream file(entry.path(), std::ios::binary);
     if (!file) throw InputError("cannot read {}", entry.path().string());
@@ -161,7 +161,7 @@ Arrays read_npz(const fs::path& path, const Wanted& wanted) {
     }
     const fs::path member = entry.name;
     const std::string name = fs::path(member).replace_extension().string();
-    if (member.extension() != ".npy" || !wanted(name)) continue;
+    if (extension_of(member) != ".npy" || !wanted(name)) continue;
 
     const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
         zip_fopen_index(archive.get(), i, 0), zip_fclose);

@@ -13,6 +13,16 @@ namespace {
 constexpr std::array<std::string_view, 9> kInputNames{
     "q", "k", "v", "do", "mask", "bias", "alibi_slopes", "cu_seqlens_q", "cu_seqlens_k"};
 
+/// Whether people use this name for that output.
+bool is_other_name(const std::string& name, Output output) {
+  constexpr PerOutput<std::string_view> kNames{" o out output attn_out attn_output ",
+                                               " lse softmax_lse logsumexp ",
+                                               " dq d_q grad_q q_grad q.grad dquery grad_query ",
+                                               " dk d_k grad_k k_grad k.grad dkey grad_key ",
+                                               " dv d_v grad_v v_grad v.grad dvalue grad_value "};
+  return kNames[output].find(fmt::format(" {} ", lower_case(name))) != std::string_view::npos;
+}
+
 /// How tensors lie in the file. Those of a packed batch have no batch axis.
 struct FileLayout {
   Layout layout;
@@ -49,6 +59,7 @@ class Reader {
  public:
   Reader(const std::filesystem::path& path, const FileOptions& options, SavedOutputs saved)
       : options_(options),
+        saved_(saved),
         arrays_(read_arrays(path,
                             [&](const std::string& name) {
                               const bool is_output = std::ranges::any_of(
@@ -75,7 +86,10 @@ class Reader {
 
     for (const Output output : kOutputs) {
       const std::string name(name_of(output));
-      if (!find(name)) continue;
+      if (!find(name)) {
+        if (saved_ == SavedOutputs::read) refuse_other_names(output);
+        continue;
+      }
       if (is_gradient(output) && !in.d_o) {
         throw InputError("tensor '{}' cannot be judged without tensor 'do'", name);
       }
@@ -93,6 +107,14 @@ class Reader {
   [[nodiscard]] const Array* find(const std::string& name) const {
     const auto found = arrays_.find(name);
     return found == arrays_.end() ? nullptr : &found->second;
+  }
+
+  /// Ignoring an output would let the file pass on the others.
+  void refuse_other_names(Output output) const {
+    for (const std::string& name : ignored_) {
+      if (!is_other_name(name, output)) continue;
+      throw InputError("tensor '{}' would not be judged: name it '{}'", name, name_of(output));
+    }
   }
 
   [[nodiscard]] const Array& need(const std::string& name) const {
@@ -277,6 +299,7 @@ class Reader {
   }
 
   const FileOptions& options_;
+  SavedOutputs saved_;
   std::vector<std::string> ignored_;
   Arrays arrays_;
   FileLayout layout_;

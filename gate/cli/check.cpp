@@ -18,6 +18,12 @@ Status check(const CheckCommand& command) {
 
   CaseResult result{.id = "input", .family = "input", .problem = file.problem, .notes = file.notes};
   result.backward = std::ranges::any_of(kGradients, is_saved);
+  for (const Output output : kOutputs) {
+    if (is_saved(output) || output == Output::lse || (is_gradient(output) && !file.inputs.d_o))
+      continue;
+    result.notes.push_back(
+        fmt::format("{} is not in the file, and was not judged", symbol_of(output)));
+  }
   const Problem& p = file.problem;
   if (p.used_queries() < p.queries || p.used_keys() < p.keys) {
     result.notes.emplace_back("the rows after the last sequence were not judged");

@@ -41,8 +41,8 @@ template <class T>
 T parse_number(std::string_view flag, std::string_view text) {
   T value{};
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc{} || end != text.end()) {
-    throw InputError("'{}' is not a valid value for {}", text, flag);
+  if (error != std::errc{} || end != text.end() || !std::isfinite(static_cast<double>(value))) {
+    throw InputError("'{}' is not a valid, finite value for {}", text, flag);
   }
   return value;
 }

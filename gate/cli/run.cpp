@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cases/description.hpp"
+#include "cases/files/arrays.hpp"
 #include "cases/suites.hpp"
 #include "gate/cli/commands.hpp"
 #include "gate/runner.hpp"
@@ -16,27 +17,31 @@ namespace fs = std::filesystem;
 constexpr std::string_view kFileId = "input";
 
 bool is_tensor_file(const RunCommand& command) {
-  return command.input && fs::path(*command.input).extension() != ".json";
+  return command.input && extension_of(*command.input) != ".json";
 }
 
 /// The layout in memory is the subject's affair, not the file's.
 Trial file_trial(const ProblemFile& file, const Capabilities& subject) {
   Trial trial{.id = std::string(kFileId), .family = std::string(kFileId), .setup = {file.problem}};
   trial.setup.placement = fit(trial.setup, subject).placement;
-  // On a square problem the two alignments are one mask, so either declaration will do.
-  if (!why_unsupported(trial.setup, subject)) trial.setup = fit(trial.setup, subject);
   trial.inputs = [&file] { return file.inputs; };
   return trial;
 }
 
 void keep_matching(std::vector<Trial>& trials, const std::vector<std::string>& globs) {
   if (globs.empty()) return;
+  const auto matches = [](const std::string& glob, const Trial& trial) {
+    return fnmatch(glob.c_str(), trial.id.c_str(), 0) == 0;
+  };
+  for (const std::string& glob : globs) {
+    if (std::ranges::none_of(trials, [&](const Trial& trial) { return matches(glob, trial); })) {
+      throw InputError("no case of the input matches '{}'", glob);
+    }
+  }
   std::erase_if(trials, [&](const Trial& trial) {
-    return std::ranges::none_of(globs, [&](const std::string& glob) {
-      return fnmatch(glob.c_str(), trial.id.c_str(), 0) == 0;
-    });
+    return std::ranges::none_of(globs,
+                                [&](const std::string& glob) { return matches(glob, trial); });
   });
-  if (trials.empty()) throw InputError("no case of the input matches --case");
 }
 
 std::vector<Trial> make_trials(const RunCommand& command, const std::optional<ProblemFile>& file,
@@ -65,6 +70,8 @@ std::string replay(const RunCommand& command, const std::string& id, DeviceKind 
   }
   words.insert(words.end(),
                {"--seed", std::to_string(command.seed), "--device", std::string(name_of(device))});
+  if (command.seconds > 0)
+    words.insert(words.end(), {"--timeout", fmt::format("{}", command.seconds)});
   return command_line(words);
 }
 

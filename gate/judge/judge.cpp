@@ -85,9 +85,11 @@ std::optional<Check> Judge::fault(Output output, const Position& at, double got)
   if (!takes_part(output, at)) return got == truth ? std::nullopt : std::optional(Check::zero);
 
   if (!std::isfinite(got)) {
-    // Infinity is the correct rounding of a value past the type's range.
-    const double reach = truth + std::copysign(std::isfinite(bound) ? bound : 0, got);
-    const bool overflows = got == round_to(dtype_of(problem_, output), reach);
+    // Infinity is the correct rounding of a value at the end of the type's range. A wide bound
+    // alone does not excuse it.
+    const DType type = dtype_of(problem_, output);
+    const double slack = std::min(std::isfinite(bound) ? bound : 0, std::abs(truth) / 2);
+    const bool overflows = got == round_to(type, truth + std::copysign(slack, got));
     return overflows ? std::nullopt : std::optional(Check::finite);
   }
   if (!(std::abs(got - truth) <= bound)) return Check::bound;
@@ -95,30 +97,38 @@ std::optional<Check> Judge::fault(Output output, const Position& at, double got)
   return in_range ? std::nullopt : std::optional(Check::range);
 }
 
-Sight Judge::sight(Output output) const {
+void Judge::measure_sight(TensorResult& tensor) const {
+  const Output output = tensor.output;
   const Tensor& values = reference_.values[output];
   const Tensor& bounds = reference_.bounds[output];
   bool bounded = true;
-  bool all_zero = true;
   bool rejects_zeros = false;
-  bool rejects_half = false;
-  for_each_position(values.shape(), [&](const Position& at) {
-    if (!takes_part(output, at)) return;
-    bounded &= std::isfinite(bounds[at]);
-    all_zero &= std::abs(values[at]) <= kOracleNoise * bounds[at];
-    rejects_zeros = rejects_zeros || fault(output, at, 0).has_value();
-    rejects_half = rejects_half || fault(output, at, values[at] / 2).has_value();
+  for_each_row(values.shape(), [&](Index b, Index h, Index i) {
+    if (!takes_part(output, {b, h, i})) return;
+    bool all_zero = true;
+    bool rejects_half = false;
+    for (Position at{b, h, i}; at.column < values.shape().columns; ++at.column) {
+      bounded &= std::isfinite(bounds[at]);
+      all_zero &= std::abs(values[at]) <= kOracleNoise * bounds[at];
+      rejects_zeros = rejects_zeros || fault(output, at, 0).has_value();
+      rejects_half = rejects_half || fault(output, at, values[at] / 2).has_value();
+    }
+    tensor.nonzero_rows += Index(!all_zero);
+    tensor.sighted_rows += Index(!all_zero && rejects_half);
   });
-  if (!bounded) return Sight::no_bound;
-  if (all_zero) return Sight::zero;
-  return rejects_zeros && rejects_half ? Sight::sighted : Sight::blind;
+  tensor.sight = rejects_zeros && tensor.sighted_rows > 0 ? Sight::sighted : Sight::blind;
+  if (tensor.nonzero_rows == 0) tensor.sight = Sight::zero;
+  if (!bounded) tensor.sight = Sight::no_bound;
 }
 
 std::string Judge::describe(Output output, Check check, const Comparison& worst) const {
   const std::string found = fmt::format("{}: got {:.6g}", position_text(worst.at), worst.got);
   switch (check) {
     case Check::finite:
-      return fmt::format("not finite; first at {}, true {:.6g}", found, worst.truth);
+      return fmt::format("not finite; first at {}, true {:.6g}{}", found, worst.truth,
+                         std::isinf(worst.allowed) && is_gradient(output)
+                             ? "; with these inputs P or dS can overflow in FlashAttention-2 itself"
+                             : "");
     case Check::zero:
       return fmt::format(
           "not {:g} {}; one at {}", worst.truth,
@@ -151,7 +161,12 @@ TensorResult Judge::examine(Output output, const Tensor& got,
                         fmt::format("{} of {} elements {}", tally.count, all.count,
                                     describe(output, check, tally.worst))});
   }
-  return {output, all.count, sight(output), std::max(all.worst_ratio, 0.0), all.worst};
+  TensorResult tensor{.output = output,
+                      .elements = all.count,
+                      .worst_ratio = std::max(all.worst_ratio, 0.0),
+                      .worst = all.worst};
+  measure_sight(tensor);
+  return tensor;
 }
 
 void Judge::examine(const Observed& observed, CaseResult& result) const {

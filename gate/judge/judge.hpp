@@ -32,7 +32,7 @@ class Judge {
   [[nodiscard]] std::optional<Check> fault(Output output, const Position& at, double got) const;
   [[nodiscard]] bool takes_part(Output output, const Position& at) const;
   [[nodiscard]] bool is_judged(Output output, const Position& at) const;
-  [[nodiscard]] Sight sight(Output output) const;
+  void measure_sight(TensorResult& tensor) const;
   [[nodiscard]] std::string describe(Output output, Check check, const Comparison& worst) const;
   TensorResult examine(Output output, const Tensor& got, std::vector<Finding>& findings) const;
 

@@ -34,7 +34,7 @@ struct Sums {
   /// Blocks for each sequence and KV head. Block n takes key tiles n, n + blocks and so on.
   int blocks;
   /// 1: all blocks add to one dQ, in whatever order they run. Or `blocks`: each has its own, and
-  /// each element is added to by one thread, so the order is fixed.
+  /// its barriers fix the order of the additions to an element.
   int slices;
 
   [[nodiscard]] __device__ float* dq_row(const attncheck_call& call, int slice, int64_t row) const {

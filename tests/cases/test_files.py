@@ -21,7 +21,7 @@ def arrays():
 
 
 def save(path, arrays):
-    if path.suffix == ".safetensors":
+    if path.suffix.lower() == ".safetensors":
         save_file({name: np.ascontiguousarray(x) for name, x in arrays.items()}, path)
     elif path.suffix == ".npz":
         (np.savez_compressed if "compressed" in path.name else np.savez)(path, **arrays)
@@ -32,7 +32,7 @@ def save(path, arrays):
     return path
 
 
-@pytest.mark.parametrize("name", ["a.npz", "compressed.npz", "folder", "fortran"])
+@pytest.mark.parametrize("name", ["a.npz", "A.SAFETENSORS", "compressed.npz", "folder", "fortran"])
 def test_every_format_gives_the_same_result(check, tmp_path, arrays, name):
     expected = check(save(tmp_path / "a.safetensors", arrays))
     outcome = check(save(tmp_path / name, arrays))
@@ -71,6 +71,10 @@ def packed(a, **more):
 MISTAKES = {
     "missing": (lambda a: {n: x for n, x in a.items() if n != "v"}, "no tensor 'v'"),
     "misnamed": (lambda a: {"query": a["q"], "k": a["k"], "v": a["v"]}, "it has query"),
+    "misnamed output": (
+        lambda a: {{"dq": "Grad_Q"}.get(n, n): x for n, x in a.items()},
+        "tensor 'Grad_Q' would not be judged: name it 'dq'",
+    ),
     "short v": (lambda a: a | {"v": a["v"][:, 1:]}, "tensor 'v' has shape (2, 12, 2, 8)"),
     "narrow k": (lambda a: a | {"k": a["k"][..., 1:]}, "tensor 'k' has shape"),
     "transposed o": (lambda a: a | {"o": a["o"].swapaxes(1, 2)}, "tensor 'o' has shape"),

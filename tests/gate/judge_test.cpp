@@ -88,6 +88,23 @@ TEST_CASE("infinity is right for a gradient that is past the type's range") {
   CHECK(failed_only(judge(s, [](Outputs& o) { o.dv[{}] = -HUGE_VAL; }), Check::finite, "dV"));
 }
 
+TEST_CASE("a bound that reaches past the type's range does not excuse an infinity") {
+  Sample s = sample("fp16/d8/q1-k30/normal");
+  for (double& x : s.inputs.v.values()) x *= 2048;
+  s.inputs.bias = Tensor({1, 1, 1, 1}, -2e6);
+  const Reference reference = bounded_attention(s.problem, s.inputs);
+  REQUIRE((reference.bounds.o[{}] > 70'000 && std::isfinite(reference.bounds.o[{}])));
+  CHECK(mentions(judge(s, [](Outputs& o) { o.o[{}] = HUGE_VAL; }).cause(),
+                 "O: 1 of 8 elements not finite"));
+}
+
+TEST_CASE("the rows that are blind are counted") {
+  Sample s = sample("fp16/d16/q20-k30/normal");
+  for (Index i = 5; i < 20; ++i) std::ranges::fill(s.inputs.d_o.value().row(0, 0, i), 0x1p-24);
+  const TensorResult dq = judge(s, leave).tensors.at(2);
+  CHECK((dq.sight == Sight::sighted && dq.nonzero_rows == 20 && dq.sighted_rows == 5));
+}
+
 TEST_CASE("a gradient below the reach of its bound is blind, and not a pass") {
   Sample s = sample("fp16/d16/q20-k30/normal");
   for (double& x : s.inputs.d_o.value().values()) x = round_to(DType::fp16, x * 0x1p-24);

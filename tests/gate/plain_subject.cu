@@ -109,6 +109,10 @@ void misbehave_on_device(const attncheck_call& call) {
   if (quirk("deadlock")) wait_apart<<<1, 64>>>();
   if (quirk("unmodelled")) read_clock<<<1, 1>>>(static_cast<float*>(call.workspace));
   if (quirk("bad-launch")) poke<<<1, 2048>>>(o, 0);
+  if (quirk("shared-limit")) {
+    cudaFuncSetAttribute(poke, cudaFuncAttributeMaxDynamicSharedMemorySize, 1024);
+    poke<<<1, 1, 2048>>>(static_cast<float*>(call.workspace), 0);
+  }
   cudaGetLastError();
 }
 
@@ -123,6 +127,7 @@ const attncheck_declaration* attncheck_declare() {
   d.layouts = ATTNCHECK_BHSD;
   d.masks = ATTNCHECK_NO_MASK;
   d.query_multiple = is_foreign() ? 1 : kThreads;
+  if (quirk("bottom-right")) d.masks = ATTNCHECK_CAUSAL_BOTTOM_RIGHT;
   if (quirk("no-backward")) d.features = ATTNCHECK_BACKWARD;
   if (quirk("future")) d.features = 1U << 30;
   if (quirk("reads-padding")) d.conventions = ATTNCHECK_READS_PADDING;
@@ -148,7 +153,7 @@ size_t attncheck_workspace_bytes(const attncheck_call* /*call*/, int /*backward*
 }
 
 int attncheck_forward(const attncheck_call* call) {
-  if (quirk("refuse")) return 7;
+  if (quirk("refuse") || call->mask == ATTNCHECK_CAUSAL_TOP_LEFT) return 7;
   if (quirk("no-launch")) return 0;
   misbehave_on_host(*call);
   const int blocks = (call->queries + kThreads - 1) / kThreads;

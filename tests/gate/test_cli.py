@@ -21,6 +21,7 @@ HAS_GPU = Path("/dev/nvidiactl").exists()
         (["frobnicate"], "frobnicate"),
         (["run", "--suite", "huge"], "smoke|ci|full"),
         (["run", "--seed", "-1"], "--seed"),
+        (["run", "--timeout", "nan"], "finite"),
         (["run", "--causal", "top-left"], "needs --input"),
         (["run", "--kernel", "mine.cu"], "-cudart shared"),
         (["list", "--case", "nothing*"], "no case"),
@@ -99,6 +100,11 @@ def test_progress_is_shown_on_a_terminal_only(emulate):
     assert "1/2 cases" in os.read(screen, 4096).decode()
     os.close(screen)
     os.close(terminal)
+
+
+def test_each_glob_must_match_a_described_case(emulate):
+    globs = ("--case", "*normal", "--case", "tial/*")
+    assert_refused(emulate("--input", ROOT / "examples/shape.json", *globs), "'tial/*'")
 
 
 def test_a_shape_description(emulate):

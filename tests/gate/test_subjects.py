@@ -35,6 +35,7 @@ def test_a_narrow_kernel_passes_and_is_told_what_was_not_tried(quirk):
         ("wild", "execution", "out-of-bounds write of 4 bytes"),
         ("deadlock", "execution", "deadlock"),
         ("bad-launch", "execution", "the launch of poke failed"),
+        ("shared-limit", "execution", "the launch of poke failed"),
         ("no-launch", "execution", "no kernel was launched"),
         ("refuse", "execution", "refused a problem that it declares, with status 7"),
         ("exit", "execution", "called exit(0)"),
@@ -92,9 +93,13 @@ def test_a_library_built_with_an_older_header_still_runs(quirk):
 
 
 def test_an_undeclared_case_is_unsupported_and_not_a_pass(quirk):
-    outcome = quirk("", "--case", "x/fp16/d16/q32-k32-bhsd/normal")
+    outcome = quirk("", "--case", CASE, "--case", CASE.replace("fp32", "fp16"))
     assert outcome.status == 3
-    assert outcome.case["verdict"] == "unsupported"
+    assert [case["verdict"] for case in outcome.cases] == ["pass", "unsupported"]
+
+
+def test_a_square_causal_case_gets_the_declared_alignment(quirk):
+    assert quirk("bottom-right", "--case", "x/fp32/d16/q32-k32-tl-bhsd/normal").status == 0
 
 
 def test_a_subject_cannot_write_into_the_results(quirk):

@@ -57,11 +57,12 @@ TEST_CASE("a run passes only if everything ran and each type and pass has eviden
   const CaseResult good = ran(kHalf, sighted, sighted);
   const CaseResult unsupported{.verdict = Verdict::unsupported};
   CHECK(verdict_of({good}) == Verdict::pass);
-  CHECK(verdict_of({good, unsupported}) == Verdict::pass);
   CHECK(verdict_of({good, ran(kHalf, no_bound, no_bound, kMarked)}) == Verdict::pass);
 
   CHECK(verdict_of({}) == Verdict::undecided);
-  CHECK(verdict_of({unsupported}) == Verdict::undecided);
+  CHECK(verdict_of({good, unsupported}) == Verdict::undecided);
+  CHECK(verdict_of({ran(kHalf, zero, zero)}) == Verdict::undecided);
+  CHECK(verdict_of({ran(kHalf, sighted, zero)}) == Verdict::undecided);
   CHECK(verdict_of({good, CaseResult{}}) == Verdict::undecided);  // not run
   CHECK(verdict_of({good, ran(kHalf, no_bound)}) == Verdict::undecided);
   CHECK(verdict_of({good, ran(DType::bf16, no_bound, no_bound, kMarked)}) == Verdict::undecided);

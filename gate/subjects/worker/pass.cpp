@@ -120,6 +120,8 @@ void check_emulator(double seconds) {
 
 /// Throws at the first sign, from the most telling down, that the pass went wrong.
 void check_outcome(int returned, cudaError_t on_device, const LaunchLog& log) {
+  // A kernel's fault is also what later launches return, so it comes first.
+  if (on_device != cudaSuccess) throw Stop(Status::failed, error_text(on_device));
   if (log.error != cudaSuccess) {
     // The library was built for another GPU or a newer driver, which says nothing of its logic.
     const bool wrong_gpu =
@@ -128,12 +130,14 @@ void check_outcome(int returned, cudaError_t on_device, const LaunchLog& log) {
         wrong_gpu ? Status::not_run : Status::failed,
         fmt::format("the launch of {} failed: {}", log.refused_kernel, error_text(log.error)));
   }
-  if (on_device != cudaSuccess) throw Stop(Status::failed, error_text(on_device));
   if (returned != 0) {
     throw Stop(Status::failed,
                fmt::format("refused a problem that it declares, with status {}", returned));
   }
-  if (log.kernels.empty()) throw Stop(Status::failed, "no kernel was launched");
+  if (!log.kernels.empty()) return;
+  if (is_emulated()) throw Stop(Status::failed, "no kernel was launched");
+  throw Stop(Status::not_run,
+             "no launch was seen; those of graphs, libraries and the driver API are not");
 }
 
 void attempt(const Library& library, const protocol::Request& request, protocol::Buffers& buffers,

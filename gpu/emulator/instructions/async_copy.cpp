@@ -1,6 +1,7 @@
-// cp.async. The source is read at once, and shared memory is written as late as PTX allows: at the
-// wait that covers the copy.
+// cp.async. The source is read at once, and the target holds NaN until the wait that covers the
+// copy. So neither the new data nor the old can be relied on in between.
 
+#include <algorithm>
 #include <cstring>
 
 #include "gpu/emulator/errors.hpp"
@@ -22,6 +23,7 @@ void copy(Warp& warp, const Op& op, Mask active) {
   for_each_lane(active, [&](int lane) {
     std::byte* target =
         warp.resolve<Space::shared>(to[lane] + to_offset[lane], bytes, lane, Access::write);
+    std::fill_n(target, bytes, kPoison);
     PendingCopy& pending = warp.copies.emplace_back(
         PendingCopy{target, {}, op.mode, static_cast<u8>(lane), warp.committed_groups[lane]});
     if (read[lane] == 0) return;

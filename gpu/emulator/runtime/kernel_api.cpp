@@ -50,8 +50,8 @@ void __cudaRegisterFunction(void** handle, const char* stub, char* /*device_func
 }
 
 void __cudaRegisterVar(void** handle, char* shadow, char* /*device_address*/, const char* name,
-                       int /*external*/, size_t bytes, int /*constant*/, int /*global*/) {
-  Runtime::instance().variables[shadow] = {image_of(handle), name, bytes};
+                       int /*external*/, size_t /*bytes*/, int /*constant*/, int /*global*/) {
+  Runtime::instance().variables[shadow] = {image_of(handle), name};
 }
 
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes,
@@ -102,7 +102,7 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute
     if (value < 0 || total > ptxemu::device_properties().sharedMemPerBlockOptin) {
       return cudaErrorInvalidValue;
     }
-    found->second.bytes = value;
+    found->second.shared_limit = value;
     return cudaSuccess;
   });
 }

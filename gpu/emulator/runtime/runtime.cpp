@@ -127,8 +127,9 @@ cudaError_t Runtime::launch(const void* kernel, dim3 grid, dim3 block, void** ar
   const bool too_many_threads =
       program.max_threads != 0 && launch.block.count() > program.max_threads;
   const bool too_much_shared =
-      shared_bytes > found->second.bytes &&
-      shared_bytes + program.static_shared_bytes > device.sharedMemPerBlock;
+      found->second.shared_limit
+          ? shared_bytes > *found->second.shared_limit
+          : shared_bytes + program.static_shared_bytes > device.sharedMemPerBlock;
   if (too_many_threads || too_much_shared) return cudaErrorInvalidValue;
 
   run_kernel(program, launch, memory, {arguments, program.parameters.size()});

@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -32,7 +33,7 @@ class Runtime {
   struct Symbol {
     Image* image = nullptr;
     std::string name;
-    std::size_t bytes = 0;  // of a variable; or the dynamic shared memory that a kernel opted into
+    std::optional<std::size_t> shared_limit;  // of dynamic shared memory, if a kernel has set one
   };
 
   /// Runs call(runtime) under the lock, and records what it returns or throws as CUDA would.

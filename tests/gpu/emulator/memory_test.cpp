@@ -76,6 +76,7 @@ TEST_CASE("cp.async lands at the wait that covers it, and not before") {
   CHECK(after("cp.async.commit_group; cp.async.wait_group 1;", 4) == 22);
   CHECK(after("cp.async.commit_group; cp.async.wait_group 1;", 16) == kUnwritten);
   CHECK(after("cp.async.wait_all;", 16) == 11);
+  CHECK(after("cp.async.wait_all; cp.async.ca.shared.global [s], [%data], 16;", 4) == kUnwritten);
   CHECK(after("cp.async.wait_all;", 20) == 0);  // past the source size
 }
 

@@ -27,6 +27,14 @@ MUTANTS = {
     ),
     "no rescale": Mutant("softmax.cuh", "x *= rescale[r];", "x *= 1;", ("bound", "O")),
     "no wait for copies": Mutant("ptx.cuh", "cp.async.wait_all;", "", ("finite", "O")),
+    "K refilled while in use": Mutant(
+        "forward.cuh",
+        "await_tiles();  // V is here, and K is done with",
+        'asm volatile("cp.async.wait_all;");'
+        "if (key + kKeys < keys.end) load_tile<kThreads>(k_tile, k.slice(key + kKeys, keys.end));"
+        "__syncthreads();",
+        ("finite", "O"),
+    ),
     "fused scale": Mutant(
         "softmax.cuh",
         "fast_exp2(x - top[r])",
