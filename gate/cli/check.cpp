@@ -19,8 +19,9 @@ Status check(const CheckCommand& command) {
   CaseResult result{.id = "input", .family = "input", .problem = file.problem, .notes = file.notes};
   result.backward = std::ranges::any_of(kGradients, is_saved);
   for (const Output output : kOutputs) {
-    if (is_saved(output) || output == Output::lse || (is_gradient(output) && !file.inputs.d_o))
+    if (is_saved(output) || output == Output::lse || (is_gradient(output) && !file.inputs.d_o)) {
       continue;
+    }
     result.notes.push_back(
         fmt::format("{} is not in the file, and was not judged", symbol_of(output)));
   }

@@ -70,8 +70,9 @@ std::string replay(const RunCommand& command, const std::string& id, DeviceKind 
   }
   words.insert(words.end(),
                {"--seed", std::to_string(command.seed), "--device", std::string(name_of(device))});
-  if (command.seconds > 0)
+  if (command.seconds > 0) {
     words.insert(words.end(), {"--timeout", fmt::format("{}", command.seconds)});
+  }
   return command_line(words);
 }
 

@@ -88,8 +88,9 @@ std::string extract_ptx(const void* wrapper, unsigned arch) {
     }
     at += entry.header_bytes + entry.padded_bytes;
   }
-  if (!best)
+  if (!best) {
     throw Unmodelled("the library holds no PTX: build it with -arch=sm_80, and without -rdc");
+  }
   return text_of(*best);
 }
 
