@@ -15,11 +15,9 @@ bool contains(const std::vector<T>& list, T item) {
   return std::ranges::find(list, item) != list.end();
 }
 
-Index round_up(Index n, Index multiple) {
-  return (std::max<Index>(n, 1) + multiple - 1) / multiple * multiple;
-}
-
 void fit_lengths(Index& queries, Index& keys, const Capabilities& subject) {
+  queries = std::max<Index>(queries, 1);
+  keys = std::max<Index>(keys, 1);
   if (subject.has(Feature::unequal_lengths)) {
     queries = round_up(queries, subject.query_multiple);
     keys = round_up(keys, subject.key_multiple);

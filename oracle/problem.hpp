@@ -168,6 +168,11 @@ inline bool is_gradient(Output output) {
   return output >= Output::dq;
 }
 
+/// Whether its rows are keys, and not queries.
+inline bool is_key_side(Output output) {
+  return output == Output::dk || output == Output::dv;
+}
+
 Shape shape_of(const Problem& problem, Output output);
 
 /// LSE is float32 whatever the kernel's type.

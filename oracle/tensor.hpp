@@ -12,6 +12,10 @@ namespace attncheck {
 
 using Index = std::int64_t;
 
+inline Index round_up(Index n, Index multiple) {
+  return (n + multiple - 1) / multiple * multiple;
+}
+
 struct Position {
   Index batch = 0;
   Index head = 0;

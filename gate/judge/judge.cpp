@@ -13,10 +13,6 @@ namespace {
 // below this share of its bound is the oracle's own rounding of a zero.
 constexpr double kOracleNoise = 1e-9;
 
-bool is_key_side(Output output) {
-  return output == Output::dk || output == Output::dv;
-}
-
 /// Never NaN, so that it can be ranked.
 double error_ratio(const Comparison& c) {
   if (c.got == c.truth) return 0;
@@ -39,6 +35,11 @@ struct Tally {
 };
 
 }  // namespace
+
+Index judged_rows(const Problem& problem, Output output, const Conventions& conventions) {
+  if (conventions.clears_spare_rows) return shape_of(problem, output).rows;
+  return is_key_side(output) ? problem.used_keys() : problem.used_queries();
+}
 
 void apply_conventions(const Problem& problem, const Conventions& conventions,
                        Reference& reference) {
@@ -71,11 +72,6 @@ Judge::Judge(const Problem& problem, const Inputs& inputs, const Conventions& co
 
 bool Judge::takes_part(Output output, const Position& at) const {
   return (is_key_side(output) ? usage_.keys : usage_.queries)[{at.batch, at.head, at.row}] != 0;
-}
-
-bool Judge::is_judged(Output output, const Position& at) const {
-  return conventions_.clears_spare_rows ||
-         at.row < (is_key_side(output) ? problem_.used_keys() : problem_.used_queries());
 }
 
 // Each comparison is written so that NaN fails it.
@@ -146,8 +142,9 @@ TensorResult Judge::examine(Output output, const Tensor& got,
                             std::vector<Finding>& findings) const {
   Tally all;
   std::map<Check, Tally> failed;
-  for_each_position(shape_of(problem_, output), [&](const Position& at) {
-    if (!is_judged(output, at)) return;
+  Shape judged = shape_of(problem_, output);
+  judged.rows = judged_rows(problem_, output, conventions_);
+  for_each_position(judged, [&](const Position& at) {
     const Comparison comparison{at, got[at], reference_.values[output][at],
                                 reference_.bounds[output][at]};
     const std::optional<Check> check = fault(output, at, got[at]);

@@ -14,6 +14,9 @@ namespace attncheck {
 
 using Observed = PerOutput<std::optional<Tensor>>;
 
+/// The rows of an output that a kernel with these conventions must write.
+Index judged_rows(const Problem& problem, Output output, const Conventions& conventions);
+
 /// Rewrites the oracle's LSE, and its bound, as a kernel with these conventions would give it.
 void apply_conventions(const Problem& problem, const Conventions& conventions,
                        Reference& reference);
@@ -31,7 +34,6 @@ class Judge {
   /// The first check that this value of an element fails.
   [[nodiscard]] std::optional<Check> fault(Output output, const Position& at, double got) const;
   [[nodiscard]] bool takes_part(Output output, const Position& at) const;
-  [[nodiscard]] bool is_judged(Output output, const Position& at) const;
   void measure_sight(TensorResult& tensor) const;
   [[nodiscard]] std::string describe(Output output, Check check, const Comparison& worst) const;
   TensorResult examine(Output output, const Tensor& got, std::vector<Finding>& findings) const;

@@ -107,8 +107,6 @@ void CallMemory::collect_output(Output output, const protocol::Buffer& returned,
   const Id id = kIdOf[output];
   const PlacedTensor& tensor = tensors_.at(id);
   const Shape shape = shape_of(p, output);
-  const Index used =
-      output == Output::dk || output == Output::dv ? p.used_keys() : p.used_queries();
 
   const auto strays = tensor.find_changes(buffer(id), returned, true);
   if (!strays.empty()) {
@@ -118,7 +116,7 @@ void CallMemory::collect_output(Output output, const protocol::Buffer& returned,
                      strays.front())});
   }
   const auto unwritten =
-      tensor.find_unwritten(returned, subject_.conventions.clears_spare_rows ? shape.rows : used);
+      tensor.find_unwritten(returned, judged_rows(p, output, subject_.conventions));
   if (unwritten.empty()) {
     execution.outputs[output] = tensor.read(returned);
     return;

@@ -15,10 +15,6 @@ constexpr std::array kUnwritten{std::byte{0xa5}, std::byte{0xff}, std::byte{0xa5
 
 constexpr Index kRowAlignmentBytes = 16;
 
-Index round_up(Index n, Index multiple) {
-  return (n + multiple - 1) / multiple * multiple;
-}
-
 Index& along(Strides& strides, Axis axis) {
   if (axis == Axis::batch) return strides.batch;
   return axis == Axis::head ? strides.head : strides.row;

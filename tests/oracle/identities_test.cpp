@@ -131,7 +131,7 @@ TEST_CASE("a packed batch equals separate calls") {
                                                     take_rows(s.inputs.d_o.value(), queries),
                                                     {}});
       for (const Output output : kOutputs) {
-        const auto& rows = output == Output::dk || output == Output::dv ? keys : queries;
+        const auto& rows = is_key_side(output) ? keys : queries;
         CHECK(distance(take_rows(packed[output], rows), alone[output]) < kTolerance);
       }
     }
