@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cases/case.hpp"
+#include "cases/conventions.hpp"
 
 namespace attncheck {
 
@@ -27,16 +28,6 @@ enum class Feature : std::uint8_t {
 };
 
 std::string_view name_of(Feature feature);
-
-/// Choices on which correct kernels differ.
-struct Conventions {
-  bool lse_base_2 = false;
-  double empty_row_lse = -HUGE_VAL;
-  bool alibi_by_key = false;  // under a plain causal mask, LSE is larger by slope * diagonal
-  bool clears_spare_rows = false;
-  bool reads_padding = false;
-  bool zeroed_outputs = false;
-};
 
 struct Capabilities {
   // None of these lists is empty.

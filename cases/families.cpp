@@ -142,6 +142,7 @@ Table arithmetic() {
        {64, 128},
        "large-v tiny-v mean-v",
        {"q1-k2 q3-k200 q70-k70 q16-k1100 q600-k40", kMasks, kWindows, kSplits}},
+      {"accumulate", kSuite, {32}, "normal", {"q64-k4096 q4096-k64"}, Feature::unequal_lengths},
       {"ties",
        kSuite,
        {64, 128},
@@ -187,6 +188,7 @@ Table arithmetic() {
        "needles rising",
        {"q1-k8192", ". split33 split100"},
        Feature::splits},
+      {"split", kSuite, {64}, "rising", {"q2-k2112-split33"}, Feature::splits},
       {"worked", kSuite, {8, 64}, "worked", {"q1-k4-scale1", "split1 split2 split3 split4"}},
   };
 }

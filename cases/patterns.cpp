@@ -36,8 +36,8 @@ double progress(const Draft& d, Index key) {
 
 /// Adds offset(key) to every score of that key, through the first channel. `size` is about the
 /// largest offset.
-template <class Offset>
-void add_to_scores(Draft& d, double size, const Offset& offset) {
+template <class ByKey>
+void add_to_scores(Draft& d, double size, const ByKey& offset) {
   const double scale = d.problem.scale == 0 ? 1 : d.problem.scale;
   // Q and K share the size. The 1.25 keeps their product from being a power of two, which would
   // hide rounding.
@@ -94,9 +94,9 @@ void low_scores(Draft& d) {
   rescale(d.v, 0.5, 1);
 }
 
-template <int Offset>
+template <int Shift>
 void extreme_scores(Draft& d) {
-  shift_scores(d, Offset);
+  shift_scores(d, Shift);
   mark_keys(d);
   rescale(d.d_o, 0x1p-8);  // P may be many times too large here, and dS must still fit fp16
 }
@@ -189,18 +189,20 @@ constexpr Index kFewPairs = 32;
 constexpr Index kManyQueriesPerKey = 256;
 
 constexpr std::array kPatterns = std::to_array<Pattern>({
-    {"normal", "independent unit normal values", normal},
-    {"sharp", "Q times 3", sharp},
+    {"normal", "independent unit normal values", normal, {}, Scores::ordinary, 1},
+    {"sharp", "Q times 3", sharp, {}, Scores::ordinary, 3},
     {"flat", "Q = 0, so that every score is tied", flat},
-    {"one-hot", "Q and K times 6: one key takes nearly all of a row", one_hot, kWeakDs},
-    {"shifted", "scores near 200, whose exponentials overflow", shifted},
+    {"one-hot", "Q and K times 6: one key takes nearly all of a row", one_hot, kWeakDs,
+     Scores::large},
+    {"shifted", "scores near 200, whose exponentials overflow", shifted, {}, Scores::large},
     {"tiny-sum", "scores near -20: a tiny denominator; V and dO have mean 1", tiny_sum, kWeakDs},
-    {"low-scores", "scores near -200, whose exponentials underflow; V near 1", low_scores, kWeakDs},
+    {"low-scores", "scores near -200, whose exponentials underflow; V near 1", low_scores, kWeakDs,
+     Scores::large},
     {"very-low-scores", "scores near -60,000, below the usual finite masks",
-     extreme_scores<-60'000>, kWeakP, true},
-    {"very-high-scores", "scores near 60,000", extreme_scores<60'000>, kWeakP, true},
+     extreme_scores<-60'000>, kWeakP, Scores::huge},
+    {"very-high-scores", "scores near 60,000", extreme_scores<60'000>, kWeakP, Scores::huge},
     {"huge-scores", "scores near 1e10 or more; no bound exists, so only structure is checked",
-     huge_scores, kNoBound, true},
+     huge_scores, kNoBound, Scores::huge},
     {"tied", "several keys share the maximum, the rest are 10 lower; V of one sign", tied},
     {"rising", "scores rise by 40 along the keys", ramp<40>, kWeakDs},
     {"falling", "scores fall by 40 along the keys", ramp<-40>, kWeakDs},
@@ -213,6 +215,19 @@ constexpr std::array kPatterns = std::to_array<Pattern>({
     {"tiny-v", "V near the bottom of the type's range", tiny_v},
     {"worked", "the scores and values of the worked example", worked},
 });
+
+// Scores that spread less than this give nearly equal weights, which all round the same way. So do
+// scores that a softcap of less than kLeastCap deviations flattens.
+constexpr double kLeastSpread = 0.25;
+constexpr double kLeastCap = 3;
+// Beyond this, rows are nearly one-hot.
+constexpr double kMostSpread = 3.5;
+
+bool has_independent_roundings(const Problem& p, const Pattern& pattern) {
+  const double spread = pattern.q_size * std::abs(p.scale) / default_scale(p.head_size);
+  return kLeastSpread <= spread && spread <= kMostSpread &&
+         (p.softcap == 0 || p.softcap >= kLeastCap * spread);
+}
 
 }  // namespace
 
@@ -250,9 +265,14 @@ Inputs make_inputs(const Case& c, std::uint64_t seed) {
   return {std::move(d.q), std::move(d.k), std::move(d.v), std::move(d.d_o), {}};
 }
 
-Expectation expectation_of(const Case& c) {
+Expectation expectation_of(const Case& c, Profile profile) {
   const Problem& p = c.problem;
-  Expectation expectation = pattern_named(c.pattern).expectation;
+  const Pattern& pattern = pattern_named(c.pattern);
+  if (profile != Profile::strict && pattern.scores != Scores::ordinary) {
+    return {.may_be_blind = {true, true, true, true, true}, .may_lack_bound = true};
+  }
+  Expectation expectation = pattern.expectation;
+  expectation.independent_roundings = has_independent_roundings(p, pattern);
   Index pairs = 0;  // that dS has, in one head
   for (Index i = 0; i < p.queries && pairs < kFewPairs; ++i) {
     pairs += std::max<Index>(p.visible_keys(i).size() - 1, 0);
@@ -261,6 +281,11 @@ Expectation expectation_of(const Case& c) {
   expectation.may_be_blind.dq |= pairs < kFewPairs;
   expectation.may_be_blind.dk |= pairs < kFewPairs || p.queries > kManyQueriesPerKey * p.keys;
   return expectation;
+}
+
+bool is_beyond(const Case& c, Profile profile) {
+  return profile == Profile::half && c.problem.dtype == DType::fp16 &&
+         pattern_named(c.pattern).scores == Scores::huge;
 }
 
 }  // namespace attncheck

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "cases/case.hpp"
+#include "oracle/profile.hpp"
 
 namespace attncheck {
 
@@ -14,6 +15,14 @@ namespace attncheck {
 struct Expectation {
   PerOutput<bool> may_be_blind;
   bool may_lack_bound = false;
+  bool independent_roundings = false;  // so the statistical test applies
+};
+
+/// How far from 0 a pattern's scores are.
+enum class Scores : std::uint8_t {
+  ordinary,
+  large,  // scaling Q in 16 bits blurs the weights
+  huge,   // the products overflow fp16, and it matters whether a mul is fused with the add after it
 };
 
 struct Draft;
@@ -23,8 +32,8 @@ struct Pattern {
   std::string_view description;
   void (*shape)(Draft&);  // turns unit normal values into the pattern's
   Expectation expectation;
-  /// The scores are so large that it matters whether a mul is fused with the add after it.
-  bool large_scores = false;
+  Scores scores = Scores::ordinary;
+  double q_size = 0;  // if all values are independent and normal with mean 0: Q's deviation
 };
 
 std::span<const Pattern> all_patterns();
@@ -35,6 +44,9 @@ const Pattern& pattern_named(std::string_view name);
 /// Q, K, V and dO, rounded to the case's type.
 Inputs make_inputs(const Case& c, std::uint64_t seed);
 
-Expectation expectation_of(const Case& c);
+Expectation expectation_of(const Case& c, Profile profile);
+
+/// Whether its scores overflow the accumulators that the profile admits.
+bool is_beyond(const Case& c, Profile profile);
 
 }  // namespace attncheck

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "cases/pairwise.hpp"
+#include "cases/patterns.hpp"
 #include "oracle/errors.hpp"
 
 namespace attncheck {
@@ -70,8 +71,9 @@ std::vector<Case> make_suite(Suite suite, const Capabilities& subject) {
 }
 
 std::vector<Case> select_cases(Suite suite, const Capabilities& subject,
-                               const std::vector<std::string>& globs) {
+                               const std::vector<std::string>& globs, Profile profile) {
   std::vector<Case> all = make_suite(suite, subject);
+  std::erase_if(all, [&](const Case& c) { return is_beyond(c, profile); });
   if (globs.empty()) return all;
 
   CaseList list;

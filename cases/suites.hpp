@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cases/families.hpp"
+#include "oracle/profile.hpp"
 
 namespace attncheck {
 
@@ -13,6 +14,7 @@ std::vector<Case> make_suite(Suite suite, const Capabilities& subject);
 /// The cases that `--case` options ask for: those of the suite that match a glob, and any that is
 /// given by its whole id. Throws InputError if one of them selects nothing.
 std::vector<Case> select_cases(Suite suite, const Capabilities& subject,
-                               const std::vector<std::string>& globs);
+                               const std::vector<std::string>& globs,
+                               Profile profile = Profile::strict);
 
 }  // namespace attncheck

@@ -2,19 +2,26 @@ add_library(attncheck_protocol STATIC subjects/protocol.cpp)
 target_link_libraries(attncheck_protocol PUBLIC attncheck_options)
 
 add_library(attncheck_gate STATIC
-  runner.cpp worked_examples.cpp judge/judge.cpp
+  diagnose.cpp progress.cpp runner.cpp saved.cpp trial.cpp worked_examples.cpp
+  audit/audit.cpp audit/correct.cpp audit/faulty.cpp audit/peer_inputs.cpp audit/rules.cpp
+  audit/tightness.cpp
+  judge/evidence.cpp judge/explanation.cpp judge/judge.cpp judge/likeness.cpp judge/place.cpp
+  judge/profiles.cpp judge/statistics.cpp judge/yardstick.cpp
+  model/arithmetic.cpp model/backward.cpp model/faults.cpp model/forward.cpp model/head.cpp
+  model/job.cpp model/method.cpp model/model.cpp
   subjects/call_memory.cpp subjects/cuda_subject.cpp subjects/declaration.cpp
-  subjects/placed_tensor.cpp subjects/process.cpp)
+  subjects/model_subject.cpp subjects/placed_tensor.cpp subjects/process.cpp)
+target_compile_definitions(attncheck_gate PRIVATE EIGEN_DONT_PARALLELIZE)
 target_link_libraries(attncheck_gate
   PUBLIC attncheck_cases attncheck_gradcheck attncheck_protocol attncheck_results
-  PRIVATE OpenMP::OpenMP_CXX)
+  PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
 
 # Without attncheck_options, and so without -march.
 add_library(attncheck_processor_check OBJECT cli/processor_check.cpp)
 
 add_executable(attncheck
-  cli/check.cpp cli/examples.cpp cli/gradcheck.cpp cli/list.cpp cli/main.cpp cli/reference.cpp
-  cli/reporting.cpp cli/run.cpp)
+  cli/audit.cpp cli/check.cpp cli/examples.cpp cli/gradcheck.cpp cli/list.cpp cli/main.cpp
+  cli/reference.cpp cli/reporting.cpp cli/run.cpp)
 target_compile_definitions(attncheck PRIVATE ATTNCHECK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(attncheck PRIVATE attncheck_gate attncheck_processor_check CLI11::CLI11)
 

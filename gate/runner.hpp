@@ -1,32 +1,21 @@
-// Takes cases through a subject and the judge.
+// Takes many cases through a subject, several at once, and diagnoses those that fail.
 #pragma once
 
-#include <functional>
+#include <filesystem>
 #include <memory>
 
-#include "cases/patterns.hpp"
-#include "gate/subjects/subject.hpp"
+#include "gate/progress.hpp"
+#include "gate/trial.hpp"
 
 namespace attncheck {
 
-/// One case, whether it is generated or from a file.
-struct Trial {
-  std::string id;
-  std::string family;
-  Setup setup;
-  Expectation expectation;
-  bool large_scores = false;
-  std::function<Inputs()> inputs;
-};
+/// This many failures get a whole diagnosis. The others are tried against the causes found.
+inline constexpr std::size_t kMostDiagnosed = 10;
 
-Trial make_trial(const Case& c, std::uint64_t seed);
-
-struct RunOptions {
-  std::uint64_t seed = 0;
-  int jobs = 0;        // 0 for one on each processor
-  double seconds = 0;  // for each pass; 0 to go by the size of the case
-  /// Is given the number of cases that are done. Calls do not overlap.
-  std::function<void(std::size_t)> progress;
+struct RunOptions : TrialOptions {
+  int jobs = 0;                                   // 0 for one on each processor
+  std::optional<std::filesystem::path> failures;  // where shrunk cases are saved
+  Progress progress;
 };
 
 using OpenSubject = std::function<std::unique_ptr<Subject>()>;

@@ -4,8 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "oracle/rounding.hpp"
-
 namespace attncheck {
 namespace {
 
@@ -19,39 +17,36 @@ constexpr double kNegligible = 200;
 // A float32 P below the smallest normal number may be flushed to zero.
 constexpr double kFlushed = 0x1p-126;
 
-/// W: the error of rounding values up to x, where underflow costs at most `floor`.
-Row rounding_error(const Row& x, double u, double floor) {
-  return (u * x).max(x.min(floor));
-}
-
 /// Eigen's expm1 is not vectorised. The subtraction costs 1e-16, and every E exceeds 1e-6.
 Row exp_minus_1(const Row& e) {
   return e.exp() - 1;
 }
 
-Tensor magnitude(Tensor tensor) {
-  for (double& value : tensor.values()) value = std::abs(value);
+Tensor magnitude(Tensor tensor, double floor) {
+  for (double& value : tensor.values()) value = std::max(std::abs(value), floor);
   return tensor;
 }
 
-/// The float32 error of scaling a score, subtracting the maximum or LSE and changing to base 2,
-/// apart from the share of the score's own size: four roundings in all.
-double shift_error(const Block& block, const Forward& f, Index r) {
-  const Position query = block.query(r);
-  const Sequence sequence = block.problem.sequence_of(query.batch, query.row);
-  // FlashAttention-2 adds ALiBi as slope * j, which moves the score, the maximum and LSE alike.
-  const double alibi = 3 * std::abs(block.problem.alibi_slope(query)) *
-                       static_cast<double>(sequence.queries.size() + sequence.keys.size());
-  return 4 * kW * (std::abs(f.max[r]) + std::abs(f.lse[r]) + alibi);
+Matrix abs_queries(const Block& block, const Rounding& type) {
+  return block.of_queries(block.inputs.q)
+      .cwiseAbs()
+      .cwiseMax(type.operand_floor(block.problem.scale));
+}
+
+/// Two relative errors, one after the other.
+double compound(double a, double b) {
+  return a + b + a * b;
 }
 
 /// Turns row r of fb.e from |Q| |K|' into E.
-void bound_scores(const Block& block, const Forward& f, ForwardBounds& fb, Index r) {
+void bound_scores(const Block& block, const Rounding& type, const Forward& f, ForwardBounds& fb,
+                  Index r) {
   const Problem& problem = block.problem;
-  const Rounding type(problem.dtype);
+  const SumError dot = type.dot(problem.head_size);
+  const double scale = std::abs(problem.scale);
   const auto s = block.visible(f.s, r);
   auto e = block.visible(fb.e, r);
-  e *= sum_error(problem.head_size) * std::abs(problem.scale);
+  e = e * (compound(dot.relative, type.prescale) * scale) + dot.underflow * std::max(scale, 1.0);
 
   if (const double cap = problem.softcap; cap > 0) {
     const auto t = block.visible(f.t, r);
@@ -77,26 +72,53 @@ void abstain(const Block& block, Index r, Matrix& of_queries, std::vector<bool>&
 
 }  // namespace
 
-Magnitudes::Magnitudes(const Inputs& inputs) : k(magnitude(inputs.k)), v(magnitude(inputs.v)) {}
+BoundContext::BoundContext(const Problem& problem, const Inputs& inputs, Profile profile)
+    : type(problem.dtype, profile),
+      abs_k(magnitude(inputs.k, type.operand_floor(problem.scale))),
+      abs_v(magnitude(inputs.v, 0)) {}
 
-void add_final_rounding(DType type, const Eigen::Ref<const Matrix>& truth,
-                        Eigen::Ref<Matrix> bound) {
-  const Rounding rounding(type);
-  bound =
-      truth.binaryExpr(bound, [&](double t, double b) { return rounding.after_rounding(t, b); });
+Row rounding_error(const Row& x, double u, double floor) {
+  return (u * x).max(x.min(floor));
 }
 
-ForwardBounds bound_forward(const Block& block, const Magnitudes& abs, const Forward& f) {
+double shift_error(const Block& block, const Forward& f, Index r) {
+  const Position query = block.query(r);
+  const Sequence sequence = block.problem.sequence_of(query.batch, query.row);
+  // FlashAttention-2 adds ALiBi as slope * j, which moves the score, the maximum and LSE alike.
+  const double alibi = 3 * std::abs(block.problem.alibi_slope(query)) *
+                       static_cast<double>(sequence.queries.size() + sequence.keys.size());
+  return 4 * kW * (std::abs(f.max[r]) + std::abs(f.lse[r]) + alibi);
+}
+
+// dS is rounded before or after it is scaled. With a softcap, FlashAttention-2 scales it by
+// scale / softcap first.
+std::pair<double, double> ds_scalings(const Problem& problem) {
+  const double scale = std::abs(problem.scale);
+  if (scale == 0) return {1, 1};  // dQ and dK are 0 whatever happens to dS
+  return std::minmax({1.0, scale, problem.softcap > 0 ? scale / problem.softcap : 1.0});
+}
+
+SumError key_gradient_sum(const Block& block, const Rounding& type, Index r) {
   const Problem& problem = block.problem;
-  const Rounding type(problem.dtype);
+  return type.gradient_sum(problem.sequence_of(block.batch, block.rows.begin + r).queries.size(),
+                           problem.group());
+}
+
+void add_final_rounding(const Rounding& type, const Eigen::Ref<const Matrix>& truth,
+                        Eigen::Ref<Matrix> bound) {
+  bound = truth.binaryExpr(bound, [&](double t, double b) { return type.after_rounding(t, b); });
+}
+
+ForwardBounds bound_forward(const Block& block, const BoundContext& context, const Forward& f) {
+  const Problem& problem = block.problem;
+  const Rounding& type = context.type;
   const Index n = block.rows.size();
   const MatrixView v = block.of_keys(block.inputs.v);
 
-  ForwardBounds fb{
-      .e = times_transposed(block.of_queries(block.inputs.q).cwiseAbs(), block.of_keys(abs.k)),
-      .t = f.t,
-      .o = Matrix::Zero(n, problem.value_size),
-      .lse = Vector::Zero(n)};
+  ForwardBounds fb{.e = times_transposed(abs_queries(block, type), block.of_keys(context.abs_k)),
+                   .t = f.t,
+                   .o = Matrix::Zero(n, problem.value_size),
+                   .lse = Vector::Zero(n)};
   Matrix weights = block.zeros();  // F: the error of each weight, to be multiplied by |V|
 
   for (Index r = 0; r < n; ++r) {
@@ -104,8 +126,9 @@ ForwardBounds bound_forward(const Block& block, const Magnitudes& abs, const For
     if (std::isinf(f.max[r])) continue;
     const auto p = block.visible(f.p, r);
     const double g = sum_error(seen.size());
+    const SumError sum = type.output_sum(seen.size());
 
-    bound_scores(block, f, fb, r);
+    bound_scores(block, type, f, fb, r);
     const auto e = block.visible(fb.e, r);
     const double max_e = e.maxCoeff();
 
@@ -114,8 +137,11 @@ ForwardBounds bound_forward(const Block& block, const Magnitudes& abs, const For
     Row px = p * growth / z;
     const Row ph = p / z + px;
     // P is rounded before it is divided by the row sum, which may itself be e^-2E too small.
-    const Row wf = rounding_error(ph, type.u, type.eta * std::exp(2 * max_e) / f.sum[r]);
-    const double kept = 1 - wf.sum();
+    const double floor = type.weight_floor(f.sum[r] * std::exp(-2 * max_e));
+    const Row wf = rounding_error(ph, type.u, floor);
+    // The weights cannot all be at their largest at once: they sum to 1.
+    const double lost = std::min(wf.sum(), type.u + ph.min(floor).sum());
+    const double kept = 1 - lost;
     if (max_e > kMaxScoreError || kept < 0.5) {
       fb.o.row(r).setConstant(HUGE_VAL);
       fb.lse[r] = HUGE_VAL;
@@ -129,36 +155,39 @@ ForwardBounds bound_forward(const Block& block, const Magnitudes& abs, const For
     p.maxCoeff(&top);
     const double top_px = std::exchange(px[top], 0);
     fb.o.row(r) = (top_px * (v.row(seen.begin + top) - f.o.row(r)).cwiseAbs() +
-                   (px.sum() + wf.sum() + g) * f.o.row(r).cwiseAbs()) /
+                   (px.sum() + lost + g) * f.o.row(r).cwiseAbs()) /
                   kept;
-    block.visible(weights, r) = (px + wf + g * ph) / kept;
+    block.visible(weights, r) = (px + wf + sum.relative * (ph + wf)) / kept;
+    fb.o.row(r).array() += sum.underflow * std::exp(2 * max_e) / kept;
   }
-  fb.o += times(weights, block.of_keys(abs.v));
-  add_final_rounding(problem.dtype, f.o, fb.o);
+  fb.o += times(weights, block.of_keys(context.abs_v));
+  add_final_rounding(type, f.o, fb.o);
   return fb;
 }
 
-BackwardBounds bound_backward(const Block& block, const Magnitudes& abs, const Forward& f,
+BackwardBounds bound_backward(const Block& block, const BoundContext& context, const Forward& f,
                               const ForwardBounds& fb, const MatrixView& d_o, const Backward& g) {
   const Problem& problem = block.problem;
-  const Rounding type(problem.dtype);
+  const Rounding& type = context.type;
   const Index n = block.rows.size();
   const double scale = std::abs(problem.scale);
   const double g_d = sum_error(problem.value_size);
-  // dS is rounded before or after it is scaled. With a softcap, FlashAttention-2 scales it by
-  // scale / softcap first.
-  const auto [least_scaling, most_scaling] =
-      std::minmax({1.0, scale, problem.softcap > 0 ? scale / problem.softcap : 1.0});
+  const SumError dot = type.dot(problem.value_size);
+  const auto [least_scaling, most_scaling] = ds_scalings(problem);
 
   const Matrix abs_do = d_o.cwiseAbs();
-  const Matrix dp_terms = times_transposed(abs_do, block.of_keys(abs.v));
+  const Matrix dp_terms = times_transposed(abs_do, block.of_keys(context.abs_v));
   Matrix for_dq = block.zeros();
   Matrix for_dk = block.zeros();
   Matrix for_dv = block.zeros();
   // The error of delta is common to a row, so it reaches dQ through |P K| and not through P |K|.
-  BackwardBounds gb;
   const MatrixView k = block.of_keys(block.inputs.k);
-  gb.dq = problem.softcap > 0 ? times(f.p - f.p.cwiseProduct(f.t.cwiseAbs2()), k) : times(f.p, k);
+  const Matrix pk =
+      problem.softcap > 0 ? times(f.p - f.p.cwiseProduct(f.t.cwiseAbs2()), k) : times(f.p, k);
+  BackwardBounds gb{.dq = Matrix::Zero(n, problem.head_size),
+                    .reach = scale * pk.cwiseAbs(),
+                    .delta_from_any_o = Vector::Zero(n),
+                    .delta_from_wide_o = Vector::Zero(n)};
   std::vector<bool> unbounded_dk(block.keys.size());
   std::vector<bool> unbounded_dv(block.keys.size());
 
@@ -171,8 +200,8 @@ BackwardBounds bound_backward(const Block& block, const Magnitudes& abs, const F
       continue;
     }
     const auto p = block.visible(f.p, r);
-    const Index queries = problem.sequence_of(block.batch, block.rows.begin + r).queries.size();
-    const double g_n = sum_error(queries * problem.group());
+    const double g_n = key_gradient_sum(block, type, r).relative;
+    const SumError over_keys = type.gradient_sum(seen.size());
     const Row e0 = p * exp_minus_1(block.visible(fb.e, r) + fb.lse[r]);
     const Row ep = e0 + rounding_error(p + e0, type.u, type.eta) + kFlushed;
     block.visible(for_dv, r) = ep + g_n * (p + ep);
@@ -180,7 +209,15 @@ BackwardBounds bound_backward(const Block& block, const Magnitudes& abs, const F
     // delta comes from the kernel's own, rounded O.
     const double b_delta = abs_do.row(r).dot(fb.o.row(r) + g_d * f.o.row(r).cwiseAbs());
     const auto c = block.visible(g.c, r).abs();
-    Row t0 = ep * (c + b_delta) + (p + ep) * g_d * block.visible(dp_terms, r);
+    const auto terms = block.visible(dp_terms, r);
+    gb.delta_from_any_o[r] = b_delta;
+    // Or it comes from the weights. One that is alone is exp(0), which no rounding moves.
+    gb.delta_from_wide_o[r] =
+        (seen.size() == 1 ? 2 * (fb.e(r, seen.begin) - type.exp_error) * std::abs(g.delta[r])
+                          : (ep * (c + std::abs(g.delta[r]))).sum()) +
+        (type.output_sum(seen.size()).relative + dot.relative) * ((p + ep) * terms).sum();
+
+    Row t0 = ep * (c + b_delta) + (p + ep) * (dot.relative * terms + dot.underflow);
     Row from_delta = p * b_delta;
     if (problem.softcap > 0) {
       const auto t = block.visible(f.t, r);
@@ -192,19 +229,20 @@ BackwardBounds bound_backward(const Block& block, const Magnitudes& abs, const F
     }
     const Row x = block.visible(g.ds, r).abs() + t0 + from_delta;
     const Row t = t0 + rounding_error(x, type.u, type.eta / least_scaling);
-    block.visible(for_dq, r) = t + sum_error(seen.size()) * x;
-    block.visible(for_dk, r) = t + from_delta + g_n * x;
-    gb.dq.row(r) = scale * b_delta * gb.dq.row(r).cwiseAbs();
+    block.visible(for_dq, r) = t + compound(over_keys.relative, type.prescale) * x;
+    block.visible(for_dk, r) = t + from_delta + compound(g_n, type.prescale) * x;
+    gb.dq.row(r) = b_delta * gb.reach.row(r).array() +
+                   over_keys.underflow * std::max(scale / least_scaling, 1.0);
     // dS itself may overflow the kernel's type.
     if (most_scaling * x.maxCoeff() > format_of(problem.dtype).max) {
       abstain(block, r, gb.dq, unbounded_dk);
     }
   }
 
-  gb.dq += scale * times(for_dq, block.of_keys(abs.k));
-  gb.dk = scale * transposed_times(for_dk, block.of_queries(block.inputs.q).cwiseAbs());
+  gb.dq += scale * times(for_dq, block.of_keys(context.abs_k));
+  gb.dk = scale * transposed_times(for_dk, abs_queries(block, type));
   gb.dv = transposed_times(for_dv, abs_do);
-  add_final_rounding(problem.dtype, g.dq, gb.dq);
+  add_final_rounding(type, g.dq, gb.dq);
   for (Index j = 0; j < block.keys.size(); ++j) {
     if (unbounded_dk[j]) gb.dk.row(j).setConstant(HUGE_VAL);
     if (unbounded_dv[j]) gb.dv.row(j).setConstant(HUGE_VAL);

@@ -3,8 +3,8 @@
 #include <exception>
 #include <optional>
 
-#include "oracle/bounds.hpp"
-#include "oracle/rounding.hpp"
+#include "oracle/key_gradient.hpp"
+#include "oracle/variance.hpp"
 
 namespace attncheck {
 namespace {
@@ -12,64 +12,33 @@ namespace {
 // Enough rows for Eigen's products to run near their peak rate.
 constexpr Index kBlockRows = 128;
 
-/// dK or dV of the query head in progress. FlashAttention-2 rounds each query head's share before
-/// it sums a group, so the bound is finished a head at a time.
-class KeyGradient {
- public:
-  KeyGradient(const Problem& problem, Output which)
-      : which_(which),
-        value_(Matrix::Zero(problem.keys, shape_of(problem, which).columns)),
-        bound_(value_) {}
-
-  void add(const Range& keys, const Matrix& value, const Matrix* bound) {
-    value_.middleRows(keys.begin, keys.size()) += value;
-    if (bound) bound_.middleRows(keys.begin, keys.size()) += *bound;
-  }
-
-  void finish_head(const Block& block, Reference& result, bool bounded) {
-    const Problem& problem = block.problem;
-    const Index head = problem.kv_head(block.head);
-    auto total = rows_of(result.values[which_], block.batch, head, {0, problem.keys});
-    total += value_;
-    if (bounded) {
-      auto total_bound = rows_of(result.bounds[which_], block.batch, head, {0, problem.keys});
-      add_final_rounding(problem.dtype, value_, bound_);
-      total_bound += bound_;
-      if (problem.group() > 1) {
-        total_bound += sum_error(problem.group()) * (value_.cwiseAbs() + bound_);
-        const bool last = (block.head + 1) % problem.group() == 0;
-        if (last) add_final_rounding(problem.dtype, total, total_bound);
-      }
-    }
-    value_.setZero();
-    bound_.setZero();
-  }
-
- private:
-  Output which_;
-  Matrix value_;
-  Matrix bound_;
-};
-
 /// What a block adds to dK and dV.
 struct KeyShares {
-  Matrix dk;
-  Matrix dv;
-  BackwardBounds bounds;
+  KeyShare dk;
+  KeyShare dv;
 };
 
 class Sweep {
  public:
-  Sweep(const Problem& problem, const Inputs& inputs, bool bounded, Intermediates<double>* steps)
+  /// With no profile, only the values are computed.
+  Sweep(const Problem& problem, const Inputs& inputs, std::optional<Profile> profile,
+        Deviations deviations, Intermediates<double>* steps)
       : problem_(problem),
         inputs_(inputs),
         steps_(steps),
-        dk_(problem, Output::dk),
-        dv_(problem, Output::dv) {
+        with_variances_(deviations == Deviations::compute) {
     result_.values = zero_outputs<double>(problem, inputs.d_o.has_value());
-    if (bounded) {
+    if (profile) {
       result_.bounds = result_.values;
-      magnitudes_.emplace(inputs);
+      context_.emplace(problem, inputs, *profile);
+    }
+    if (profile && inputs.d_o) {
+      result_.delta = {result_.values.dq, result_.values.lse, result_.values.lse};
+    }
+    if (with_variances_) result_.deviations = result_.values;
+    if (inputs.d_o) {
+      dk_.emplace(problem, Output::dk, profile, result_);
+      dv_.emplace(problem, Output::dv, profile, result_);
     }
   }
 
@@ -101,6 +70,9 @@ class Sweep {
       if (shares) accumulate(block, *shares);
     }
     if (error) std::rethrow_exception(error);
+    for (const Output output : kOutputs) {
+      for (double& variance : result_.deviations[output].values()) variance = std::sqrt(variance);
+    }
     return std::move(result_);
   }
 
@@ -122,10 +94,16 @@ class Sweep {
     if (steps_) put_scores(block, f.p, steps_->p);
 
     ForwardBounds fb;
-    if (magnitudes_) {
-      fb = bound_forward(block, *magnitudes_, f);
+    if (context_) {
+      fb = bound_forward(block, *context_, f);
       put(block, fb.o, result_.bounds.o);
       put(block, fb.lse, result_.bounds.lse);
+    }
+    ForwardVariances fv;
+    if (with_variances_) {
+      fv = forward_variances(block, context_->type, f);
+      put(block, fv.o, result_.deviations.o);
+      put(block, fv.lse, result_.deviations.lse);
     }
     if (!inputs_.d_o) return std::nullopt;
 
@@ -137,40 +115,46 @@ class Sweep {
       put_scores(block, f.p.cwiseProduct(g.c), steps_->ds);
     }
     BackwardBounds gb;
-    if (magnitudes_) {
-      gb = bound_backward(block, *magnitudes_, f, fb, d_o, g);
+    if (context_) {
+      gb = bound_backward(block, *context_, f, fb, d_o, g);
       put(block, gb.dq, result_.bounds.dq);
+      put(block, gb.reach, result_.delta.reach);
+      put(block, gb.delta_from_any_o, result_.delta.from_any_o);
+      put(block, gb.delta_from_wide_o, result_.delta.from_wide_o);
     }
-    return KeyShares{std::move(g.dk), std::move(g.dv), std::move(gb)};
+    BackwardVariances gv;
+    if (with_variances_) {
+      gv = backward_variances(block, context_->type, f, fv, d_o, g, gb.reach);
+      put(block, gv.dq, result_.deviations.dq);
+    }
+    return KeyShares{{std::move(g.dk), std::move(gb.dk), std::move(gv.dk)},
+                     {std::move(g.dv), std::move(gb.dv), std::move(gv.dv)}};
   }
 
   void accumulate(const Block& block, const KeyShares& shares) {
-    const bool bounded = magnitudes_.has_value();
-    dk_.add(block.keys, shares.dk, bounded ? &shares.bounds.dk : nullptr);
-    dv_.add(block.keys, shares.dv, bounded ? &shares.bounds.dv : nullptr);
-    if (block.rows.end == problem_.queries) {
-      dk_.finish_head(block, result_, bounded);
-      dv_.finish_head(block, result_, bounded);
-    }
+    dk_->add(block, shares.dk);
+    dv_->add(block, shares.dv);
   }
 
   const Problem& problem_;
   const Inputs& inputs_;
   Intermediates<double>* steps_;
-  std::optional<Magnitudes> magnitudes_;  // present when bounds are wanted
-  KeyGradient dk_;
-  KeyGradient dv_;
-  Reference result_;
+  bool with_variances_;
+  std::optional<BoundContext> context_;  // present when bounds are wanted
+  Reference result_;                     // until the end, its deviations are variances
+  std::optional<KeyGradient> dk_;
+  std::optional<KeyGradient> dv_;
 };
 
 }  // namespace
 
 Outputs fast_attention(const Problem& problem, const Inputs& inputs, Intermediates<double>* steps) {
-  return Sweep(problem, inputs, false, steps).run().values;
+  return Sweep(problem, inputs, std::nullopt, Deviations::skip, steps).run().values;
 }
 
-Reference bounded_attention(const Problem& problem, const Inputs& inputs) {
-  return Sweep(problem, inputs, true, nullptr).run();
+Reference bounded_attention(const Problem& problem, const Inputs& inputs, Profile profile,
+                            Deviations deviations) {
+  return Sweep(problem, inputs, profile, deviations, nullptr).run();
 }
 
 }  // namespace attncheck

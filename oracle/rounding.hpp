@@ -1,4 +1,4 @@
-// What one rounding, or one float32 sum, can cost under the `strict` profile.
+// What one rounding, or one sum, can cost under each profile.
 // docs/bounds.md derives the bounds that are built from these.
 #pragma once
 
@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "oracle/format.hpp"
+#include "oracle/profile.hpp"
 #include "oracle/tensor.hpp"
 
 namespace attncheck {
@@ -20,28 +21,61 @@ inline double sum_error(Index terms) {
   return (1.25 * static_cast<double>(terms) + 8) * kW;
 }
 
-struct Rounding {
+/// The error of one sum of products.
+struct SumError {
+  double relative = 0;   // at worst, relative to the sum of the terms' magnitudes
+  double underflow = 0;  // at worst, in a 16-bit accumulator
+  double variance = 0;   // relative to the sum of the squares of the terms and of the result
+};
+
+class Rounding {
+ public:
   DType type;
+  Profile profile;
   double u;           // the relative error of rounding to nearest
   double eta;         // the absolute error of underflow
   double exp_error;   // an allowance for the relative error of exp()
   double tanh_error;  // and of tanh()
+  double prescale;    // the relative error of Q or K, once scaled
 
-  explicit Rounding(DType dtype)
-      : type(dtype),
-        u(ulp(dtype, 1) / 2),
-        // fp16 keeps its subnormals. The others share float32's, which fast-math flushes.
-        eta(dtype == DType::fp16 ? 0x1p-25 : 0x1p-126),
-        // 16-bit kernels may use a cubic polynomial; float32 ones get 32 ulps.
-        exp_error(dtype == DType::fp32 ? 0x1p-18 : 0x1p-13),
-        // 16-bit kernels may use tanh.approx, whose error is 2^-11.
-        tanh_error(exp_error + (dtype == DType::fp32 ? 0 : 0x1p-11)) {}
+  explicit Rounding(DType dtype, Profile admitted = Profile::strict);
+
+  /// The most that rounding a value of this size to the type moves it.
+  [[nodiscard]] double half_ulp(double size) const {
+    return size == 0 ? 0 : std::max(ulp(type, size) / 2, eta);
+  }
 
   /// The bound after a value that is already within `error` of `truth` is rounded to the type.
   [[nodiscard]] double after_rounding(double truth, double error) const {
-    const double largest = std::abs(truth) + error;
-    return largest == 0 ? 0 : error + std::max(ulp(type, largest) / 2, eta);
+    return error + half_ulp(std::abs(truth) + error);
   }
+
+  /// Likewise for a variance.
+  [[nodiscard]] double variance_after_rounding(double truth, double variance) const {
+    const double h = half_ulp(std::abs(truth) + std::sqrt(variance));
+    return variance + h * h / 3;
+  }
+
+  /// Of a score or of dP.
+  [[nodiscard]] SumError dot(Index channels) const;
+
+  /// Of P V.
+  [[nodiscard]] SumError output_sum(Index keys) const;
+
+  /// Of a gradient, to which each of `heads` adds this many terms.
+  [[nodiscard]] SumError gradient_sum(Index terms, Index heads = 1) const;
+
+  /// What underflow can cost a weight in the forward pass, where `sum` is what it is divided by
+  /// after it is rounded.
+  [[nodiscard]] double weight_floor(double sum) const;
+
+  /// An element of Q or K below this may underflow when it is scaled. It then errs as one of this
+  /// size would.
+  [[nodiscard]] double operand_floor(double scale) const;
+
+ private:
+  [[nodiscard]] bool has_half_accumulators() const;
+  [[nodiscard]] SumError sum(Index terms, Index narrow_sums, Index narrow_products = 0) const;
 };
 
 }  // namespace attncheck

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "oracle/problem.hpp"
+#include "oracle/profile.hpp"
 
 namespace attncheck {
 
@@ -11,6 +12,7 @@ struct ValueRange {
 
 /// For each element of O, the range of the visible V in its channel, widened by what rounding can
 /// add. It holds however wrong the scores are, so it still judges rows that have no bound.
-ValueRange output_range(const Problem& problem, const Inputs& inputs, const Tensor& lse);
+ValueRange output_range(const Problem& problem, const Inputs& inputs, const Tensor& lse,
+                        Profile profile = Profile::strict);
 
 }  // namespace attncheck

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "oracle/atomic_write.hpp"
 
@@ -21,6 +22,22 @@ inline Json number(double x) {
 /// File names and a subject's messages need not be UTF-8.
 inline std::string json_text(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+/// Writes an object, and after its fields those of `lists`, which are arrays. Each entry gets a
+/// line, so that the files can be searched and compared with ordinary tools.
+inline void write_with_lists(const std::filesystem::path& path, const Json& head,
+                             const Json& lists) {
+  std::string text = json_text(head, 2);
+  text.resize(text.rfind('\n'));
+  for (const auto& [name, entries] : lists.items()) {
+    text += ",\n  " + json_text(name, -1) + ": [";
+    const char* separator = "\n    ";
+    for (const Json& entry : entries)
+      text += std::exchange(separator, ",\n    ") + json_text(entry, -1);
+    text += "\n  ]";
+  }
+  write_atomically(path, {text, "\n}\n"});
 }
 
 }  // namespace attncheck

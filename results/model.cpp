@@ -45,12 +45,17 @@ std::string_view name_of(Verdict verdict) {
 }
 
 std::string_view name_of(Reason reason) {
-  return pick(reason, {"not-run", "no-bound", "blind"});
+  return pick(reason, {"not-run", "no-bound", "blind", "above-models"});
 }
 
 std::string_view name_of(Check check) {
   return pick(check, {"execution", "written", "contained", "finite", "zero", "range", "bound",
-                      "repeatable"});
+                      "repeatable", "statistical", "models"});
+}
+
+bool is_about_rounding(Check check) {
+  return check == Check::range || check == Check::bound || check == Check::statistical ||
+         check == Check::models;
 }
 
 std::string_view name_of(Sight sight) {
@@ -61,10 +66,37 @@ std::string_view name_of(DeviceKind kind) {
   return pick(kind, {"cpu", "emulator", "cuda"});
 }
 
+bool CaseResult::is_suspect() const {
+  return !findings.empty() || std::ranges::any_of(tensors, &TensorResult::is_above_models);
+}
+
+bool CaseResult::is_suspect(Output output) const {
+  const auto tensor = std::ranges::find(tensors, output, &TensorResult::output);
+  return std::ranges::count(findings, symbol_of(output), &Finding::tensor) > 0 ||
+         (tensor != tensors.end() && tensor->is_above_models());
+}
+
+std::string CaseResult::scope() const {
+  std::vector<std::string_view> wrong;
+  for (const Output output : kOutputs) {
+    if (is_suspect(output)) wrong.push_back(symbol_of(output));
+  }
+  const std::string right =
+      symbols(*this, [&](const TensorResult& t) { return !is_suspect(t.output); });
+  if (wrong.empty() || right.empty()) return {};
+  return fmt::format("{} only; nothing was found in {}", fmt::join(wrong, ", "), right);
+}
+
 std::string CaseResult::cause() const {
   if (findings.empty()) return {};
   const Finding& first = findings.front();
-  return first.tensor.empty() ? first.message : fmt::format("{}: {}", first.tensor, first.message);
+  std::string text =
+      first.tensor.empty() ? first.message : fmt::format("{}: {}", first.tensor, first.message);
+  for (const Cause& cause : diagnosis.causes) {
+    text += &cause == diagnosis.causes.data() ? "; likely cause: " : "; or: ";
+    text += cause.description;
+  }
+  return text;
 }
 
 double CaseResult::worst_ratio() const {
@@ -91,11 +123,15 @@ void decide(CaseResult& result, const PerOutput<bool>& may_be_blind, bool may_la
     result.verdict = Verdict::fail;
   } else if (result.tensors.empty()) {
     undecided(Reason::not_run, false, "no output was compared");
+  } else if (result.is_suspect()) {
+    undecided(Reason::above_models, false,
+              "nothing is out of bounds, but the error is well above that of correct kernels in " +
+                  symbols(result, [](const TensorResult& t) { return t.is_above_models(); }));
   } else if (!unbounded.empty()) {
     undecided(
         Reason::no_bound, may_lack_bound,
         fmt::format("the structure is right, but no sound bound exists for {}: the scores are "
-                    "too large for float32, or dS for its type",
+                    "too large for the kernel's arithmetic, or dS for its type",
                     unbounded));
   } else if (!unexpected.empty()) {
     undecided(
@@ -124,6 +160,32 @@ std::map<std::string, Index> Report::undecided_by_family() const {
     if (result.verdict == Verdict::undecided) ++counts[result.family];
   }
   return counts;
+}
+
+std::vector<std::pair<Cause, Index>> Report::causes() const {
+  std::vector<std::pair<Cause, Index>> counts;
+  for (const CaseResult& result : cases) {
+    for (const Cause& cause : result.diagnosis.causes) {
+      auto found =
+          std::ranges::find(counts, cause.name, [](const auto& entry) { return entry.first.name; });
+      if (found == counts.end()) found = counts.insert(found, {cause, 0});
+      ++found->second;
+    }
+  }
+  std::ranges::sort(counts, [](const auto& a, const auto& b) {
+    return std::tie(b.second, a.first.name) < std::tie(a.second, b.first.name);
+  });
+  return counts;
+}
+
+std::optional<Profile> Report::accepted_under() const {
+  std::optional<Profile> needed;
+  for (const CaseResult& result : cases) {
+    if (!result.is_suspect()) continue;
+    if (!result.diagnosis.accepted_under) return std::nullopt;
+    needed = std::max(needed, result.diagnosis.accepted_under);
+  }
+  return needed;
 }
 
 std::vector<std::string> Report::missing_evidence() const {

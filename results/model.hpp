@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "oracle/problem.hpp"
+#include "oracle/profile.hpp"
 
 namespace attncheck {
 
@@ -17,18 +18,23 @@ inline constexpr std::array kVerdicts{Verdict::pass, Verdict::fail, Verdict::und
                                       Verdict::unsupported};
 
 /// Why a case is undecided.
-enum class Reason : std::uint8_t { not_run, no_bound, blind };
+enum class Reason : std::uint8_t { not_run, no_bound, blind, above_models };
 
 enum class Check : std::uint8_t {
-  execution,   // a crash, hang, refusal or launch error
-  written,     // every output element
-  contained,   // nothing written outside the outputs
-  finite,      // where the truth is
-  zero,        // where nothing is visible
-  range,       // O within the visible V
-  bound,       // the worst-case bound
-  repeatable,  // the same bits in deterministic mode
+  execution,    // a crash, hang, refusal or launch error
+  written,      // every output element
+  contained,    // nothing written outside the outputs
+  finite,       // where the truth is
+  zero,         // where nothing is visible
+  range,        // O within the visible V
+  bound,        // the worst-case bound
+  repeatable,   // the same bits in deterministic mode
+  statistical,  // the largest, the RMS and the signed error, where roundings are independent
+  models,       // the error, beside that of correct kernels
 };
+
+/// Whether it looks at the size of the errors, which is what a profile changes.
+bool is_about_rounding(Check check);
 
 /// How much the checks of a tensor can see.
 enum class Sight : std::uint8_t {
@@ -52,6 +58,7 @@ struct Finding {
   std::string tensor;  // empty if it concerns none
   Index count = 0;     // of elements
   std::string message;
+  std::vector<std::string> where;  // what those elements have in common
 };
 
 struct Comparison {
@@ -59,6 +66,20 @@ struct Comparison {
   double got = 0;
   double truth = 0;
   double allowed = 0;
+};
+
+/// z is an element's error over the standard deviation that rounding would give it.
+struct Statistics {
+  double max_z = 0;
+  double rms_z = 0;
+  double bias = 0;  // the slope of the error on the truth, in units of the type's roundoff
+};
+
+/// The root mean square of z, beside that of the worst of some correct kernels.
+struct ModelComparison {
+  double rms_z = 0;
+  double models_rms_z = 0;
+  double excess = 0;  // the error over its limit, in the part of the tensor where that is largest
 };
 
 struct TensorResult {
@@ -69,6 +90,38 @@ struct TensorResult {
   Index sighted_rows = 0;  // of those, the ones in which half the true value would be rejected
   double worst_ratio = 0;  // error over bound; infinite for NaN
   Comparison worst;
+
+  /// The smallest error that the checks would see: as a share of every element at once, and in one
+  /// typical element as a share of the tensor's root mean square.
+  double resolution = HUGE_VAL;
+  double element_resolution = HUGE_VAL;
+
+  std::optional<Statistics> statistics;
+  std::optional<ModelComparison> models;
+
+  [[nodiscard]] bool is_above_models() const { return models && models->excess > 1; }
+};
+
+/// A fault that reproduces a wrong output.
+struct Cause {
+  std::string name;
+  std::string description;
+  std::string options;  // that would make a file's outputs right, if any would
+};
+
+/// The smallest case found that fails in the same way.
+struct Shrunk {
+  std::string id;
+  std::string replay;
+  std::string file;   // its inputs and outputs; empty if they were not saved
+  std::string check;  // the command that judges that file, if it shows the failure
+};
+
+struct Diagnosis {
+  bool searched = false;                  // whether every explanation was tried
+  std::vector<Cause> causes;              // more than one if this case cannot tell them apart
+  std::optional<Profile> accepted_under;  // the tightest profile that does
+  std::optional<Shrunk> shrunk;
 };
 
 struct CaseResult {
@@ -88,8 +141,19 @@ struct CaseResult {
   std::vector<std::string> kernels;  // that were launched, each once
   Index splits = 0;                  // that the subject used; 0 if it does not say
   std::string replay;
+  Diagnosis diagnosis;
 
-  /// Of a failure.
+  /// Failed, or well above the correct kernels.
+  [[nodiscard]] bool is_suspect() const;
+  [[nodiscard]] bool is_suspect(Output output) const;
+
+  /// Passed, or undecided as it was expected to be.
+  [[nodiscard]] bool is_accepted() const { return verdict == Verdict::pass || expected; }
+
+  /// Which tensors are wrong, if some are right: "dK only".
+  [[nodiscard]] std::string scope() const;
+
+  /// Of a failure: what was seen, and why if that is known.
   [[nodiscard]] std::string cause() const;
 
   /// The largest error over bound.
@@ -108,6 +172,7 @@ struct Report {
   std::string command;
   std::string subject;  // the kernel's name, or the file whose outputs were judged
   std::string suite;    // empty if the cases came from elsewhere
+  Profile profile = Profile::strict;
   std::uint64_t seed = 0;
   Device device;
   std::map<std::string, std::string> versions;
@@ -117,6 +182,12 @@ struct Report {
 
   [[nodiscard]] Index count(Verdict verdict) const;
   [[nodiscard]] std::map<std::string, Index> undecided_by_family() const;
+
+  /// Each cause that was named, with the number of cases that it reproduces, most first.
+  [[nodiscard]] std::vector<std::pair<Cause, Index>> causes() const;
+
+  /// The tightest profile that accepts every suspect case, if one does.
+  [[nodiscard]] std::optional<Profile> accepted_under() const;
 
   /// Why the run has not earned a pass, apart from failures. Empty if it has.
   [[nodiscard]] std::vector<std::string> missing_evidence() const;

@@ -22,26 +22,45 @@ Json to_json(const Problem& p) {
 
 Json to_json(const TensorResult& tensor) {
   const auto& [at, got, truth, allowed] = tensor.worst;
-  return {{"name", name_of(tensor.output)},
-          {"elements", tensor.elements},
-          {"sight", name_of(tensor.sight)},
-          {"nonzero_rows", tensor.nonzero_rows},
-          {"sighted_rows", tensor.sighted_rows},
-          {"worst_ratio", number(tensor.worst_ratio)},
-          {"worst",
-           {{"batch", at.batch},
-            {"row", at.row},
-            {"head", at.head},
-            {"channel", at.column},
-            {"got", number(got)},
-            {"true", number(truth)},
-            {"allowed", number(allowed)}}}};
+  Json json{{"name", name_of(tensor.output)},
+            {"elements", tensor.elements},
+            {"sight", name_of(tensor.sight)},
+            {"nonzero_rows", tensor.nonzero_rows},
+            {"sighted_rows", tensor.sighted_rows},
+            {"worst_ratio", number(tensor.worst_ratio)},
+            {"worst",
+             {{"batch", at.batch},
+              {"row", at.row},
+              {"head", at.head},
+              {"channel", at.column},
+              {"got", number(got)},
+              {"true", number(truth)},
+              {"allowed", number(allowed)}}},
+            {"resolution", number(tensor.resolution)},
+            {"element_resolution", number(tensor.element_resolution)}};
+  if (const auto& s = tensor.statistics) {
+    json["statistics"] = {
+        {"max_z", number(s->max_z)}, {"rms_z", number(s->rms_z)}, {"bias", number(s->bias)}};
+  }
+  if (const auto& m = tensor.models) {
+    json["models"] = {{"rms_z", number(m->rms_z)},
+                      {"models_rms_z", number(m->models_rms_z)},
+                      {"excess", number(m->excess)}};
+  }
+  return json;
+}
+
+Json to_json(const Cause& cause) {
+  Json json{{"name", cause.name}, {"description", cause.description}};
+  if (!cause.options.empty()) json["options"] = cause.options;
+  return json;
 }
 
 Json to_json(const Finding& finding) {
   Json json{{"check", name_of(finding.check)}, {"message", finding.message}};
   if (!finding.tensor.empty()) json["tensor"] = finding.tensor;
   if (finding.count != 0) json["count"] = finding.count;
+  if (!finding.where.empty()) json["where"] = finding.where;
   return json;
 }
 
@@ -49,6 +68,17 @@ template <class T>
 Json list(const std::vector<T>& items) {
   Json json = Json::array();
   for (const T& item : items) json.push_back(to_json(item));
+  return json;
+}
+
+Json to_json(const Diagnosis& diagnosis) {
+  Json json{{"searched", diagnosis.searched}, {"causes", list(diagnosis.causes)}};
+  if (diagnosis.accepted_under) json["accepted_under"] = name_of(*diagnosis.accepted_under);
+  if (const auto& shrunk = diagnosis.shrunk) {
+    json["shrunk"] = {{"id", shrunk->id}, {"replay", shrunk->replay}};
+    if (!shrunk->file.empty()) json["shrunk"]["file"] = shrunk->file;
+    if (!shrunk->check.empty()) json["shrunk"]["check"] = shrunk->check;
+  }
   return json;
 }
 
@@ -65,6 +95,7 @@ Json to_json(const CaseResult& result) {
   if (result.splits != 0) json["splits"] = result.splits;
   json["tensors"] = list(result.tensors);
   json["findings"] = list(result.findings);
+  if (result.is_suspect()) json["diagnosis"] = to_json(result.diagnosis);
   json["notes"] = result.notes;
   json["replay"] = result.replay;
   return json;
@@ -84,21 +115,15 @@ void write_report_json(const Report& report, const std::filesystem::path& path) 
             {"command", report.command},
             {"subject", report.subject},
             {"device", {{"kind", name_of(report.device.kind)}, {"name", report.device.name}}},
-            {"profile", "strict"},
+            {"profile", name_of(report.profile)},
             {"seed", report.seed},
             {"versions", report.versions},
             {"not_tried", report.not_tried}};
   if (!report.suite.empty()) head["suite"] = report.suite;
 
-  // A case to a line, so that reports can be searched and compared with ordinary tools.
-  std::string text = json_text(head, 2);
-  text.resize(text.rfind('\n'));
-  text += ",\n  \"cases\": [";
-  for (const CaseResult& result : report.cases) {
-    text += &result == report.cases.data() ? "\n    " : ",\n    ";
-    text += json_text(to_json(result), -1);
-  }
-  write_atomically(path, {text, "\n  ]\n}\n"});
+  Json cases = Json::array();
+  for (const CaseResult& result : report.cases) cases.push_back(to_json(result));
+  write_with_lists(path, head, {{"cases", std::move(cases)}});
 }
 
 }  // namespace attncheck

@@ -16,24 +16,74 @@ std::string upper(std::string_view text) {
   return result;
 }
 
+std::string percent(double share) {
+  return share < 10 ? fmt::format("{:.3g}%", std::stod(fmt::format("{:.2g}", 100 * share)))
+                    : "none";
+}
+
 std::string format_tensor(const TensorResult& t) {
-  std::string caveat;
+  std::string text = fmt::format("  {:<4} {} elements, worst error {:.3f} of its bound",
+                                 symbol_of(t.output), t.elements, t.worst_ratio);
   if (t.sight != Sight::sighted) {
-    caveat = fmt::format(" ({})", name_of(t.sight));
+    text += fmt::format(" ({})", name_of(t.sight));
   } else if (t.sighted_rows < t.nonzero_rows) {
-    caveat =
-        fmt::format(" (blind in {} of {} rows)", t.nonzero_rows - t.sighted_rows, t.nonzero_rows);
+    text += fmt::format(" (which is blind in {} of {} rows)", t.nonzero_rows - t.sighted_rows,
+                        t.nonzero_rows);
   }
-  return fmt::format("  {:<4} {} elements, worst error {:.3f} of its bound{}\n",
-                     symbol_of(t.output), t.elements, t.worst_ratio, caveat);
+  if (t.models && t.models->models_rms_z > 0) {
+    text += fmt::format("; RMS error {:.2f} times the model kernels'",
+                        t.models->rms_z / t.models->models_rms_z);
+  }
+  if (t.nonzero_rows > 0) {
+    text += fmt::format("\n       smallest error visible: {} of all elements, {} of one",
+                        percent(t.resolution), percent(t.element_resolution));
+  }
+  return text + "\n";
+}
+
+std::string format_finding(const Finding& finding) {
+  if (finding.tensor.empty()) return fmt::format("  {}\n", finding.message);
+  std::string text = fmt::format("  {:<4} {}\n", finding.tensor, finding.message);
+  if (!finding.where.empty())
+    text += fmt::format("       where: {}\n", fmt::join(finding.where, "; "));
+  return text;
+}
+
+std::string format_profile(Profile profile) {
+  return fmt::format("under --profile {}, which admits {}", name_of(profile), added_by(profile));
+}
+
+std::string format_diagnosis(const CaseResult& result) {
+  const Diagnosis& diagnosis = result.diagnosis;
+  std::string text;
+  if (const std::string scope = result.scope(); !scope.empty()) {
+    text += fmt::format("  wrong: {}\n", scope);
+  }
+  for (const Cause& cause : diagnosis.causes) {
+    text += fmt::format("  {}: {}\n", &cause == diagnosis.causes.data() ? "likely cause" : "or",
+                        cause.description);
+    if (!cause.options.empty())
+      text += fmt::format("    if that is meant, pass {}\n", cause.options);
+  }
+  if (diagnosis.searched && diagnosis.causes.empty()) {
+    text += "  cause not known: no explanation that was tried reproduces this output\n";
+  }
+  if (diagnosis.accepted_under) {
+    text += fmt::format("  accepted {}\n", format_profile(*diagnosis.accepted_under));
+  }
+  text += fmt::format("  replay: {}\n", result.replay);
+  if (const auto& shrunk = diagnosis.shrunk) {
+    if (shrunk->id != result.id) text += fmt::format("  shrunk: {}\n", shrunk->replay);
+    if (!shrunk->file.empty()) {
+      text += fmt::format("  saved:  {}\n", shrunk->check.empty() ? shrunk->file : shrunk->check);
+    }
+  }
+  return text;
 }
 
 std::string format_case(const CaseResult& result) {
   std::string text = fmt::format("{}  {}\n", upper(name_of(result.verdict)), result.id);
-  for (const Finding& finding : result.findings) {
-    text += finding.tensor.empty() ? fmt::format("  {}\n", finding.message)
-                                   : fmt::format("  {:<4} {}\n", finding.tensor, finding.message);
-  }
+  for (const Finding& finding : result.findings) text += format_finding(finding);
   if (result.verdict == Verdict::undecided) {
     text += fmt::format("  {}: {}\n", name_of(result.reason), result.detail);
   }
@@ -42,8 +92,22 @@ std::string format_case(const CaseResult& result) {
     for (const TensorResult& tensor : result.tensors) text += format_tensor(tensor);
   }
   for (const std::string& note : result.notes) text += fmt::format("  note: {}\n", note);
-  if (result.verdict == Verdict::fail) text += fmt::format("  replay: {}\n", result.replay);
+  if (result.is_suspect()) text += format_diagnosis(result);
   return text + "\n";
+}
+
+/// Those that were shrunk come first, since most is known about them.
+std::vector<const CaseResult*> cases_to_show(const Report& report, Verdict verdict, bool all) {
+  std::vector<const CaseResult*> cases;
+  for (const bool shrunk : {true, false}) {
+    for (const CaseResult& result : report.cases) {
+      if (result.verdict == verdict && result.diagnosis.shrunk.has_value() == shrunk &&
+          (all || !result.is_accepted())) {
+        cases.push_back(&result);
+      }
+    }
+  }
+  return cases;
 }
 
 std::string format_cases(const Report& report, bool all) {
@@ -51,17 +115,31 @@ std::string format_cases(const Report& report, bool all) {
   std::string text;
   for (const Verdict verdict :
        {Verdict::pass, Verdict::unsupported, Verdict::undecided, Verdict::fail}) {
-    Index count = 0;
-    for (const CaseResult& result : report.cases) {
-      if (result.verdict != verdict || (!all && (verdict == Verdict::pass || result.expected))) {
-        continue;
-      }
-      if (++count <= kMostShown || all) text += format_case(result);
+    const std::vector<const CaseResult*> cases = cases_to_show(report, verdict, all);
+    const Index shown = all ? std::ssize(cases) : std::min(std::ssize(cases), kMostShown);
+    for (Index n = 0; n < shown; ++n) text += format_case(*cases[n]);
+    if (shown < std::ssize(cases)) {
+      text += fmt::format("... and {} more ({}); --verbose shows them\n\n",
+                          std::ssize(cases) - shown, name_of(verdict));
     }
-    if (count > kMostShown && !all) {
-      text += fmt::format("... and {} more ({}); --verbose shows them\n\n", count - kMostShown,
-                          name_of(verdict));
-    }
+  }
+  return text;
+}
+
+/// What the failures have in common.
+std::string format_causes(const Report& report) {
+  const auto suspects =
+      std::ranges::count_if(report.cases, [](const CaseResult& c) { return c.is_suspect(); });
+  if (suspects < 2) return {};
+  std::string text;
+  const auto causes = report.causes();
+  for (const auto& [cause, count] :
+       std::span(causes).first(std::min<std::size_t>(causes.size(), 3))) {
+    text +=
+        fmt::format("  {} of the {} are reproduced if {}.\n", count, suspects, cause.description);
+  }
+  if (const std::optional<Profile> profile = report.accepted_under()) {
+    text += fmt::format("  All {} are accepted {}.\n", suspects, format_profile(*profile));
   }
   return text;
 }
@@ -96,6 +174,7 @@ std::string format_conclusion(const Report& report) {
   if (verdict == Verdict::undecided) {
     for (const std::string& why : report.missing_evidence()) text += fmt::format("  {}\n", why);
   }
+  text += format_causes(report);
   if (verdict == Verdict::pass && report.count(Verdict::undecided) > 0) {
     text += "  The undecided cases are marked as beyond any bound; their structure was checked.\n";
   }
@@ -113,9 +192,12 @@ std::string format_conclusion(const Report& report) {
 std::string format_report(const Report& report, bool all) {
   std::string text;
   if (report.obstacle.empty() && report.command == "run") {
-    text = fmt::format(
-        "{} on {}; {}profile strict, seed {}\n\n", report.subject, report.device.name,
-        report.suite.empty() ? "" : fmt::format("suite {}, ", report.suite), report.seed);
+    text = fmt::format("{} on {}; {}profile {}, seed {}\n\n", report.subject, report.device.name,
+                       report.suite.empty() ? "" : fmt::format("suite {}, ", report.suite),
+                       name_of(report.profile), report.seed);
+  }
+  if (report.command == "check") {
+    text = fmt::format("{}; profile {}\n\n", report.subject, name_of(report.profile));
   }
   text += format_cases(report, all);
   if (report.cases.size() > 4) text += format_families(report);
@@ -138,6 +220,12 @@ std::string shell_word(std::string_view text) {
   std::string quoted = "'";
   for (const char c : text) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
   return quoted + "'";
+}
+
+std::string command_line(const std::vector<std::string>& words, Profile profile) {
+  std::string line = "attncheck";
+  for (const std::string& word : words) line += fmt::format(" {}", shell_word(word));
+  return profile == Profile::strict ? line : fmt::format("{} --profile {}", line, name_of(profile));
 }
 
 }  // namespace attncheck

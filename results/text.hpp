@@ -18,4 +18,7 @@ std::string printable(std::string_view text);
 /// One word of a shell command.
 std::string shell_word(std::string_view text);
 
+/// An attncheck command with these words, quoted for a shell.
+std::string command_line(const std::vector<std::string>& words, Profile profile);
+
 }  // namespace attncheck

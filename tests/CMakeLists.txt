@@ -5,9 +5,10 @@ add_executable(attncheck-tests
   oracle/bounds_test.cpp oracle/fast_test.cpp oracle/format_test.cpp oracle/identities_test.cpp
   oracle/model_kernel.cpp oracle/problem_test.cpp
   gradcheck/gradcheck_test.cpp
-  cases/case_test.cpp cases/suites_test.cpp
+  cases/case_test.cpp cases/relatives_test.cpp cases/suites_test.cpp
   results/model_test.cpp
-  gate/judge_test.cpp gate/placed_tensor_test.cpp
+  gate/audit_test.cpp gate/judge_test.cpp gate/model_test.cpp gate/place_test.cpp
+  gate/placed_tensor_test.cpp
   gpu/emulator/decode_test.cpp gpu/emulator/floating_test.cpp gpu/emulator/harness.cpp
   gpu/emulator/integer_test.cpp gpu/emulator/memory_test.cpp gpu/emulator/scheduler_test.cpp
   gpu/emulator/tensor_core_test.cpp)

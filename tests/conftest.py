@@ -1,4 +1,5 @@
 import pytest
+from safetensors.torch import save_file
 
 pytest.register_assert_rewrite("helpers")
 
@@ -25,3 +26,14 @@ def emulate(cuda_build, tmp_path):
 def check(tmp_path):
     """attncheck check, with its report."""
     return lambda *arguments: attncheck("check", *arguments, out=tmp_path / "out")
+
+
+@pytest.fixture
+def judge(check, tmp_path):
+    """attncheck check, on tensors."""
+
+    def run(tensors, *arguments, name="a.safetensors"):
+        save_file({n: x.contiguous() for n, x in tensors.items()}, tmp_path / name)
+        return check(tmp_path / name, *arguments)
+
+    return run

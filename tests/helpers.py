@@ -35,6 +35,10 @@ class Outcome:
     def failed_checks(self):
         return {(f["check"], f.get("tensor")) for case in self.cases for f in case["findings"]}
 
+    def causes(self):
+        diagnoses = [case["diagnosis"] for case in self.cases if "diagnosis" in case]
+        return {cause["name"] for diagnosis in diagnoses for cause in diagnosis["causes"]}
+
 
 def attncheck(*arguments, out=None, env=None, build=BUILD):
     """With `out`, the report is read and held to its schema and to the exit status."""

@@ -15,6 +15,21 @@ def random_inputs(queries=9, keys=13, heads=4, kv_heads=4, size=8, value_size=No
     return {name: torch.randn(batch, *shape, generator=generator) for name, shape in shapes.items()}
 
 
+def narrow_inputs(dtype, **sizes):
+    return {name: x.to(dtype) for name, x in random_inputs(**sizes).items()}
+
+
+def run_pytorch(inputs, backend="MATH", **options):
+    """One of its back ends, in the inputs' own type."""
+    leaves = {name: inputs[name].clone().requires_grad_() for name in "qkv"}
+    with torch.nn.attention.sdpa_kernel(getattr(torch.nn.attention.SDPBackend, backend)):
+        o = torch.nn.functional.scaled_dot_product_attention(
+            *(x.transpose(1, 2) for x in leaves.values()), **options
+        ).transpose(1, 2)
+    o.backward(inputs["do"])
+    return inputs | {"o": o.detach()} | {f"d{name}": x.grad for name, x in leaves.items()}
+
+
 def position_bias(queries, keys, causal, window, slopes):
     """Masks and ALiBi, from FlashAttention-2's documentation, as one additive tensor."""
     offset = torch.arange(keys) - torch.arange(queries)[:, None]

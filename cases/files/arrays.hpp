@@ -23,6 +23,10 @@ std::string_view name_of(Element element);
 /// Nothing for a boolean or an integer.
 std::optional<DType> float_type(Element element);
 
+inline Element element_of(DType type) {
+  return static_cast<Element>(type);
+}
+
 struct Array {
   Element element = Element::fp64;
   std::vector<Index> shape;

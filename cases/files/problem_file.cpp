@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "cases/files/arrays.hpp"
+#include "cases/files/file_layout.hpp"
 #include "oracle/visibility.hpp"
 
 namespace attncheck {
@@ -22,32 +23,6 @@ bool is_other_name(const std::string& name, Output output) {
                                                " dv d_v grad_v v_grad v.grad dvalue grad_value "};
   return kNames[output].find(fmt::format(" {} ", lower_case(name))) != std::string_view::npos;
 }
-
-/// How tensors lie in the file. Those of a packed batch have no batch axis.
-struct FileLayout {
-  Layout layout;
-  bool packed;
-
-  [[nodiscard]] std::vector<Index> axes(const Shape& s) const {
-    std::vector<Index> all{s.batch, s.rows, s.heads, s.columns};
-    if (layout == Layout::bhsd) std::swap(all[1], all[2]);
-    return {all.begin() + int(packed), all.end()};
-  }
-
-  [[nodiscard]] std::vector<Index> axes(const Problem& problem, Output output) const {
-    const Shape s = shape_of(problem, output);
-    if (output != Output::lse) return axes(s);
-    return packed ? std::vector{s.heads, s.rows} : std::vector{s.batch, s.heads, s.rows};
-  }
-
-  [[nodiscard]] Strides strides(const Shape& shape, bool is_lse) const {
-    return packed_strides(shape, is_lse ? Layout::bhsd : layout);
-  }
-
-  [[nodiscard]] std::string name() const {
-    return fmt::format("({}{}, D)", packed ? "" : "B, ", layout == Layout::bshd ? "S, H" : "H, S");
-  }
-};
 
 Tensor gather(const Array& array, const Shape& shape, const Strides& strides) {
   Tensor tensor(shape);
@@ -311,29 +286,6 @@ class Reader {
 ProblemFile read_problem_file(const std::filesystem::path& path, const FileOptions& options,
                               SavedOutputs saved) {
   return Reader(path, options, saved).read();
-}
-
-void write_reference_file(const std::filesystem::path& path, const Problem& problem, Layout layout,
-                          const PerOutput<bool>& wanted, const Outputs& values,
-                          const Outputs& bounds) {
-  const FileLayout file_layout{layout, problem.packed()};
-  Arrays arrays;
-  const auto add = [&](Output output, std::string_view suffix, const Tensor& tensor) {
-    Array& array = arrays[fmt::format("{}{}", name_of(output), suffix)];
-    array.shape = file_layout.axes(problem, output);
-    array.bytes.resize(tensor.values().size_bytes());
-    const Strides strides = file_layout.strides(tensor.shape(), output == Output::lse);
-    auto* data = reinterpret_cast<std::byte*>(array.bytes.data());
-    for_each_position(tensor.shape(), [&](const Position& at) {
-      store(DType::fp64, tensor[at], data + sizeof(double) * strides.offset(at));
-    });
-  };
-  for (const Output output : kOutputs) {
-    if (!wanted[output]) continue;
-    add(output, "", values[output]);
-    add(output, "_bound", bounds[output]);
-  }
-  write_arrays(path, arrays);
 }
 
 }  // namespace attncheck

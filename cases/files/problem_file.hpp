@@ -33,10 +33,4 @@ enum class SavedOutputs : std::uint8_t { read, skip };
 ProblemFile read_problem_file(const std::filesystem::path& path, const FileOptions& options,
                               SavedOutputs saved);
 
-/// Writes each tensor in float64, under its output's name and in the layout that it would be read
-/// in. Bounds get the suffix _bound.
-void write_reference_file(const std::filesystem::path& path, const Problem& problem, Layout layout,
-                          const PerOutput<bool>& wanted, const Outputs& values,
-                          const Outputs& bounds);
-
 }  // namespace attncheck

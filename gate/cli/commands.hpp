@@ -8,6 +8,7 @@
 
 #include "cases/families.hpp"
 #include "cases/files/problem_file.hpp"
+#include "gate/audit/audit.hpp"
 #include "gate/subjects/cuda_subject.hpp"
 
 namespace attncheck::cli {
@@ -18,6 +19,7 @@ enum class Status : std::uint8_t { pass, fail, bad_usage, undecided };
 struct ProblemOptions {
   FileOptions file;
   Conventions conventions;
+  Profile profile = Profile::strict;
   std::vector<std::string> words;  // as they were given, for the replay command
 };
 
@@ -58,7 +60,15 @@ struct ReferenceCommand {
 
 struct ListCommand {
   Selection selection;
+  Profile profile = Profile::strict;
   bool patterns = false;
+};
+
+struct AuditCommand {
+  AuditOptions options;
+  std::optional<double> atol;
+  std::optional<double> rtol;
+  std::optional<std::string> out;
 };
 
 Status run(const RunCommand& command);
@@ -66,6 +76,7 @@ Status check(const CheckCommand& command);
 Status reference(const ReferenceCommand& command);
 Status examples(const std::optional<std::string>& out);
 Status gradcheck(std::uint64_t seed);
+Status audit(const AuditCommand& command);
 Status list(const ListCommand& command);
 
 /// The library that --kernel names.
@@ -77,7 +88,7 @@ void begin_report(const ReportOptions& options);
 /// Prints and writes the report.
 Status finish_report(Report report, const ReportOptions& options);
 
-/// Words, quoted for a shell.
-std::string command_line(const std::vector<std::string>& words);
+/// A progress bar, if standard error is a terminal.
+void show_progress(std::size_t done, std::size_t total, std::string_view what);
 
 }  // namespace attncheck::cli

@@ -21,7 +21,8 @@ Status list(const ListCommand& command) {
           : open_cuda_subject(library_for(selection.kernel), DeviceChoice::emulator)
                 ->info()
                 .capabilities;
-  for (const Case& c : select_cases(selection.suite, capabilities, selection.globs)) {
+  for (const Case& c :
+       select_cases(selection.suite, capabilities, selection.globs, command.profile)) {
     fmt::print("{}\n", c.id());
   }
   return Status::pass;

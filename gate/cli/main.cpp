@@ -1,6 +1,7 @@
 // The command line. CLI11 is slow to compile, so this is the only file that includes it.
 
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
@@ -75,6 +76,12 @@ void remember(std::initializer_list<CLI::Option*> options, ProblemOptions& probl
   }
 }
 
+void add_profile(CLI::App& app, Profile& profile) {
+  add_choice(app, "--profile", profile,
+             by_name({Profile::strict, Profile::relaxed, Profile::loose, Profile::half}),
+             "Where the kernel may round [strict]");
+}
+
 void add_problem_options(CLI::App& app, ProblemOptions& problem) {
   FileOptions& file = problem.file;
   const auto set_window = [&file](const std::string& text) { file.window = parse_window(text); };
@@ -90,9 +97,7 @@ void add_problem_options(CLI::App& app, ProblemOptions& problem) {
        add_choice(app, "--dtype", file.dtype, by_name({DType::fp16, DType::bf16, DType::fp32}),
                   "The kernel's type [that of q]")},
       problem);
-
-  // One profile exists, so there is nothing to keep.
-  app.add_option("--profile", "Where the kernel may round")->check(CLI::IsMember({"strict"}));
+  add_profile(app, problem.profile);
 }
 
 void add_lse_options(CLI::App& app, ProblemOptions& problem) {
@@ -144,6 +149,20 @@ void add_run_options(CLI::App& app, RunCommand& run) {
   add_problem_options(app, run.problem);
 }
 
+void add_audit_options(CLI::App& app, AuditCommand& audit) {
+  AuditOptions& options = audit.options;
+  add_choice(app, "--suite", options.suite, by_name({Suite::smoke, Suite::ci, Suite::full}),
+             "Which cases [ci]");
+  add_choice(app, "--dtype", options.dtype, by_name({DType::fp16, DType::bf16}), "One type [all]");
+  add_number<std::uint64_t>(app, "--seed", options.seed, "Changes the values [0]");
+  add_number<Index>(app, "--runs", options.runs,
+                    "Take further seeds until correct kernels have had this many runs")
+      ->check(CLI::Range(1, 100'000'000));
+  add_number<double>(app, "--atol", audit.atol, "Audit your own tolerance too: its absolute part");
+  add_number<double>(app, "--rtol", audit.rtol, "And its relative part");
+  app.add_option("--out", audit.out, "Write audit.json and audit.txt here")->type_name("DIR");
+}
+
 Status dispatch(int argc, char** argv) {
   CLI::App app("Judges attention kernels against a high-precision oracle: bug, or rounding?",
                "attncheck");
@@ -193,9 +212,16 @@ Status dispatch(int argc, char** argv) {
                   seed),
       "--seed", seed, "Changes the values [0]");
 
+  AuditCommand audit_command;
+  add_audit_options(
+      add_command("audit", "Measure the faults that tolerances catch, and their false alarms",
+                  audit, audit_command),
+      audit_command);
+
   ListCommand list_command;
   CLI::App& list_app = add_command("list", "Print the ids of a suite's cases", list, list_command);
   add_selection(list_app, list_command.selection);
+  add_profile(list_app, list_command.profile);
   list_app.add_flag("--patterns", list_command.patterns, "Print the value patterns instead");
 
   try {
@@ -230,5 +256,8 @@ Status guarded_dispatch(int argc, char** argv) {
 }  // namespace attncheck::cli
 
 int main(int argc, char** argv) {
+  // Each case takes and frees many tensors. Giving them back to the system costs a tenth of a run.
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
+  mallopt(M_TRIM_THRESHOLD, 256 << 20);
   return static_cast<int>(attncheck::cli::guarded_dispatch(argc, argv));
 }

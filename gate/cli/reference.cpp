@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "cases/files/arrays.hpp"
+#include "cases/files/writers.hpp"
 #include "gate/cli/commands.hpp"
 #include "gate/judge/judge.hpp"
 #include "oracle/exact.hpp"
@@ -22,7 +23,7 @@ Status reference(const ReferenceCommand& command) {
   // The exact tier goes first, since it may refuse the size.
   std::optional<Outputs> exact;
   if (command.exact) exact = exact_attention(file.problem, file.inputs);
-  Reference reference = bounded_attention(file.problem, file.inputs);
+  Reference reference = bounded_attention(file.problem, file.inputs, command.problem.profile);
   if (exact) reference.values = std::move(*exact);
   apply_conventions(file.problem, command.problem.conventions, reference);
 

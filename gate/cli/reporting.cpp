@@ -1,6 +1,7 @@
-// The end that run and check share.
+// What the commands that report share.
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "gate/cli/commands.hpp"
 #include "oracle/atomic_write.hpp"
@@ -32,10 +33,13 @@ Status finish_report(Report report, const ReportOptions& options) {
   return verdict == Verdict::fail ? Status::fail : Status::undecided;
 }
 
-std::string command_line(const std::vector<std::string>& words) {
-  std::string line = "attncheck";
-  for (const std::string& word : words) line += fmt::format(" {}", shell_word(word));
-  return line;
+void show_progress(std::size_t done, std::size_t total, std::string_view what) {
+  static const bool kIsTerminal = isatty(STDERR_FILENO) != 0;
+  if (!kIsTerminal) return;
+  constexpr std::size_t kWidth = 30;
+  fmt::print(stderr, "\r[{:<{}}] {}/{} {}", std::string(kWidth * done / total, '#'), kWidth, done,
+             total, what);
+  if (done == total) fmt::print(stderr, "\r\033[K");
 }
 
 }  // namespace attncheck::cli

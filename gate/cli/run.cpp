@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 #include <fnmatch.h>
-#include <unistd.h>
 
 #include "cases/description.hpp"
 #include "cases/files/arrays.hpp"
@@ -8,6 +7,7 @@
 #include "gate/cli/commands.hpp"
 #include "gate/runner.hpp"
 #include "oracle/errors.hpp"
+#include "results/text.hpp"
 
 namespace attncheck::cli {
 namespace {
@@ -52,7 +52,8 @@ std::vector<Trial> make_trials(const RunCommand& command, const std::optional<Pr
     trials.push_back(file_trial(*file, subject));
   } else {
     for (const Case& c : command.input ? read_description(*command.input, subject)
-                                       : select_cases(selection.suite, subject, selection.globs)) {
+                                       : select_cases(selection.suite, subject, selection.globs,
+                                                      command.problem.profile)) {
       trials.push_back(make_trial(c, command.seed));
     }
   }
@@ -73,14 +74,7 @@ std::string replay(const RunCommand& command, const std::string& id, DeviceKind 
   if (command.seconds > 0) {
     words.insert(words.end(), {"--timeout", fmt::format("{}", command.seconds)});
   }
-  return command_line(words);
-}
-
-void show_progress(std::size_t done, std::size_t total) {
-  constexpr std::size_t kWidth = 30;
-  fmt::print(stderr, "\r[{:<{}}] {}/{} cases", std::string(kWidth * done / total, '#'), kWidth,
-             done, total);
-  if (done == total) fmt::print(stderr, "\r\033[K");
+  return command_line(words, command.problem.profile);
 }
 
 void run_into(Report& report, const RunCommand& command) {
@@ -98,13 +92,15 @@ void run_into(Report& report, const RunCommand& command) {
   report.device = info.device;
   report.versions = info.versions;
   report.not_tried = not_declared(info.capabilities);
+  if (!command.input && report.profile == Profile::half &&
+      std::ranges::count(info.capabilities.dtypes, DType::fp16) > 0) {
+    report.not_tried.emplace_back("scores that overflow fp16 accumulators");
+  }
 
   const std::vector<Trial> trials = make_trials(command, file, info.capabilities);
-  RunOptions options{command.seed, command.jobs, command.seconds};
-  if (isatty(STDERR_FILENO) != 0) {
-    options.progress = [&](std::size_t done) { show_progress(done, trials.size()); };
-    options.progress(0);
-  }
+  RunOptions options{
+      {report.profile, command.seed, command.seconds}, command.jobs, {}, show_progress};
+  if (command.report.out) options.failures = fs::path(*command.report.out) / "failures";
   const DeviceChoice device =
       info.device.kind == DeviceKind::cuda ? DeviceChoice::cuda : DeviceChoice::emulator;
   report.cases = run_trials(
@@ -112,6 +108,9 @@ void run_into(Report& report, const RunCommand& command) {
 
   for (CaseResult& result : report.cases) {
     result.replay = replay(command, result.id, info.device.kind);
+    if (auto& shrunk = result.diagnosis.shrunk) {
+      shrunk->replay = replay(command, shrunk->id, info.device.kind);
+    }
     if (file) result.notes.insert(result.notes.end(), file->notes.begin(), file->notes.end());
   }
 }
@@ -131,7 +130,10 @@ fs::path library_for(const std::string& kernel) {
 
 Status run(const RunCommand& command) {
   begin_report(command.report);
-  Report report{.command = "run", .subject = command.selection.kernel, .seed = command.seed};
+  Report report{.command = "run",
+                .subject = command.selection.kernel,
+                .profile = command.problem.profile,
+                .seed = command.seed};
   if (!command.input) report.suite = name_of(command.selection.suite);
   try {
     run_into(report, command);

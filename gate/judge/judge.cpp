@@ -4,7 +4,11 @@
 
 #include <cmath>
 #include <map>
-#include <numbers>
+
+#include "gate/judge/place.hpp"
+#include "gate/judge/statistics.hpp"
+#include "oracle/delta.hpp"
+#include "oracle/rounding.hpp"
 
 namespace attncheck {
 namespace {
@@ -13,6 +17,9 @@ namespace {
 // below this share of its bound is the oracle's own rounding of a zero.
 constexpr double kOracleNoise = 1e-9;
 
+// Checks that would accept half the true value are blind.
+constexpr double kBlind = 0.5;
+
 /// Never NaN, so that it can be ranked.
 double error_ratio(const Comparison& c) {
   if (c.got == c.truth) return 0;
@@ -20,7 +27,6 @@ double error_ratio(const Comparison& c) {
   return std::isnan(ratio) ? HUGE_VAL : ratio;
 }
 
-/// The elements that fail one check.
 struct Tally {
   Index count = 0;
   double worst_ratio = -1;
@@ -34,7 +40,44 @@ struct Tally {
   }
 };
 
+/// The elements that fail one check.
+struct Failures {
+  Tally tally;
+  Footprint footprint;
+};
+
+double median(std::vector<double> values) {
+  const auto middle = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
 }  // namespace
+
+struct Judge::Element {
+  Position at;
+  Index offset;  // in the tensor's values
+  DType type;
+  bool takes_part;
+  double truth;
+  double bound;
+  double low = -HUGE_VAL;
+  double high = HUGE_VAL;
+
+  /// The first check that this value fails. Each comparison is written so that NaN fails it.
+  [[nodiscard]] std::optional<Check> fault(double got) const {
+    if (!takes_part) return got == truth ? std::nullopt : std::optional(Check::zero);
+    if (!std::isfinite(got)) {
+      // Infinity is the correct rounding of a value at the end of the type's range. A wide bound
+      // alone does not excuse it.
+      const double slack = std::min(std::isfinite(bound) ? bound : 0, std::abs(truth) / 2);
+      const bool overflows = got == round_to(type, truth + std::copysign(slack, got));
+      return overflows ? std::nullopt : std::optional(Check::finite);
+    }
+    if (!(std::abs(got - truth) <= bound)) return Check::bound;
+    return low <= got && got <= high ? std::nullopt : std::optional(Check::range);
+  }
+};
 
 Index judged_rows(const Problem& problem, Output output, const Conventions& conventions) {
   if (conventions.clears_spare_rows) return shape_of(problem, output).rows;
@@ -43,78 +86,110 @@ Index judged_rows(const Problem& problem, Output output, const Conventions& conv
 
 void apply_conventions(const Problem& problem, const Conventions& conventions,
                        Reference& reference) {
-  const bool by_key =
-      conventions.alibi_by_key && problem.causal != Causal::none && problem.window.left < 0;
-  const double factor = conventions.lse_base_2 ? std::numbers::log2e : 1;
-  for_each_position(problem.row_shape(), [&](const Position& at) {
-    double& lse = reference.values.lse[at];
-    if (lse == -HUGE_VAL) {
-      lse = conventions.empty_row_lse;
-      return;
+  to_convention(problem, conventions, reference.values.lse);
+  for (Tensor* widths : {&reference.bounds.lse, &reference.deviations.lse}) {
+    for (double& width : widths->values()) width *= conventions.lse_unit();
+  }
+}
+
+Judge::Judge(const Problem& problem, const Inputs& inputs, const Conventions& conventions,
+             const Standard& standard, Deviations deviations)
+    : problem_(problem),
+      inputs_(inputs),
+      conventions_(conventions),
+      standard_(standard),
+      usage_(find_usage(problem, inputs)) {
+  if (standard.with_models || standard.expectation.independent_roundings) {
+    deviations = Deviations::compute;
+  }
+  run_oracle(deviations);
+  range_ = output_range(problem, inputs, natural_lse_, standard.profile);
+  bool with_models = standard.with_models;
+  for (const Output output : kOutputs) {
+    if (is_gradient(output) && !inputs.d_o) continue;
+    sight_[output] = measure_sight(output);
+    with_models |= is_unsettled(sight_[output]);
+  }
+  if (!with_models) return;
+  if (deviations == Deviations::skip) run_oracle(Deviations::compute);
+  yardstick_.emplace(problem, inputs, standard.profile, [&](Output o) { return truth(o); });
+}
+
+void Judge::run_oracle(Deviations deviations) {
+  reference_ = bounded_attention(problem_, inputs_, standard_.profile, deviations);
+  natural_lse_ = reference_.values.lse;
+  apply_conventions(problem_, conventions_, reference_);
+}
+
+Truth Judge::truth(Output output) const {
+  return {problem_,
+          output,
+          reference_.values[output],
+          reference_.bounds[output],
+          reference_.deviations[output],
+          is_key_side(output) ? usage_.keys : usage_.queries};
+}
+
+template <class Visit>
+void Judge::for_each_element(const Truth& truth, const Visit& visit) const {
+  Shape judged = truth.values.shape();
+  judged.rows = judged_rows(problem_, truth.output, conventions_);
+  const DType type = dtype_of(problem_, truth.output);
+  for_each_row(judged, [&](Index b, Index h, Index i) {
+    Element e{{b, h, i}, truth.values.offset(b, h, i), type, truth.used[{b, h, i}] != 0};
+    for (; e.at.column < judged.columns; ++e.at.column, ++e.offset) {
+      e.truth = truth.values.values()[e.offset];
+      e.bound = truth.bounds.values()[e.offset];
+      if (truth.output == Output::o) {
+        e.low = range_.low.values()[e.offset];
+        e.high = range_.high.values()[e.offset];
+      }
+      visit(e);
     }
-    if (by_key) {
-      const Index first_key = problem.sequence_of(at.batch, at.row).keys.begin;
-      lse += problem.alibi_slope(at) * static_cast<double>(problem.diagonal(at.row) - first_key);
-    }
-    lse *= factor;
-    reference.bounds.lse[at] *= factor;
   });
 }
 
-Judge::Judge(const Problem& problem, const Inputs& inputs, const Conventions& conventions)
-    : problem_(problem),
-      conventions_(conventions),
-      reference_(bounded_attention(problem, inputs)),
-      range_(output_range(problem, inputs, reference_.values.lse)),
-      usage_(find_usage(problem, inputs)) {
-  apply_conventions(problem, conventions, reference_);
-}
-
-bool Judge::takes_part(Output output, const Position& at) const {
-  return (is_key_side(output) ? usage_.keys : usage_.queries)[{at.batch, at.head, at.row}] != 0;
-}
-
-// Each comparison is written so that NaN fails it.
-std::optional<Check> Judge::fault(Output output, const Position& at, double got) const {
-  const double truth = reference_.values[output][at];
-  const double bound = reference_.bounds[output][at];
-  if (!takes_part(output, at)) return got == truth ? std::nullopt : std::optional(Check::zero);
-
-  if (!std::isfinite(got)) {
-    // Infinity is the correct rounding of a value at the end of the type's range. A wide bound
-    // alone does not excuse it.
-    const DType type = dtype_of(problem_, output);
-    const double slack = std::min(std::isfinite(bound) ? bound : 0, std::abs(truth) / 2);
-    const bool overflows = got == round_to(type, truth + std::copysign(slack, got));
-    return overflows ? std::nullopt : std::optional(Check::finite);
-  }
-  if (!(std::abs(got - truth) <= bound)) return Check::bound;
-  const bool in_range = output != Output::o || (range_.low[at] <= got && got <= range_.high[at]);
-  return in_range ? std::nullopt : std::optional(Check::range);
-}
-
-void Judge::measure_sight(TensorResult& tensor) const {
-  const Output output = tensor.output;
-  const Tensor& values = reference_.values[output];
-  const Tensor& bounds = reference_.bounds[output];
-  bool bounded = true;
+TensorResult Judge::measure_sight(Output output) const {
+  TensorResult tensor{.output = output};
+  const Index last_column = shape_of(problem_, output).columns - 1;
+  // Long sums in 16 bits make the bound many times its terms.
+  const Rounding type(problem_.dtype, standard_.profile);
+  const Index longest = std::max(problem_.queries * problem_.group(), problem_.keys);
+  const double noise = kOracleNoise / (1 + type.output_sum(problem_.keys).relative) /
+                       (1 + type.gradient_sum(longest).relative);
+  std::vector<double> bounds;
+  double squares = 0;
   bool rejects_zeros = false;
-  for_each_row(values.shape(), [&](Index b, Index h, Index i) {
-    if (!takes_part(output, {b, h, i})) return;
-    bool all_zero = true;
-    bool rejects_half = false;
-    for (Position at{b, h, i}; at.column < values.shape().columns; ++at.column) {
-      bounded &= std::isfinite(bounds[at]);
-      all_zero &= std::abs(values[at]) <= kOracleNoise * bounds[at];
-      rejects_zeros = rejects_zeros || fault(output, at, 0).has_value();
-      rejects_half = rejects_half || fault(output, at, values[at] / 2).has_value();
-    }
-    tensor.nonzero_rows += Index(!all_zero);
-    tensor.sighted_rows += Index(!all_zero && rejects_half);
+  bool is_nonzero = false;  // of the row so far
+  bool rejects_half = false;
+  for_each_element(truth(output), [&](const Element& e) {
+    if (!e.takes_part) return;
+    bounds.push_back(e.bound);
+    squares += e.truth * e.truth;
+    if (e.truth != 0) tensor.resolution = std::min(tensor.resolution, e.bound / std::abs(e.truth));
+    is_nonzero |= std::abs(e.truth) > noise * e.bound;
+    rejects_zeros = rejects_zeros || e.fault(0).has_value();
+    rejects_half = rejects_half || e.fault(kBlind * e.truth).has_value();
+    if (e.at.column < last_column) return;
+    tensor.nonzero_rows += Index(is_nonzero);
+    tensor.sighted_rows += Index(is_nonzero && rejects_half);
+    is_nonzero = rejects_half = false;
   });
   tensor.sight = rejects_zeros && tensor.sighted_rows > 0 ? Sight::sighted : Sight::blind;
   if (tensor.nonzero_rows == 0) tensor.sight = Sight::zero;
-  if (!bounded) tensor.sight = Sight::no_bound;
+  if (!std::ranges::all_of(bounds, [](double b) { return std::isfinite(b); })) {
+    tensor.sight = Sight::no_bound;
+  }
+  if (squares > 0) {
+    const double rms = std::sqrt(squares / double(bounds.size()));
+    tensor.element_resolution = median(std::move(bounds)) / rms;
+  }
+  return tensor;
+}
+
+bool Judge::is_unsettled(const TensorResult& tensor) const {
+  return tensor.sight == Sight::blind && tensor.output != Output::lse &&
+         !standard_.expectation.may_be_blind[tensor.output];
 }
 
 std::string Judge::describe(Output output, Check check, const Comparison& worst) const {
@@ -138,47 +213,101 @@ std::string Judge::describe(Output output, Check check, const Comparison& worst)
   }
 }
 
-TensorResult Judge::examine(Output output, const Tensor& got,
-                            std::vector<Finding>& findings) const {
+TensorResult Judge::check_elements(const Truth& truth, const Tensor& got,
+                                   std::vector<Finding>& findings) const {
+  const Output output = truth.output;
   Tally all;
-  std::map<Check, Tally> failed;
-  Shape judged = shape_of(problem_, output);
-  judged.rows = judged_rows(problem_, output, conventions_);
-  for_each_position(judged, [&](const Position& at) {
-    const Comparison comparison{at, got[at], reference_.values[output][at],
-                                reference_.bounds[output][at]};
-    const std::optional<Check> check = fault(output, at, got[at]);
-    const double ratio = check || std::isfinite(got[at]) ? error_ratio(comparison) : 0;
+  std::map<Check, Failures> failed;
+  for_each_element(truth, [&](const Element& e) {
+    const Comparison comparison{e.at, got.values()[e.offset], e.truth, e.bound};
+    const std::optional<Check> check = e.fault(comparison.got);
+    const double ratio = check || std::isfinite(comparison.got) ? error_ratio(comparison) : 0;
     all.add(comparison, ratio);
-    if (check) failed[*check].add(comparison, ratio);
+    if (!check) return;
+    Failures& failures = failed[*check];
+    failures.tally.add(comparison, ratio);
+    failures.footprint.add(e.at);
   });
 
-  for (const auto& [check, tally] : failed) {
+  for (const auto& [check, failures] : failed) {
+    const auto& [tally, footprint] = failures;
+    std::vector<std::string> where = footprint.describe(problem_, output);
+    if (auto key = footprint.blamed_key(problem_, inputs_, output, truth.values, got)) {
+      where.push_back(std::move(*key));
+    }
     findings.push_back({check, std::string(symbol_of(output)), tally.count,
                         fmt::format("{} of {} elements {}", tally.count, all.count,
-                                    describe(output, check, tally.worst))});
+                                    describe(output, check, tally.worst)),
+                        std::move(where)});
   }
-  TensorResult tensor{.output = output,
-                      .elements = all.count,
-                      .worst_ratio = std::max(all.worst_ratio, 0.0),
-                      .worst = all.worst};
-  measure_sight(tensor);
+  TensorResult tensor = sight_[output];
+  tensor.elements = all.count;
+  tensor.worst_ratio = std::max(all.worst_ratio, 0.0);
+  tensor.worst = all.worst;
+  return tensor;
+}
+
+TensorResult Judge::examine(Output output, const Observed& observed,
+                            std::vector<Finding>& findings) const {
+  const Tensor& got = observed[output].value();
+  const Truth wide = truth(output);
+  const Tensor tight =
+      output == Output::dq && observed.o
+          ? dq_bound_given(*observed.o, inputs_.d_o.value(), problem_.dtype, reference_)
+          : Tensor();
+  const Truth given{problem_,        output,
+                    wide.values,     tight.values().empty() ? wide.bounds : tight,
+                    wide.deviations, wide.used};
+
+  // Each check runs only if the ones before it held. LSE's bound is tight as it is.
+  const std::size_t earlier = findings.size();
+  const auto goes_on = [&] { return findings.size() == earlier && output != Output::lse; };
+  TensorResult tensor = check_elements(given, got, findings);
+  if (goes_on() && standard_.expectation.independent_roundings) {
+    const RowFlags& other = is_key_side(output) ? usage_.queries : usage_.keys;
+    test_statistics(given, standard_.profile, std::ranges::count(other.values(), 1), got, tensor,
+                    findings);
+  }
+  const auto settle = [&] {
+    if (tensor.sight == Sight::blind && tensor.resolution < kBlind) {
+      tensor.sight = Sight::sighted;
+    }
+  };
+  settle();
+  if (goes_on() && (standard_.with_models || is_unsettled(tensor))) {
+    yardstick_.value().compare(given, got, tensor, findings);
+    settle();
+  }
   return tensor;
 }
 
 void Judge::examine(const Observed& observed, CaseResult& result) const {
   for (const Output output : kOutputs) {
-    const std::optional<Tensor>& got = observed[output];
-    if (!got) continue;
-    const TensorResult tensor = examine(output, *got, result.findings);
+    if (!observed[output]) continue;
+    const TensorResult tensor = examine(output, observed, result.findings);
     if (tensor.elements == 0) continue;
     const auto earlier = std::ranges::find(result.tensors, output, &TensorResult::output);
+    const auto badness = [](const TensorResult& t) {
+      return std::pair(t.is_above_models(), t.worst_ratio);
+    };
     if (earlier == result.tensors.end()) {
       result.tensors.push_back(tensor);
-    } else if (tensor.worst_ratio > earlier->worst_ratio) {
+    } else if (badness(tensor) > badness(*earlier)) {
       *earlier = tensor;
     }
   }
+}
+
+void Judge::decide(CaseResult& result) const {
+  attncheck::decide(result, standard_.expectation.may_be_blind,
+                    standard_.expectation.may_lack_bound);
+}
+
+CaseResult Judge::verdict_on(const Observed& observed) const {
+  CaseResult result{.problem = problem_};
+  examine(observed, result);
+  decide(result);
+  return result;
 }
 
 }  // namespace attncheck

@@ -1,18 +1,13 @@
 // Compares outputs with the oracle. Generated cases and users' files come through here alike.
 #pragma once
 
-#include <optional>
-#include <vector>
-
-#include "cases/capabilities.hpp"
+#include "cases/conventions.hpp"
+#include "cases/patterns.hpp"
+#include "gate/judge/yardstick.hpp"
 #include "oracle/fast.hpp"
 #include "oracle/value_range.hpp"
-#include "oracle/visibility.hpp"
-#include "results/model.hpp"
 
 namespace attncheck {
-
-using Observed = PerOutput<std::optional<Tensor>>;
 
 /// The rows of an output that a kernel with these conventions must write.
 Index judged_rows(const Problem& problem, Output output, const Conventions& conventions);
@@ -21,28 +16,69 @@ Index judged_rows(const Problem& problem, Output output, const Conventions& conv
 void apply_conventions(const Problem& problem, const Conventions& conventions,
                        Reference& reference);
 
+/// What outputs are held to.
+struct Standard {
+  Profile profile = Profile::strict;
+  Expectation expectation;
+  /// Always set the error beside the model kernels'. Otherwise that is done only to settle a
+  /// tensor that is blind against expectation.
+  bool with_models = false;
+};
+
+/// For inputs of which nothing is known beforehand.
+inline Standard own_tensors(Profile profile) {
+  return {.profile = profile, .with_models = true};
+}
+
 class Judge {
  public:
-  /// Runs the oracle.
-  Judge(const Problem& problem, const Inputs& inputs, const Conventions& conventions);
+  /// Runs the oracle. The inputs must outlive the judge.
+  Judge(const Problem& problem, const Inputs& inputs, const Conventions& conventions,
+        const Standard& standard = {}, Deviations deviations = Deviations::skip);
 
   /// Adds a finding for each check that fails, and a result for each tensor. If a tensor already
   /// has one, from another run of the same case, the worse is kept.
   void examine(const Observed& observed, CaseResult& result) const;
 
+  /// Sets the verdict of what has been examined.
+  void decide(CaseResult& result) const;
+
+  /// Both.
+  [[nodiscard]] CaseResult verdict_on(const Observed& observed) const;
+
+  [[nodiscard]] const Problem& problem() const { return problem_; }
+  [[nodiscard]] const Inputs& inputs() const { return inputs_; }
+  [[nodiscard]] const Conventions& conventions() const { return conventions_; }
+  [[nodiscard]] Truth truth(Output output) const;
+
+  /// The true LSE in base e, whatever the conventions.
+  [[nodiscard]] const Tensor& natural_lse() const { return natural_lse_; }
+
  private:
-  /// The first check that this value of an element fails.
-  [[nodiscard]] std::optional<Check> fault(Output output, const Position& at, double got) const;
-  [[nodiscard]] bool takes_part(Output output, const Position& at) const;
-  void measure_sight(TensorResult& tensor) const;
+  /// One element, and the checks that look at it alone.
+  struct Element;
+
+  void run_oracle(Deviations deviations);
+  template <class Visit>
+  void for_each_element(const Truth& truth, const Visit& visit) const;
+  [[nodiscard]] TensorResult measure_sight(Output output) const;
+  [[nodiscard]] bool is_unsettled(const TensorResult& tensor) const;
   [[nodiscard]] std::string describe(Output output, Check check, const Comparison& worst) const;
-  TensorResult examine(Output output, const Tensor& got, std::vector<Finding>& findings) const;
+  TensorResult check_elements(const Truth& truth, const Tensor& got,
+                              std::vector<Finding>& findings) const;
+  TensorResult examine(Output output, const Observed& observed,
+                       std::vector<Finding>& findings) const;
 
   Problem problem_;
+  const Inputs& inputs_;
   Conventions conventions_;
-  Reference reference_;
-  ValueRange range_;
+  Standard standard_;
   Usage usage_;
+  Reference reference_;
+  Tensor natural_lse_;
+  ValueRange range_;
+  PerOutput<TensorResult> sight_;  // what the checks of single elements can see
+  std::optional<Yardstick> yardstick_;
 };
 
 }  // namespace attncheck

@@ -4,6 +4,8 @@
 
 #include <cmath>
 
+#include "gate/judge/place.hpp"
+
 namespace attncheck {
 namespace {
 
@@ -121,10 +123,13 @@ void CallMemory::collect_output(Output output, const protocol::Buffer& returned,
     execution.outputs[output] = tensor.read(returned);
     return;
   }
+  Footprint footprint;
+  for (const Position& at : unwritten) footprint.add(at);
   execution.findings.push_back(
       {Check::written, std::string(symbol_of(id)), std::ssize(unwritten),
        fmt::format("{} of {} elements never written; first at {}", unwritten.size(), shape.size(),
-                   position_text(unwritten.front()))});
+                   position_text(unwritten.front())),
+       footprint.describe(p, output)});
 }
 
 void CallMemory::check_unchanged(Id id, const protocol::Buffer& returned, Execution& execution) {

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "cases/capabilities.hpp"
 #include "gate/judge/judge.hpp"
 
 namespace attncheck {

@@ -4,34 +4,9 @@ import shlex
 
 import pytest
 import torch
-from safetensors.torch import save_file
 
 from helpers import attncheck
-from torch_attention import attend, random_inputs
-
-
-def narrow_inputs(dtype, **sizes):
-    return {name: x.to(dtype) for name, x in random_inputs(**sizes).items()}
-
-
-def run_pytorch(inputs, **options):
-    """Its math back end, in the inputs' own type."""
-    leaves = {name: inputs[name].clone().requires_grad_() for name in "qkv"}
-    with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
-        o = torch.nn.functional.scaled_dot_product_attention(
-            *(x.transpose(1, 2) for x in leaves.values()), **options
-        ).transpose(1, 2)
-    o.backward(inputs["do"])
-    return inputs | {"o": o.detach()} | {f"d{name}": x.grad for name, x in leaves.items()}
-
-
-@pytest.fixture
-def judge(check, tmp_path):
-    def run(tensors, *arguments, name="a.safetensors"):
-        save_file({n: x.contiguous() for n, x in tensors.items()}, tmp_path / name)
-        return check(tmp_path / name, *arguments)
-
-    return run
+from torch_attention import attend, narrow_inputs, run_pytorch
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])

@@ -1,19 +1,14 @@
 """The gate fails the bundled kernel once a fault is written into its source."""
 
-import shutil
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
 
-from helpers import ROOT, nvcc
+from mutation import Edit, build_all
 
 
 @dataclass
-class Mutant:
-    file: str
-    old: str
-    new: str
+class Mutant(Edit):
     finding: tuple  # a (check, tensor) that must be reported
     family: str | None = None  # of ci that must catch it; otherwise smoke must
 
@@ -109,24 +104,25 @@ MUTANTS = {
 }
 
 
-def build(folder, mutant):
-    shutil.copytree(ROOT / "gpu/kernels", folder)
-    if mutant:
-        source = (folder / mutant.file).read_text()
-        assert source.count(mutant.old) == 1
-        (folder / mutant.file).write_text(source.replace(mutant.old, mutant.new))
-    nvcc("-cudart=shared", "-DFA2_HEAD_SIZES=64", folder / "fa2.cu", "-o", folder / "mutant.so")
-    return folder / "mutant.so"
+# The explanations that each is an instance of, the first of which must be named. For the other
+# mutants, no cause may be named.
+CAUSES = {
+    "no tail mask": ["tail-scored-zero"],
+    "causal off by one": ["causal-one-more"],
+    "no rescale": ["no-rescale", "one-rescale-skipped"],  # the same, on two tiles
+    "finite sentinel": ["max-starts-finite"],
+    "-inf minus -inf": ["inf-minus-inf"],
+    "window clamped to the keys": ["window-clamped"],
+    "group taken for KV heads": ["kv-head-modulo"],
+    "padding is read": ["nan-past-the-end"],
+    "softcap left out of backward": ["cap-not-differentiated"],
+    "one slope for all sequences": ["first-sequence-slopes"],
+}
 
 
 @pytest.fixture(scope="module")
 def libraries(cuda_build, tmp_path_factory):
-    root = tmp_path_factory.mktemp("mutants")
-    with ThreadPoolExecutor() as pool:
-        return {
-            name: pool.submit(build, root / str(n), mutant)
-            for n, (name, mutant) in enumerate({"unchanged": None, **MUTANTS}.items())
-        }
+    return build_all(tmp_path_factory.mktemp("mutants"), {"unchanged": None, **MUTANTS})
 
 
 def test_the_unchanged_source_passes(emulate, libraries):
@@ -141,3 +137,5 @@ def test_the_gate_fails_a_mutant(emulate, libraries, name):
     assert outcome.status == 1
     assert mutant.finding in outcome.failed_checks()
     assert "replay: attncheck run" in outcome.out
+    causes = CAUSES.get(name, [])
+    assert set(causes[:1]) <= outcome.causes() <= set(causes)

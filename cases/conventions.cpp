@@ -1,0 +1,22 @@
+#include "cases/conventions.hpp"
+
+namespace attncheck {
+
+void to_convention(const Problem& problem, const Conventions& conventions, Tensor& lse) {
+  const bool by_key =
+      conventions.alibi_by_key && problem.causal != Causal::none && problem.window.left < 0;
+  for_each_position(problem.row_shape(), [&](const Position& at) {
+    if (lse[at] == -HUGE_VAL) {
+      lse[at] = conventions.empty_row_lse;
+      return;
+    }
+    if (by_key) {
+      const Index first_key = problem.sequence_of(at.batch, at.row).keys.begin;
+      lse[at] +=
+          problem.alibi_slope(at) * static_cast<double>(problem.diagonal(at.row) - first_key);
+    }
+    lse[at] *= conventions.lse_unit();
+  });
+}
+
+}  // namespace attncheck

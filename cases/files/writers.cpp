@@ -1,0 +1,96 @@
+#include "cases/files/writers.hpp"
+
+#include <cstring>
+
+#include "cases/files/arrays.hpp"
+#include "cases/files/file_layout.hpp"
+
+namespace attncheck {
+namespace {
+
+Array scatter(const Tensor& tensor, DType type, std::vector<Index> axes, const Strides& strides) {
+  const int bytes = format_of(type).bytes;
+  Array array{element_of(type), std::move(axes), std::string(tensor.values().size() * bytes, 0)};
+  auto* data = reinterpret_cast<std::byte*>(array.bytes.data());
+  for_each_position(tensor.shape(), [&](const Position& at) {
+    store(type, tensor[at], data + bytes * strides.offset(at));
+  });
+  return array;
+}
+
+Array output_array(const FileLayout& layout, const Problem& problem, Output output,
+                   const Tensor& tensor, DType type) {
+  return scatter(tensor, type, layout.axes(problem, output),
+                 layout.strides(tensor.shape(), output == Output::lse));
+}
+
+template <class T>
+Array plain_array(Element element, std::vector<Index> axes, const std::vector<T>& values) {
+  Array array{element, std::move(axes), std::string(values.size() * sizeof(T), 0)};
+  std::memcpy(array.bytes.data(), values.data(), array.bytes.size());
+  return array;
+}
+
+}  // namespace
+
+void write_reference_file(const std::filesystem::path& path, const Problem& problem, Layout layout,
+                          const PerOutput<bool>& wanted, const Outputs& values,
+                          const Outputs& bounds) {
+  const FileLayout file_layout{layout, problem.packed()};
+  Arrays arrays;
+  for (const Output output : kOutputs) {
+    if (!wanted[output]) continue;
+    const std::string name(name_of(output));
+    arrays[name] = output_array(file_layout, problem, output, values[output], DType::fp64);
+    arrays[name + "_bound"] =
+        output_array(file_layout, problem, output, bounds[output], DType::fp64);
+  }
+  write_arrays(path, arrays);
+}
+
+void write_case_file(const std::filesystem::path& path, const Problem& problem,
+                     const Inputs& inputs, const PerOutput<std::optional<Tensor>>& outputs) {
+  const FileLayout layout{Layout::bshd, problem.packed()};
+  Arrays arrays;
+  const auto add_input = [&](const char* name, const Tensor& tensor) {
+    arrays[name] = scatter(tensor, problem.dtype, layout.axes(tensor.shape()),
+                           layout.strides(tensor.shape(), false));
+  };
+  add_input("q", inputs.q);
+  add_input("k", inputs.k);
+  add_input("v", inputs.v);
+  if (inputs.d_o) add_input("do", *inputs.d_o);
+  if (!problem.alibi_slopes.empty()) {
+    arrays["alibi_slopes"] =
+        plain_array(Element::fp64, {problem.sequences(), problem.heads}, problem.alibi_slopes);
+  }
+  if (problem.packed()) {
+    const std::vector<Index> axes{problem.sequences() + 1};
+    arrays["cu_seqlens_q"] = plain_array(Element::int64, axes, problem.cu_seqlens_q);
+    arrays["cu_seqlens_k"] = plain_array(Element::int64, axes, problem.cu_seqlens_k);
+  }
+  for (const Output output : kOutputs) {
+    if (!outputs[output]) continue;
+    arrays[std::string(name_of(output))] =
+        output_array(layout, problem, output, *outputs[output], dtype_of(problem, output));
+  }
+  write_arrays(path, arrays);
+}
+
+std::vector<std::string> options_for(const Problem& problem, const Conventions& conventions) {
+  std::vector<std::string> words;
+  const auto add = [&](bool wanted, const char* flag, const auto& value) {
+    if (wanted) words.insert(words.end(), {flag, fmt::format("{}", value)});
+  };
+  add(problem.causal != Causal::none, "--causal", name_of(problem.causal));
+  add(problem.window.limited(), "--window",
+      fmt::format("{},{}", problem.window.left, problem.window.right));
+  add(problem.scale != default_scale(problem.head_size), "--scale", problem.scale);
+  add(problem.softcap != 0, "--softcap", problem.softcap);
+  add(conventions.lse_base_2, "--lse-base", 2);
+  add(conventions.empty_row_lse != -HUGE_VAL, "--empty-lse", conventions.empty_row_lse);
+  add(conventions.alibi_by_key, "--alibi-lse", "key");
+  return words;
+}
+
+}  // namespace attncheck

@@ -1,0 +1,118 @@
+#include "gate/judge/explanation.hpp"
+
+#include <fmt/core.h>
+
+namespace attncheck {
+namespace {
+
+constexpr std::array<Index, 5> kTileSizes{16, 32, 64, 128, 256};
+
+constexpr std::size_t kMostCauses = 2;
+
+std::vector<Method> tilings(Tiling tiling) {
+  if (tiling == Tiling::none) return {Method{}};
+  std::vector<Method> all;
+  for (const Index size : kTileSizes) {
+    all.push_back(tiling == Tiling::rows ? Method{.rows = size} : Method{.keys = size});
+    const bool by_rows = tiling == Tiling::keys || tiling == Tiling::all;
+    const bool by_order = tiling == Tiling::order || tiling == Tiling::all;
+    if (by_rows) all.push_back({.rows = 128, .keys = size});
+    if (by_order) all.push_back({.keys = size, .last_to_first = true});
+    if (by_rows && by_order) all.push_back({.rows = 128, .keys = size, .last_to_first = true});
+  }
+  return all;
+}
+
+std::string window_options(Window window, Fault fault) {
+  window.left += Index(fault == Fault::window_one_more) - Index(fault == Fault::window_one_fewer);
+  window.right +=
+      Index(fault == Fault::window_right_one_more) - Index(fault == Fault::window_right_one_fewer);
+  return fmt::format("--window {},{}", window.left, window.right);
+}
+
+/// The first for each fault. Of two faults that can be one and the same, the plainer is kept.
+std::vector<Explanation> distinct(const std::vector<Explanation>& explanations) {
+  const auto has = [](const std::vector<Explanation>& list, Fault fault) {
+    return std::ranges::any_of(list, [&](const Explanation& e) { return e.model.fault == fault; });
+  };
+  std::vector<Explanation> kept;
+  for (const Explanation& explanation : explanations) {
+    const Fault fault = explanation.model.fault;
+    const bool implied =
+        (fault == Fault::wrong_scale && has(explanations, Fault::short_log2e)) ||
+        (fault == Fault::always_top_left && has(explanations, Fault::always_causal));
+    if (!implied && !has(kept, fault)) kept.push_back(explanation);
+  }
+  return kept;
+}
+
+Cause cause_of(const Explanation& explanation, const Problem& problem,
+               const Conventions& conventions) {
+  const Model& model = explanation.model;
+  const FaultInfo& info = info_of(model.fault);
+  const Conventions followed = model.followed(conventions);
+  Cause cause{std::string(info.name), std::string(info.description), {}};
+  switch (model.fault) {
+    case Fault::wrong_scale:
+      cause.description =
+          fmt::format("the scale is {:.4g} times what it should be", model.scale_factor);
+      cause.options = fmt::format("--scale {:.6g}", model.scale_factor * problem.scale);
+      break;
+    case Fault::other_alignment:
+      cause.options =
+          problem.causal == Causal::top_left ? "--causal bottom-right" : "--causal top-left";
+      break;
+    case Fault::causal_ignored: cause.options = "--causal none"; break;
+    case Fault::always_causal: cause.options = "--causal bottom-right"; break;
+    case Fault::always_top_left: cause.options = "--causal top-left"; break;
+    case Fault::window_one_more:
+    case Fault::window_one_fewer:
+    case Fault::window_right_one_more:
+    case Fault::window_right_one_fewer:
+      cause.options = window_options(problem.window, model.fault);
+      break;
+    case Fault::lse_base:
+      cause.options = followed.lse_base_2 ? "--lse-base 2" : "--lse-base e";
+      break;
+    case Fault::empty_lse:
+      cause.options = followed.empty_row_lse > 0 ? "--empty-lse inf" : "--empty-lse minus-inf";
+      break;
+    default: break;
+  }
+  if (explanation.pass == Pass::backward && info.pass == Pass::both) {
+    cause.description = "in the backward pass, " + cause.description;
+    cause.options.clear();  // they would make the forward pass wrong
+  }
+  return cause;
+}
+
+}  // namespace
+
+std::vector<Explanation> candidates(const Problem& problem, Pass pass, Index splits) {
+  std::vector<Explanation> all;
+  for (const FaultInfo& info : all_faults()) {
+    if (pass != Pass::both && info.pass != Pass::both && info.pass != pass) continue;
+    const std::vector<Index> counts = splits == 0 && info.kind == "split-K"
+                                          ? std::vector<Index>{2, 3, 4, 8}
+                                          : std::vector{std::max<Index>(splits, 1)};
+    for (Method method : tilings(info.tiling)) {
+      for (const Index count : counts) {
+        method.splits = count;
+        if (can_affect(info.fault, problem, count)) all.push_back({{method, info.fault}, pass});
+      }
+    }
+  }
+  return all;
+}
+
+std::vector<Cause> causes_of(const std::vector<Explanation>& explanations, const Problem& problem,
+                             const Conventions& conventions) {
+  std::vector<Cause> causes;
+  for (const Explanation& explanation : distinct(explanations)) {
+    causes.push_back(cause_of(explanation, problem, conventions));
+  }
+  if (causes.size() > kMostCauses) causes.clear();
+  return causes;
+}
+
+}  // namespace attncheck

@@ -1,0 +1,25 @@
+#include "gate/judge/profiles.hpp"
+
+namespace attncheck {
+
+std::optional<Profile> accepting_profile(const Judge& judge, const Observed& observed,
+                                         const CaseResult& result, Profile failed,
+                                         const std::function<Standard(Profile)>& standard) {
+  if (!std::ranges::all_of(result.findings, is_about_rounding, &Finding::check))
+    return std::nullopt;
+  const Problem& problem = judge.problem();
+  const bool forward_is_wrong = result.is_suspect(Output::o) || result.is_suspect(Output::lse);
+
+  for (const Profile profile : kProfiles) {
+    // Skip those that add nothing for this type, or for this pass.
+    const bool idle =
+        (profile == Profile::half && problem.dtype != DType::fp16) ||
+        (profile == Profile::loose && (problem.dtype == DType::fp32 || forward_is_wrong));
+    if (profile <= failed || idle) continue;
+    const Judge looser(problem, judge.inputs(), judge.conventions(), standard(profile));
+    if (looser.verdict_on(observed).is_accepted()) return profile;
+  }
+  return std::nullopt;
+}
+
+}  // namespace attncheck

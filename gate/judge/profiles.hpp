@@ -1,0 +1,13 @@
+#pragma once
+
+#include "gate/judge/judge.hpp"
+
+namespace attncheck {
+
+/// For outputs that `result` holds suspect under `failed`: the tightest profile that accepts them.
+/// `standard` gives what each profile holds them to.
+std::optional<Profile> accepting_profile(const Judge& judge, const Observed& observed,
+                                         const CaseResult& result, Profile failed,
+                                         const std::function<Standard(Profile)>& standard);
+
+}  // namespace attncheck

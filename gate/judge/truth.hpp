@@ -1,0 +1,58 @@
+// What the checks are given.
+#pragma once
+
+#include <optional>
+
+#include "oracle/visibility.hpp"
+
+namespace attncheck {
+
+using Observed = PerOutput<std::optional<Tensor>>;
+
+/// Leaves out the tensors that have no elements.
+inline Observed as_observed(Outputs outputs) {
+  Observed observed;
+  for (const Output output : kOutputs) {
+    if (!outputs[output].values().empty()) observed[output] = std::move(outputs[output]);
+  }
+  return observed;
+}
+
+/// What the oracle says of one output.
+struct Truth {
+  const Problem& problem;
+  Output output;
+  const Tensor& values;
+  const Tensor& bounds;
+  const Tensor& deviations;  // may have no elements
+  const RowFlags& used;
+
+  /// The length of the side that its rows are not on.
+  [[nodiscard]] Index other_length() const {
+    return is_key_side(output) ? problem.queries : problem.keys;
+  }
+
+  /// Calls visit(row) for each row that takes part, with its position.
+  template <class Visit>
+  void for_each_used_row(const Visit& visit) const {
+    for_each_position(used.shape(), [&](const Position& row) {
+      if (used[row] != 0) visit(row);
+    });
+  }
+
+  /// Calls visit(column, error, true value), both over the deviation, for each element of a row
+  /// that has a bound and a deviation, and is finite in `got`.
+  template <class Visit>
+  void for_each_z(const Position& row, const Tensor& got, const Visit& visit) const {
+    const Index first = values.offset(row.batch, row.head, row.row);
+    for (Index d = 0; d < values.shape().columns; ++d) {
+      const Index n = first + d;
+      const double sigma = deviations.values()[n];
+      if (!(sigma > 0) || std::isinf(bounds.values()[n]) || !std::isfinite(got.values()[n]))
+        continue;
+      visit(d, (got.values()[n] - values.values()[n]) / sigma, values.values()[n] / sigma);
+    }
+  }
+};
+
+}  // namespace attncheck

@@ -1,0 +1,115 @@
+// The faults that the model can be given. The audit tries to catch each, and the diagnosis tries
+// each as an explanation.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "oracle/problem.hpp"
+
+namespace attncheck {
+
+enum class Fault : std::uint8_t {
+  none,
+  // Tails
+  last_key_dropped,
+  tail_scored_zero,
+  tail_unmasked_backward,
+  tail_rows_skipped,
+  nan_past_the_end,
+  // Masks
+  causal_one_more,
+  causal_one_fewer,
+  leak_at_tile_edge,
+  other_alignment,
+  causal_ignored,
+  always_causal,
+  always_top_left,
+  window_one_more,
+  window_one_fewer,
+  window_right_one_more,
+  window_right_one_fewer,
+  window_clamped,
+  mask_minus_1e4,
+  mask_minus_5e4,
+  position_in_16_bits,
+  // Softmax
+  empty_row_nan,
+  inf_minus_inf,
+  max_starts_at_zero,
+  max_starts_finite,
+  no_max,
+  one_rescale_skipped,
+  no_rescale,
+  fused_scale,
+  epsilon_in_sum,
+  wrong_scale,
+  short_log2e,
+  lse_base,
+  empty_lse,
+  // Softcap and ALiBi
+  cap_times_argument,
+  cap_after_mask,
+  cap_not_differentiated,
+  first_sequence_slopes,
+  // Splits
+  splits_averaged,
+  split_own_delta,
+  empty_splits_nan,
+  leftover_splits_dropped,
+  // Addressing
+  kv_head_modulo,
+  group_not_summed,
+  read_as_bhsd,
+  read_as_bshd,
+  do_read_as_bhsd,
+  stale_row,
+  zero_fill_overruns,
+  unseen_keys_unwritten,
+  // The backward pass
+  dk_misses_last_tile,
+  dq_unscaled,
+  dk_unscaled,
+  dq_update_lost,
+  // Precision
+  narrow_o,
+  narrow_dq,
+  narrow_sum,
+  narrow_scores,
+  narrow_lse,
+  narrow_delta,
+  truncated_outputs,
+  truncated_p,
+  truncated_ds,
+};
+
+enum class Pass : std::uint8_t { forward, backward, both };
+
+/// What the output of a faulty kernel depends on, beyond the problem.
+enum class Tiling : std::uint8_t {
+  none,
+  rows,   // the rows of a tile
+  keys,   // the keys of a tile, and which tiles are skipped
+  order,  // the keys of a tile, and the order of the tiles
+  all,
+};
+
+struct FaultInfo {
+  Fault fault;
+  std::string_view name;
+  std::string_view kind;
+  std::string_view description;  // reads after "likely cause: "
+  Pass pass;
+  Tiling tiling = Tiling::none;
+};
+
+/// In the order of the enumeration, without `none`.
+std::span<const FaultInfo> all_faults();
+
+const FaultInfo& info_of(Fault fault);
+
+/// False if the fault lies in a feature that the problem does not use.
+bool can_affect(Fault fault, const Problem& problem, Index splits);
+
+}  // namespace attncheck

@@ -1,0 +1,200 @@
+#include "gate/model/head.hpp"
+
+#include <numbers>
+
+namespace attncheck::model {
+namespace {
+
+constexpr Index kNoLimit = Index{1} << 40;
+constexpr float kLog2e = std::numbers::log2e_v<float>;
+constexpr float kLowestExponent = -87.33F;  // of a normal float32
+
+std::vector<Range> cut(const Range& range, Index length) {
+  std::vector<Range> pieces;
+  for (Index first = range.begin; first < range.end; first += length) {
+    pieces.push_back({first, std::min(first + length, range.end)});
+  }
+  return pieces;
+}
+
+double scale_used(const Job& job) {
+  if (job.is(Fault::wrong_scale)) return job.problem.scale * job.model.scale_factor;
+  return job.problem.scale * (job.is(Fault::short_log2e) ? 1.44 / std::numbers::log2e : 1);
+}
+
+Causal mask_used(const Job& job) {
+  const Causal asked = job.problem.causal;
+  if (asked == Causal::none && job.is(Fault::always_top_left)) return Causal::top_left;
+  if (asked == Causal::none) return job.is(Fault::always_causal) ? Causal::bottom_right : asked;
+  if (job.is(Fault::causal_ignored)) return Causal::none;
+  if (!job.is(Fault::other_alignment)) return asked;
+  return asked == Causal::top_left ? Causal::bottom_right : Causal::top_left;
+}
+
+}  // namespace
+
+Head::Head(const Job& job, Index batch, Index head, const Sequence& sequence)
+    : job(job),
+      method(job.model.method),
+      type(job.problem.dtype),
+      origin{batch, head, sequence.queries.begin},
+      queries(sequence.queries.size()),
+      keys(sequence.keys.size()),
+      scale(static_cast<float>(scale_used(job))),
+      unit(method.base_2 && !is(Fault::fused_scale) ? kLog2e : 1),
+      q(job.load(job.inputs.q, origin, queries)),
+      k(job.load(job.inputs.k, {batch, job.kv_head(head), sequence.keys.begin}, keys)),
+      v(job.load(job.inputs.v, {batch, job.kv_head(head), sequence.keys.begin}, keys)),
+      real_keys_(keys),
+      first_key_(sequence.keys.begin) {
+  const std::vector<double>& slopes = job.problem.alibi_slopes;
+  if (!slopes.empty()) {
+    const Index index = is(Fault::first_sequence_slopes) ? 0 : sequence.index;
+    alibi_slope_ = float(slopes[(index * job.problem.heads + head) % std::ssize(slopes)]);
+  }
+  set_mask();
+  prepare_operands();
+}
+
+void Head::set_mask() {
+  const auto off_by_one = [&](Fault more, Fault fewer) { return Index(is(more)) - is(fewer); };
+  const Causal causal = mask_used(job);
+  const auto [left, right] = job.problem.window;
+  shift_ = causal == Causal::top_left ? 0 : keys - queries;
+
+  lower_ = -kNoLimit;
+  if (left >= 0)
+    lower_ = shift_ - left - off_by_one(Fault::window_one_more, Fault::window_one_fewer);
+  upper_ = kNoLimit;
+  if (causal != Causal::none) {
+    upper_ = shift_ + off_by_one(Fault::causal_one_more, Fault::causal_one_fewer);
+  } else if (right >= 0) {
+    upper_ =
+        shift_ + right + off_by_one(Fault::window_right_one_more, Fault::window_right_one_fewer);
+  }
+  if (is(Fault::window_clamped) && left >= 0) upper_ = std::min(upper_, shift_ + keys);
+}
+
+void Head::prepare_operands() {
+  const bool padded = job.pass == Pass::forward
+                          ? is(Fault::tail_scored_zero) || is(Fault::nan_past_the_end)
+                          : is(Fault::tail_unmasked_backward);
+  if (padded) {
+    keys = round_up(keys, method.keys);
+    k.conservativeResizeLike(Tile::Zero(keys, k.cols()));
+    v.conservativeResizeLike(Tile::Constant(keys, v.cols(), is(Fault::nan_past_the_end) ? NAN : 0));
+  }
+
+  score_q_ = q;
+  score_k_transposed_ = k.transpose();
+  late_factor_ = job.problem.softcap > 0 ? scale / float(job.problem.softcap) : scale * unit;
+  if (method.prescale == Prescale::none) return;
+
+  const bool of_k = method.prescale == Prescale::k ||
+                    (method.prescale == Prescale::q_then_k && job.pass == Pass::backward);
+  Tile& operand = of_k ? score_k_transposed_ : score_q_;
+  operand *= scale * unit;
+  narrow(type, operand);
+  late_factor_ = job.problem.softcap > 0 ? 1 / (unit * float(job.problem.softcap)) : 1;
+}
+
+std::vector<Range> Head::row_tiles() const {
+  const Index end = is(Fault::tail_rows_skipped) ? queries / method.rows * method.rows : queries;
+  std::vector<Range> tiles = cut({0, end}, method.rows);
+  std::erase_if(tiles, [&](const Range& rows) {
+    return !job.needs({origin.row + rows.begin, origin.row + rows.end}, false);
+  });
+  return tiles;
+}
+
+// Whole tiles, unless the parts are shorter than one. The last ones may be empty.
+std::vector<Range> Head::parts() const {
+  Index length = round_up(keys, method.splits) / method.splits;
+  if (length > method.keys) length = round_up(length, method.keys);
+  std::vector<Range> parts = cut({0, keys}, length);
+  parts.resize(method.splits);
+  return parts;
+}
+
+std::vector<Range> Head::key_tiles(const Range& part) const {
+  std::vector<Range> tiles = cut(part, method.keys);
+  if (method.last_to_first) std::ranges::reverse(tiles);
+  return tiles;
+}
+
+Range Head::visible(Index row) const {
+  Index limit = is(Fault::nan_past_the_end) ? real_keys_ : keys;
+  if (is(Fault::last_key_dropped)) --limit;
+  if (is(Fault::position_in_16_bits)) limit = std::min<Index>(limit, INT16_MAX + 1);
+  Index end = row + upper_ + 1;
+  if (is(Fault::leak_at_tile_edge) && end > 0 && end % method.keys == 0) ++end;
+  return {std::max<Index>(row + lower_, 0), std::min(end, limit)};
+}
+
+bool Head::meets(const Range& rows, const Range& tile) const {
+  return !intersect({visible(rows.begin).begin, visible(rows.end - 1).end}, tile).empty();
+}
+
+float Head::masked_score() const {
+  if (is(Fault::mask_minus_1e4)) return -1e4F * unit;
+  if (is(Fault::mask_minus_5e4)) return -5e4F * unit;
+  const auto cap = static_cast<float>(job.problem.softcap);
+  return is(Fault::cap_after_mask) && cap > 0 ? -cap * unit : -kInf;
+}
+
+void Head::add_biases(const Range& rows, const Range& tile, Tile& s) const {
+  if (alibi_slope_ == 0 && !job.inputs.bias) return;
+  for (Index i = rows.begin; i < rows.end; ++i) {
+    for (Index j = tile.begin; j < std::min(tile.end, real_keys_); ++j) {
+      const double bias =
+          job.inputs.bias_at({origin.batch, origin.head, origin.row + i, first_key_ + j});
+      s(i - rows.begin, j - tile.begin) +=
+          unit * (float(bias) - alibi_slope_ * float(std::abs(i + shift_ - j)));
+    }
+  }
+}
+
+Scores Head::scores(const Range& rows, const Range& tile) const {
+  Scores result{product(method, score_q_.middleRows(rows.begin, rows.size()),
+                        score_k_transposed_.middleCols(tile.begin, tile.size()))};
+  Tile& s = result.s;
+  if (method.narrow_products || is(Fault::narrow_scores)) narrow(type, s);
+  s *= late_factor_;
+  if (const auto cap = static_cast<float>(job.problem.softcap); cap > 0) {
+    const bool rough = method.rough_functions && type != DType::fp32;
+    const Tile t = s.unaryExpr([rough](float x) { return rough ? rough_tanh(x) : std::tanh(x); });
+    result.slope = 1 - t.square();
+    s = is(Fault::cap_times_argument) ? Tile(unit * s * t) : Tile(unit * cap * t);
+  }
+  add_biases(rows, tile, s);
+
+  const float masked = masked_score();
+  for (Index r = 0; r < rows.size(); ++r) {
+    const Range seen = visible(rows.begin + r);
+    s.row(r).head(std::clamp<Index>(seen.begin - tile.begin, 0, tile.size())) = masked;
+    s.row(r).tail(std::clamp<Index>(tile.end - seen.end, 0, tile.size())) = masked;
+  }
+  return result;
+}
+
+void Head::to_weights(std::span<float> row, float top) const {
+  if (is(Fault::fused_scale)) {
+    for (float& x : row) x = std::exp2(std::fma(x, kLog2e, -(top * kLog2e)));
+  } else if (method.rough_functions && type != DType::fp32) {
+    for (float& x : row) x = cubic_exp2((x - top) * (kLog2e / unit));
+  } else {
+    Eigen::Map<Column> x(row.data(), std::ssize(row));
+    x = (x - top) / unit;
+    // Eigen's exp stops falling there.
+    const Column weights = x.exp();
+    x = (x < kLowestExponent).select(0, weights);
+  }
+}
+
+Tile Head::as_operand(Tile tile, Fault truncation) const {
+  if (method.wide_weights) return tile;
+  narrow(type, tile, is(truncation) ? Direction::toward_zero : Direction::nearest);
+  return tile;
+}
+
+}  // namespace attncheck::model

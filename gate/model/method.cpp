@@ -1,0 +1,87 @@
+#include "gate/model/method.hpp"
+
+#include <array>
+
+namespace attncheck {
+namespace {
+
+using enum Profile;
+
+constexpr std::array kVariants = std::to_array<Variant>({
+    {"paper", "the paper's algorithm, in tiles of 64", strict, {}, true},
+    {"fa2",
+     "tiles of 128 from last to first, base 2, truncating sums, dK and dV rounded for each head",
+     strict,
+     {.rows = 128,
+      .keys = 128,
+      .last_to_first = true,
+      .base_2 = true,
+      .truncating_sums = true,
+      .rounds_each_head = true},
+     true},
+    {"small-tiles",
+     "tiles of 16, truncating sums",
+     strict,
+     {.rows = 16, .keys = 16, .truncating_sums = true}},
+    {"split", "the keys in five parts, tiles of 32", strict, {.keys = 32, .splits = 5}},
+    {"lazy",
+     "the maximum is raised only when passed by 2^8; the row sum and dS use the rounded P",
+     strict,
+     {.keys = 32, .base_2 = true, .lag = 8, .uses_rounded_p = true},
+     true},
+    {"rough-functions",
+     "a cubic for exp, an 11-bit tanh, lazy rescaling",
+     strict,
+     {.base_2 = true, .rough_functions = true, .lag = 8}},
+    {"rounded-p",
+     "the row sum and dS use the rounded P; dS is scaled before it is rounded",
+     strict,
+     {.last_to_first = true, .uses_rounded_p = true, .scales_ds_first = true}},
+    {"wide-o", "delta from O before its rounding", strict, {.delta = Delta::wide_o}},
+    {"round-once",
+     "whole rows in float32, delta as rowsum(P dP), only the results rounded",
+     strict,
+     {.keys = kWholeRow, .wide_weights = true, .delta = Delta::weights}},
+
+    {"prescaled-q", "Q is scaled and rounded", relaxed, {.base_2 = true, .prescale = Prescale::q}},
+    {"prescaled-q-then-k",
+     "Q is scaled and rounded in the forward pass, and K in the backward pass",
+     relaxed,
+     {.rows = 128, .base_2 = true, .prescale = Prescale::q_then_k},
+     true},
+    {"narrow-partials",
+     "the keys in four parts, whose outputs are rounded",
+     relaxed,
+     {.splits = 4, .narrow_partials = true}},
+    {"normalised-p",
+     "whole rows, with P divided by its sum before it is rounded",
+     relaxed,
+     {.keys = kWholeRow, .uses_rounded_p = true, .normalises_first = true},
+     true},
+    {"tf32", "operands cut to TF32", relaxed, {.truncating_sums = true, .tf32 = true}, true},
+
+    {"narrow-gradients",
+     "gradients are stored in 16 bits after each tile of 32",
+     loose,
+     {.rows = 32, .keys = 32, .narrow_gradients = true},
+     true},
+    {"half-accumulators",
+     "every product accumulates in fp16, with O kept normalised",
+     half,
+     {.rows = 16, .keys = 16, .normalises_first = true, .half_accumulators = true},
+     true},
+});
+
+}  // namespace
+
+bool Variant::applies_to(DType type) const {
+  if (method.half_accumulators) return type == DType::fp16;
+  if (method.tf32) return type == DType::fp32;
+  return profile == strict || type != DType::fp32;
+}
+
+std::span<const Variant> all_variants() {
+  return kVariants;
+}
+
+}  // namespace attncheck

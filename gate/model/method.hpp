@@ -1,0 +1,76 @@
+// The ways in which correct attention kernels differ.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "oracle/format.hpp"
+#include "oracle/profile.hpp"
+#include "oracle/tensor.hpp"
+
+namespace attncheck {
+
+/// Which operand of Q K' takes the scale, and is rounded again.
+enum class Prescale : std::uint8_t { none, q, k, q_then_k };
+
+/// Where the backward pass gets delta.
+enum class Delta : std::uint8_t {
+  rounded_o,
+  wide_o,   // O before its rounding
+  weights,  // rowsum(P * dP)
+};
+
+/// As the keys of a tile: no tiling.
+inline constexpr Index kWholeRow = Index{1} << 30;
+
+/// The defaults are the FlashAttention-2 paper's.
+struct Method {
+  Index rows = 64;  // of a tile
+  Index keys = 64;
+  Index splits = 1;  // unless the case forces a number
+  bool last_to_first = false;
+  bool base_2 = false;
+  bool truncating_sums = false;   // as tensor cores have
+  bool rough_functions = false;   // a cubic for exp, and a tanh that is good to 11 bits
+  float lag = 0;                  // how far the scores may pass the maximum before it is raised
+  bool wide_weights = false;      // P and dS are not rounded
+  bool uses_rounded_p = false;    // for the row sum and for dS
+  bool scales_ds_first = false;   // before rounding it
+  bool rounds_each_head = false;  // dK and dV, before a group is summed
+  Delta delta = Delta::rounded_o;
+
+  // relaxed
+  Prescale prescale = Prescale::none;
+  bool normalises_first = false;  // P, before rounding it
+  bool narrow_partials = false;
+  bool tf32 = false;
+
+  // loose
+  bool narrow_gradients = false;
+
+  // half
+  bool half_accumulators = false;
+
+  /// Rounds the scores and dP, as attention made of separate 16-bit operations does. No profile
+  /// admits it.
+  bool narrow_products = false;
+
+  bool operator==(const Method&) const = default;
+};
+
+/// A correct kernel.
+struct Variant {
+  std::string_view name;
+  std::string_view description;
+  Profile profile;  // the tightest that admits it
+  Method method;
+  bool is_yardstick = false;  // a user's error is set beside this one's
+
+  /// Whether what it is there for can happen in this type.
+  [[nodiscard]] bool applies_to(DType type) const;
+};
+
+std::span<const Variant> all_variants();
+
+}  // namespace attncheck

@@ -1,0 +1,45 @@
+// Tiled attention on the CPU, in float32, with a switch for each correct way to do it and for each
+// fault. It shares no arithmetic or masking with the oracle.
+#pragma once
+
+#include <optional>
+
+#include "cases/capabilities.hpp"
+#include "gate/model/faults.hpp"
+#include "gate/model/method.hpp"
+
+namespace attncheck {
+
+/// One row of one output.
+struct Focus {
+  Output output = Output::o;
+  Position at;
+};
+
+struct Model {
+  Method method;
+  Fault fault = Fault::none;
+  double scale_factor = 1.01;  // of Fault::wrong_scale
+
+  /// With this many splits, unless that is 0.
+  [[nodiscard]] Model with_splits(Index splits) const;
+
+  /// O and LSE, and the gradients if the inputs have dO.
+  [[nodiscard]] Outputs run(const Problem& problem, const Inputs& inputs,
+                            const Conventions& conventions = {}) const;
+
+  /// Writes O, and LSE in base e. With a focus, either pass writes that row and may skip the rest.
+  void forward(const Problem& problem, const Inputs& inputs, Outputs& outputs,
+               const std::optional<Focus>& focus = {}) const;
+
+  /// Reads O and LSE, and writes the gradients.
+  void backward(const Problem& problem, const Inputs& inputs, Outputs& outputs,
+                const std::optional<Focus>& focus = {}) const;
+
+  /// The conventions that its LSE follows when these are asked for.
+  [[nodiscard]] Conventions followed(Conventions asked) const;
+
+  bool operator==(const Model&) const = default;
+};
+
+}  // namespace attncheck

@@ -1,0 +1,16 @@
+#include "gate/subjects/model_subject.hpp"
+
+namespace attncheck {
+
+ModelSubject::ModelSubject(const Model& model)
+    : model_(model), info_{.name = "model", .capabilities = all_capabilities()} {
+  info_.capabilities.dtypes.push_back(DType::fp32);
+}
+
+Execution ModelSubject::execute(const Setup& setup, const Inputs& inputs,
+                                const Conditions& /*conditions*/) {
+  const Model model = model_.with_splits(setup.splits);
+  return {.outputs = as_observed(model.run(setup.problem, inputs)), .splits = model.method.splits};
+}
+
+}  // namespace attncheck

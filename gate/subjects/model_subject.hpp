@@ -1,0 +1,24 @@
+// The model, as a kernel under test.
+#pragma once
+
+#include "gate/model/model.hpp"
+#include "gate/subjects/subject.hpp"
+
+namespace attncheck {
+
+/// It takes every feature, in every type. Where tensors lie in memory is nothing to it.
+class ModelSubject : public Subject {
+ public:
+  explicit ModelSubject(const Model& model);
+
+  [[nodiscard]] const SubjectInfo& info() const override { return info_; }
+
+  Execution execute(const Setup& setup, const Inputs& inputs,
+                    const Conditions& conditions) override;
+
+ private:
+  Model model_;
+  SubjectInfo info_;
+};
+
+}  // namespace attncheck

@@ -1,0 +1,104 @@
+#include "gate/trial.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "cases/random.hpp"
+
+namespace attncheck {
+namespace {
+
+/// Enough for the emulator to run a kernel that uses one thread of each warp.
+double default_seconds(const Problem& problem) {
+  return 30 + 2e-6 * problem.work();
+}
+
+bool same_bits(const std::optional<Tensor>& a, const std::optional<Tensor>& b) {
+  if (!a || !b) return !a && !b;
+  return std::memcmp(a->values().data(), b->values().data(), a->values().size_bytes()) == 0;
+}
+
+void compare_bits(const Observed& first, const Observed& second, CaseResult& result) {
+  for (const Output output : kOutputs) {
+    if (same_bits(first[output], second[output])) continue;
+    result.findings.push_back({Check::repeatable, std::string(symbol_of(output)), 0,
+                               "differs between two runs in deterministic mode"});
+  }
+}
+
+}  // namespace
+
+Standard Trial::standard(Profile profile) const {
+  return generated ? Standard{profile, expectation_of(*generated, profile)} : own_tensors(profile);
+}
+
+Trial make_trial(const Case& c, std::uint64_t seed) {
+  return {c.id(), c.family, c, c, [c, seed] { return make_inputs(c, seed); }};
+}
+
+Attempt::Attempt(const Trial& trial, Subject& subject, const TrialOptions& options,
+                 Deviations deviations)
+    : result{.id = trial.id, .family = trial.family, .problem = trial.setup.problem},
+      inputs(trial.inputs()) {
+  const SubjectInfo& info = subject.info();
+  if (!info.capabilities.has(Feature::backward)) inputs.d_o.reset();
+  result.backward = inputs.d_o.has_value();
+
+  std::optional<std::string> unsupported = why_unsupported(trial.setup, info.capabilities);
+  if (inputs.bias)
+    unsupported = "a kernel cannot be given a mask or bias tensor; `check` takes them";
+  if (unsupported) {
+    result.verdict = Verdict::unsupported;
+    result.detail = *unsupported;
+    return;
+  }
+
+  // A supported setup may still need other words: on a square problem, the declared alignment.
+  const Setup setup = fit(trial.setup, info.capabilities);
+  judge.emplace(setup.problem, inputs, info.conventions, trial.standard(options.profile),
+                deviations);
+  run(trial, subject, setup,
+      {mix(options.seed, "schedule of " + trial.id), true,
+       options.seconds > 0 ? options.seconds : default_seconds(setup.problem)});
+}
+
+void Attempt::run(const Trial& trial, Subject& subject, const Setup& setup,
+                  const Conditions& conditions) {
+  std::optional<std::string> not_run;
+  const auto execute = [&](const Conditions& these) {
+    Execution execution = subject.execute(setup, inputs, these);
+    hung |= execution.hung;
+    not_run = execution.not_run;
+    result.kernels = execution.kernels;
+    result.splits = execution.splits;
+    result.findings = execution.findings;
+    judge->examine(execution.outputs, result);
+    return std::exchange(outputs, std::move(execution.outputs));
+  };
+  const auto is_clean = [&] { return !result.is_suspect() && !not_run; };
+
+  execute(conditions);
+  if (is_clean() && setup.deterministic) {
+    Conditions reordered = conditions;
+    reordered.schedule_seed = mix(conditions.schedule_seed, "again");
+    const Observed first = execute(reordered);
+    if (is_clean()) compare_bits(first, outputs, result);
+  }
+  const bool huge_scores =
+      trial.generated && pattern_named(trial.generated->pattern).scores == Scores::huge;
+  if (is_clean() && huge_scores && subject.info().device.kind == DeviceKind::emulator) {
+    Conditions separate = conditions;
+    separate.fuse = false;
+    execute(separate);
+    if (!is_clean())
+      result.notes.emplace_back("only when mul and add are not fused, as PTX allows");
+  }
+
+  if (result.findings.empty() && not_run) {
+    result.detail = *not_run;
+  } else {
+    judge->decide(result);
+  }
+}
+
+}  // namespace attncheck

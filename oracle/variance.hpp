@@ -1,0 +1,32 @@
+// The variance of a correct kernel's error in one block, if its roundings are independent. Names
+// follow docs/bounds.md. Private to the oracle, since it brings in Eigen.
+#pragma once
+
+#include "oracle/bounds.hpp"
+
+namespace attncheck {
+
+struct ForwardVariances {
+  Matrix s;  // of each score
+  Matrix p;  // of each weight, as P V gets it
+  Matrix o;
+  Vector lse;
+};
+
+struct BackwardVariances {
+  Matrix dq;
+  Matrix dk;  // this block's share, before any rounding to the kernel's type
+  Matrix dv;  // likewise
+};
+
+ForwardVariances forward_variances(const Block& block, const Rounding& type, const Forward& f);
+
+BackwardVariances backward_variances(const Block& block, const Rounding& type, const Forward& f,
+                                     const ForwardVariances& fv, const MatrixView& d_o,
+                                     const Backward& g, const Matrix& delta_reach);
+
+/// Adds the variance of rounding to the kernel's type to each element of `variance`.
+void add_final_variance(const Rounding& type, const Eigen::Ref<const Matrix>& truth,
+                        Eigen::Ref<Matrix> variance);
+
+}  // namespace attncheck
