@@ -14,7 +14,7 @@ SOURCES = $(wildcard $(shell git ls-files -co --exclude-standard '*.h' '*.hpp' '
 # Lets checkouts in different folders share compiled files.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build run test test-build lint format record clean
+.PHONY: build run test test-build lint format record record-audit clean
 
 build:
 	@scripts/setup.sh build
@@ -53,6 +53,10 @@ format:
 record: build
 	$(BUILD)/attncheck examples --out results/recorded
 	$(BUILD)/attncheck run --device emulator --out results/recorded/smoke-emulator
+
+# On seeds that no limit was chosen on.
+record-audit: build
+	$(BUILD)/attncheck audit --seed 1000 --runs 100000 --out results/recorded/audit
 
 clean:
 	rm -rf $(BUILD)

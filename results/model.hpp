@@ -91,8 +91,8 @@ struct TensorResult {
   double worst_ratio = 0;  // error over bound; infinite for NaN
   Comparison worst;
 
-  /// The smallest error that the checks would see: as a share of every element at once, and in one
-  /// typical element as a share of the tensor's root mean square.
+  /// The smallest relative error that the checks would see: in every element at once, and in the
+  /// median element alone.
   double resolution = HUGE_VAL;
   double element_resolution = HUGE_VAL;
 

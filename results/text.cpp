@@ -18,7 +18,7 @@ std::string upper(std::string_view text) {
 
 std::string percent(double share) {
   return share < 10 ? fmt::format("{:.3g}%", std::stod(fmt::format("{:.2g}", 100 * share)))
-                    : "none";
+                    : "over 1000%";
 }
 
 std::string format_tensor(const TensorResult& t) {

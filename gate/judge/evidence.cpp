@@ -23,6 +23,9 @@ constexpr double kRivalMargin = 0.02;
 constexpr double kWorkBudget = 0x1p33;
 constexpr double kSmallWork = 0x1p27;
 
+// Some scale fits any one number.
+constexpr Index kLeastFitted = 8;
+
 using Ranked = std::vector<std::pair<double, Explanation>>;
 
 void rank(Ranked& ranked) {
@@ -190,7 +193,7 @@ std::vector<double> Evidence::fit_scale(Pass pass) {
   };
   const double scale = judge_.problem().scale;
   const double usual = default_scale(judge_.problem().head_size);
-  if (scale == 0) return {};
+  if (scale == 0 || std::ssize(observed_[focus.output]->values()) < kLeastFitted) return {};
   const std::array mistakes{
       -1.0, 1 / scale, scale, usual / scale, std::numbers::log2e, std::numbers::ln2, 0.5, 2.0};
   const double mistake = std::ranges::min(mistakes, {}, misfit);

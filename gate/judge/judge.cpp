@@ -20,6 +20,11 @@ constexpr double kOracleNoise = 1e-9;
 // Checks that would accept half the true value are blind.
 constexpr double kBlind = 0.5;
 
+// Where more elements pass this share of their bound than fail, and none is this far out, those
+// that fail are only the largest of an error that is everywhere.
+constexpr double kNearMiss = 0.5;
+constexpr double kFarOut = 4;
+
 /// Never NaN, so that it can be ranked.
 double error_ratio(const Comparison& c) {
   if (c.got == c.truth) return 0;
@@ -157,16 +162,15 @@ TensorResult Judge::measure_sight(Output output) const {
   const Index longest = std::max(problem_.queries * problem_.group(), problem_.keys);
   const double noise = kOracleNoise / (1 + type.output_sum(problem_.keys).relative) /
                        (1 + type.gradient_sum(longest).relative);
-  std::vector<double> bounds;
-  double squares = 0;
+  std::vector<double> shares;  // each bound, of its true value
+  bool bounded = true;
   bool rejects_zeros = false;
   bool is_nonzero = false;  // of the row so far
   bool rejects_half = false;
   for_each_element(truth(output), [&](const Element& e) {
     if (!e.takes_part) return;
-    bounds.push_back(e.bound);
-    squares += e.truth * e.truth;
-    if (e.truth != 0) tensor.resolution = std::min(tensor.resolution, e.bound / std::abs(e.truth));
+    bounded &= std::isfinite(e.bound);
+    if (e.truth != 0) shares.push_back(e.bound / std::abs(e.truth));
     is_nonzero |= std::abs(e.truth) > noise * e.bound;
     rejects_zeros = rejects_zeros || e.fault(0).has_value();
     rejects_half = rejects_half || e.fault(kBlind * e.truth).has_value();
@@ -177,13 +181,10 @@ TensorResult Judge::measure_sight(Output output) const {
   });
   tensor.sight = rejects_zeros && tensor.sighted_rows > 0 ? Sight::sighted : Sight::blind;
   if (tensor.nonzero_rows == 0) tensor.sight = Sight::zero;
-  if (!std::ranges::all_of(bounds, [](double b) { return std::isfinite(b); })) {
-    tensor.sight = Sight::no_bound;
-  }
-  if (squares > 0) {
-    const double rms = std::sqrt(squares / double(bounds.size()));
-    tensor.element_resolution = median(std::move(bounds)) / rms;
-  }
+  if (!bounded) tensor.sight = Sight::no_bound;
+  if (shares.empty()) return tensor;
+  tensor.resolution = std::ranges::min(shares);
+  tensor.element_resolution = median(std::move(shares));
   return tensor;
 }
 
@@ -217,12 +218,14 @@ TensorResult Judge::check_elements(const Truth& truth, const Tensor& got,
                                    std::vector<Finding>& findings) const {
   const Output output = truth.output;
   Tally all;
+  Index near_misses = 0;
   std::map<Check, Failures> failed;
   for_each_element(truth, [&](const Element& e) {
     const Comparison comparison{e.at, got.values()[e.offset], e.truth, e.bound};
     const std::optional<Check> check = e.fault(comparison.got);
     const double ratio = check || std::isfinite(comparison.got) ? error_ratio(comparison) : 0;
     all.add(comparison, ratio);
+    near_misses += Index(!check && ratio > kNearMiss);
     if (!check) return;
     Failures& failures = failed[*check];
     failures.tally.add(comparison, ratio);
@@ -231,7 +234,10 @@ TensorResult Judge::check_elements(const Truth& truth, const Tensor& got,
 
   for (const auto& [check, failures] : failed) {
     const auto& [tally, footprint] = failures;
-    std::vector<std::string> where = footprint.describe(problem_, output);
+    std::vector<std::string> where;
+    if (check != Check::bound || tally.worst_ratio >= kFarOut || near_misses <= tally.count) {
+      where = footprint.describe(problem_, output);
+    }
     if (auto key = footprint.blamed_key(problem_, inputs_, output, truth.values, got)) {
       where.push_back(std::move(*key));
     }

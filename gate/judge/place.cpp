@@ -68,13 +68,13 @@ std::pair<Index, Range> sequence_at(const Problem& p, Output output, const Posit
 Text last_tile(const Problem& p, Output output, const std::vector<Position>& rows) {
   for (const Index size : kTileSizes) {
     bool inside = true;
-    bool has_others = false;
+    bool ends_others = false;  // a sequence of several tiles
     for (const Position& at : rows) {
       const Range all = sequence_at(p, output, at).second;
       inside &= (at.row - all.begin) / size == (all.size() - 1) / size;
-      has_others |= all.size() > size;
+      ends_others |= all.size() > size && at.row + 1 == all.end;
     }
-    if (inside && has_others) return "the last tile";
+    if (inside && ends_others) return "the last tile";
   }
   return std::nullopt;
 }

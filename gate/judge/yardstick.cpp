@@ -19,8 +19,9 @@ constexpr double kBlockFactor = 4;
 constexpr double kFailingExcess = 2;
 
 // Where a profile admits errors as large as the values, a tensor is settled only by being this near
-// the truth, as a share of it.
+// the truth, as a share of it. A block of it may instead be this near the models.
 constexpr double kNear = 0.25;
+constexpr double kNearModels = 1.5;
 
 /// The whole tensor, or a block of rows of one head.
 struct Group {
@@ -31,6 +32,8 @@ struct Group {
   double tt = 0;
 
   [[nodiscard]] double rms_z() const { return count > 0 ? std::sqrt(zz / count) : 0; }
+  /// Of the true values, in the same unit.
+  [[nodiscard]] double rms_t() const { return count > 0 ? std::sqrt(tt / count) : 0; }
 };
 
 std::vector<Group> measure(const Truth& truth, const Tensor& got) {
@@ -55,10 +58,23 @@ std::vector<Group> measure(const Truth& truth, const Tensor& got) {
   return groups;
 }
 
-/// On few rows every model may be lucky, so their error is taken as at least this.
-double least_error(const Truth& truth, const Group& group) {
-  const Index rows = std::max<Index>(std::min(group.rows, truth.other_length()), 1);
-  return std::clamp(6 / std::sqrt(double(rows)), 0.5, 1.5);
+/// On few rows every model may be lucky, so their error is taken as at least this. The error of
+/// delta is one normal number for a whole query, which gives dQ and dK the longer tail.
+double least_error(const Truth& truth, const Group& group, bool whole) {
+  const Shape& shape = truth.values.shape();
+  const Index others = truth.other_length() * (whole ? shape.batch * shape.heads : 1);
+  const Index rows = std::max<Index>(std::min(group.rows, others), 1);
+  const bool has_delta = truth.output == Output::dq || truth.output == Output::dk;
+  return 0.4 + (has_delta ? 1.1 : 0.4) / std::sqrt(double(rows));
+}
+
+Finding far_above(Output output, const Group& group, bool whole, double models, double limit) {
+  const std::string place =
+      whole ? "" : fmt::format(" in the {} rows from {}", group.rows, position_text(group.first));
+  return {Check::models, std::string(symbol_of(output)), Index(group.count),
+          fmt::format("inside its bound, but the RMS error of {} elements{} is {:.3g} standard "
+                      "deviations; correct kernels reach {:.2g}, and the limit is {:.2g}",
+                      group.count, place, group.rms_z(), models, limit)};
 }
 
 }  // namespace
@@ -90,29 +106,29 @@ void Yardstick::compare(const Truth& truth, const Tensor& got, TensorResult& ten
   if (whole.count == 0) return;
   const auto limit = [&](std::size_t n) {
     return (n == 0 ? kTensorFactor : kBlockFactor) *
-           std::max(models[n], least_error(truth, groups[n]));
+           std::max(models[n], least_error(truth, groups[n], n == 0));
   };
   const auto excess = [&](std::size_t n) { return groups[n].rms_z() / limit(n); };
+
   std::size_t worst = 0;
+  bool blocks_are_near = true;
   for (std::size_t n = 1; n < groups.size(); ++n) {
     if (excess(n) > excess(worst)) worst = n;
+    blocks_are_near &= groups[n].rms_z() <=
+                       std::max({kNear * groups[n].rms_t(), kNearModels * models[n], kNearModels});
   }
   tensor.models = {whole.rms_z(), models.front(), excess(worst)};
-  tensor.resolution = std::min(tensor.resolution, limit(0) / std::sqrt(whole.tt / whole.count));
-  if (whole.zz <= kNear * kNear * whole.tt) tensor.resolution = std::min(tensor.resolution, kNear);
-  if (excess(worst) <= kFailingExcess) return;
-
+  if (blocks_are_near || tensor.sight != Sight::blind) {
+    tensor.resolution = std::min(tensor.resolution, limit(0) / whole.rms_t());
+  }
+  if (blocks_are_near && tensor.sight == Sight::blind && whole.rms_z() <= kNear * whole.rms_t()) {
+    tensor.resolution = std::min(tensor.resolution, kNear);
+  }
   if (excess(0) > kFailingExcess) worst = 0;
-  const Group& group = groups[worst];
-  const std::string place =
-      worst == 0 ? ""
-                 : fmt::format(" in the {} rows from {}", group.rows, position_text(group.first));
-  findings.push_back(
-      {Check::models, std::string(symbol_of(truth.output)), Index(group.count),
-       fmt::format("inside its bound, but the RMS error of {} elements{} is {:.3g} "
-                   "standard deviations; correct kernels reach {:.2g}, and the limit "
-                   "is {:.2g}",
-                   group.count, place, group.rms_z(), models[worst], limit(worst))});
+  if (excess(worst) > kFailingExcess) {
+    findings.push_back(
+        far_above(truth.output, groups[worst], worst == 0, models[worst], limit(worst)));
+  }
 }
 
 }  // namespace attncheck

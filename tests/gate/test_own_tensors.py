@@ -151,3 +151,24 @@ def test_what_nothing_reproduces_gets_no_cause(judge, spoil):
         outcome = judge(tensors | {name: spoil(tensors[name])})
         assert (outcome.status, outcome.causes()) == (1, set())
         assert "cause not known" in outcome.out
+
+
+@pytest.mark.parametrize("profile", ["strict", "loose"])
+def test_a_wrong_scale_shows_in_a_decoding_step(judge, profile):
+    inputs = narrow_inputs(torch.bfloat16, queries=1, keys=1024, heads=8, kv_heads=8, size=128)
+    assert judge(run_pytorch(inputs), "--profile", profile).status == 0
+    wrong = run_pytorch(inputs, scale=1.01 * 128**-0.5)
+    assert judge(only(wrong, "o"), "--profile", profile).status != 0
+
+
+def test_one_zeroed_head_keeps_a_blind_tensor_from_being_settled(judge):
+    inputs = narrow_inputs(torch.bfloat16, queries=1, keys=131_072, heads=32, kv_heads=1, batch=1)
+    tensors = only(run_pytorch(inputs, enable_gqa=True), "dq")
+    tensors["dq"][:, :, 3] = 0
+    assert judge(tensors, "--profile", "loose").status != 0
+
+
+def test_no_scale_is_fitted_to_one_number(judge):
+    inputs = one_head(queries=1, keys=100)
+    outcome = judge(inputs | {"lse": attend(inputs)["lse"].float() - 0.1})
+    assert (outcome.status, outcome.causes()) == (1, set())
