@@ -27,14 +27,16 @@ run: build
 test-build:
 	@scripts/setup.sh build
 	@scripts/setup.sh test $(VENV)
-	@$(CONFIGURE) -DATTNCHECK_TESTS=ON -DATTNCHECK_CUTE=$(CUTE)
+	@$(CONFIGURE) -DATTNCHECK_TESTS=ON -DATTNCHECK_CUTE=$(CUTE) \
+		-DATTNCHECK_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
 	@cmake --build $(BUILD)
+	@cmake --install $(BUILD) --prefix $(abspath $(BUILD))/package >/dev/null
 
 test: test-build
 	@[ -n "$$ATTNCHECK_MMA_VECTORS" ] || echo "SKIPPED: mma against GPU measurements; set ATTNCHECK_MMA_VECTORS"
 	@[ -n "$$ATTNCHECK_PTX_FORMS" ] || echo "SKIPPED: the list of instruction forms; set ATTNCHECK_PTX_FORMS"
 	$(BUILD)/attncheck-tests
-	ATTNCHECK_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest -q
+	ATTNCHECK_BUILD=$(abspath $(BUILD)) PYTHONPATH=$(abspath $(BUILD))/package $(PYTHON) -m pytest -q
 
 lint: test-build
 	@scripts/setup.sh lint $(VENV)

@@ -274,10 +274,12 @@ Expectation expectation_of(const Case& c, Profile profile) {
   Expectation expectation = pattern.expectation;
   expectation.independent_roundings = has_independent_roundings(p, pattern);
   Index pairs = 0;  // that dS has, in one head
-  for (Index i = 0; i < p.queries && pairs < kFewPairs; ++i) {
+  Index rows = 0;   // that see a key
+  for (Index i = 0; i < p.queries && (pairs < kFewPairs || rows < kFewRows); ++i) {
+    rows += Index(!p.visible_keys(i).empty());
     pairs += std::max<Index>(p.visible_keys(i).size() - 1, 0);
   }
-  expectation.may_be_blind.lse = p.queries < kFewRows;
+  expectation.may_be_blind.lse = rows < kFewRows;
   expectation.may_be_blind.dq |= pairs < kFewPairs;
   expectation.may_be_blind.dk |= pairs < kFewPairs || p.queries > kManyQueriesPerKey * p.keys;
   return expectation;

@@ -2,14 +2,14 @@ add_library(attncheck_protocol STATIC subjects/protocol.cpp)
 target_link_libraries(attncheck_protocol PUBLIC attncheck_options)
 
 add_library(attncheck_gate STATIC
-  diagnose.cpp progress.cpp runner.cpp saved.cpp trial.cpp worked_examples.cpp
+  diagnose.cpp probes.cpp progress.cpp runner.cpp saved.cpp trial.cpp worked_examples.cpp
   audit/audit.cpp audit/correct.cpp audit/faulty.cpp audit/peer_inputs.cpp audit/rules.cpp
   audit/tightness.cpp
   judge/evidence.cpp judge/explanation.cpp judge/judge.cpp judge/likeness.cpp judge/place.cpp
   judge/profiles.cpp judge/statistics.cpp judge/yardstick.cpp
   model/arithmetic.cpp model/backward.cpp model/faults.cpp model/forward.cpp model/head.cpp
   model/job.cpp model/method.cpp model/model.cpp
-  subjects/call_memory.cpp subjects/cuda_subject.cpp subjects/declaration.cpp
+  subjects/call_memory.cpp subjects/compile.cpp subjects/cuda_subject.cpp subjects/declaration.cpp
   subjects/model_subject.cpp subjects/placed_tensor.cpp subjects/process.cpp)
 target_compile_definitions(attncheck_gate PRIVATE EIGEN_DONT_PARALLELIZE)
 target_link_libraries(attncheck_gate
@@ -37,5 +37,6 @@ target_include_directories(attncheck-worker SYSTEM PRIVATE ${CUDAToolkit_INCLUDE
 target_link_libraries(attncheck-worker PRIVATE attncheck_protocol attncheck_emulator ${CMAKE_DL_LIBS})
 # A subject binds to the worker's launch calls before the runtime's.
 target_link_options(attncheck-worker PRIVATE
-  LINKER:--export-dynamic-symbol=__cuda* LINKER:--export-dynamic-symbol=cudaLaunch*)
+  LINKER:--export-dynamic-symbol=__cuda* LINKER:--export-dynamic-symbol=cudaLaunch*
+  LINKER:--export-dynamic-symbol=cudaLibraryGetKernel)
 add_dependencies(attncheck attncheck-worker attncheck-fa2 attncheck_standin)

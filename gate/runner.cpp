@@ -115,6 +115,17 @@ class Runner {
 
 }  // namespace
 
+void describe_subject(const SubjectInfo& info, Report& report) {
+  report.subject = info.name;
+  report.device = info.device;
+  report.versions = info.versions;
+  report.not_tried = not_declared(info.capabilities);
+  if (!report.suite.empty() && report.profile == Profile::half &&
+      std::ranges::count(info.capabilities.dtypes, DType::fp16) > 0) {
+    report.not_tried.emplace_back("scores that overflow fp16 accumulators");
+  }
+}
+
 std::vector<CaseResult> run_trials(const std::vector<Trial>& trials, std::unique_ptr<Subject> first,
                                    const OpenSubject& open, const RunOptions& options) {
   return Runner(trials, std::move(first), open, options).run();

@@ -18,6 +18,9 @@ struct RunOptions : TrialOptions {
   Progress progress;
 };
 
+/// Fills in what a report says of its subject. Its profile and suite must be set.
+void describe_subject(const SubjectInfo& info, Report& report);
+
 using OpenSubject = std::function<std::unique_ptr<Subject>()>;
 
 /// Results come in the order of the trials, and do not depend on the number of jobs. `first`

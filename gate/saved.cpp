@@ -26,7 +26,8 @@ Tensor swap_axes(const Tensor& tensor) {
 bool is_right_in_other_layout(const ProblemFile& file, const Conventions& conventions,
                               Profile profile) {
   Problem p = file.problem;
-  if (p.packed() || file.inputs.bias || !p.alibi_slopes.empty()) return false;
+  if (file.layout.rank == 2 || p.packed() || file.inputs.bias || !p.alibi_slopes.empty())
+    return false;
   std::swap(p.heads, p.queries);
   std::swap(p.kv_heads, p.keys);
   if (p.kv_heads == 0 || p.heads % p.kv_heads != 0 || p.work() > kMostSwappedWork) return false;
@@ -45,17 +46,32 @@ bool is_right_in_other_layout(const ProblemFile& file, const Conventions& conven
   return Judge(p, inputs, conventions, {profile}).verdict_on(observed).verdict == Verdict::pass;
 }
 
-std::vector<Cause> find_causes(const ProblemFile& file, Layout layout, const Judge& judge,
-                               Profile profile) {
+std::vector<Cause> find_causes(const ProblemFile& file, const Judge& judge, Profile profile) {
   Evidence evidence(judge, file.outputs, 0);
   if (!evidence.is_distinctive()) return {};
   std::vector<Cause> causes = causes_of(evidence.explain(), file.problem, judge.conventions());
   if (causes.empty() && is_right_in_other_layout(file, judge.conventions(), profile)) {
-    const std::string_view other = name_of(layout == Layout::bshd ? Layout::bhsd : Layout::bshd);
+    const std::string_view other =
+        name_of(file.layout.layout == Layout::bshd ? Layout::bhsd : Layout::bshd);
     causes.push_back({"other-layout", fmt::format("the tensors are in the layout {}", other),
                       fmt::format("--layout {}", other)});
   }
   return causes;
+}
+
+/// A float32 file may hold a 16-bit kernel's tensors, or those of a float32 kernel with a fault.
+void refuse_if_type_decides(const ProblemFile& file, const Conventions& conventions,
+                            Profile profile) {
+  if (!file.narrower) return;
+  Problem narrow = file.problem;
+  narrow.dtype = *file.narrower;
+  if (Judge(narrow, file.inputs, conventions, {profile}).verdict_on(file.outputs).is_suspect())
+    return;
+  throw InputError(
+      "the type is ambiguous: the tensors are fp32, but the inputs all fit {0}, and the outputs "
+      "are as "
+      "far off as {0} allows. Pass --dtype {0} or --dtype fp32",
+      name_of(narrow.dtype));
 }
 
 void note_what_is_left_out(const ProblemFile& file, CaseResult& result) {
@@ -75,8 +91,7 @@ void note_what_is_left_out(const ProblemFile& file, CaseResult& result) {
 
 }  // namespace
 
-CaseResult judge_saved(const ProblemFile& file, Layout layout, const Conventions& conventions,
-                       Profile profile) {
+CaseResult judge_saved(const ProblemFile& file, const Conventions& conventions, Profile profile) {
   const auto is_saved = [&](Output output) { return file.outputs[output].has_value(); };
   if (std::ranges::none_of(kOutputs, is_saved)) {
     throw InputError("there are no outputs to judge: it takes o, lse, dq, dk or dv{}{}",
@@ -90,10 +105,11 @@ CaseResult judge_saved(const ProblemFile& file, Layout layout, const Conventions
   judge.examine(file.outputs, result);
   judge.decide(result);
   if (!result.is_suspect()) return result;
+  refuse_if_type_decides(file, conventions, profile);
 
   result.diagnosis = {
       .searched = true,
-      .causes = find_causes(file, layout, judge, profile),
+      .causes = find_causes(file, judge, profile),
       .accepted_under = accepting_profile(judge, file.outputs, result, profile, own_tensors)};
   return result;
 }

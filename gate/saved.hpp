@@ -7,8 +7,7 @@
 
 namespace attncheck {
 
-/// `layout` is the one that the file was read in. Throws InputError if it has no outputs.
-CaseResult judge_saved(const ProblemFile& file, Layout layout, const Conventions& conventions,
-                       Profile profile);
+/// Throws InputError if it has no outputs, or if the verdict hangs on a type that it leaves open.
+CaseResult judge_saved(const ProblemFile& file, const Conventions& conventions, Profile profile);
 
 }  // namespace attncheck

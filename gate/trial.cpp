@@ -65,17 +65,19 @@ Attempt::Attempt(const Trial& trial, Subject& subject, const TrialOptions& optio
 void Attempt::run(const Trial& trial, Subject& subject, const Setup& setup,
                   const Conditions& conditions) {
   std::optional<std::string> not_run;
+  std::optional<std::string> declined;
   const auto execute = [&](const Conditions& these) {
     Execution execution = subject.execute(setup, inputs, these);
     hung |= execution.hung;
     not_run = execution.not_run;
+    declined = execution.unsupported;
     result.kernels = execution.kernels;
     result.splits = execution.splits;
     result.findings = execution.findings;
     judge->examine(execution.outputs, result);
     return std::exchange(outputs, std::move(execution.outputs));
   };
-  const auto is_clean = [&] { return !result.is_suspect() && !not_run; };
+  const auto is_clean = [&] { return !result.is_suspect() && !not_run && !declined; };
 
   execute(conditions);
   if (is_clean() && setup.deterministic) {
@@ -94,7 +96,11 @@ void Attempt::run(const Trial& trial, Subject& subject, const Setup& setup,
       result.notes.emplace_back("only when mul and add are not fused, as PTX allows");
   }
 
-  if (result.findings.empty() && not_run) {
+  if (result.findings.empty() && declined) {
+    result.verdict = Verdict::unsupported;
+    result.expected = true;
+    result.detail = *declined;
+  } else if (result.findings.empty() && not_run) {
     result.detail = *not_run;
   } else {
     judge->decide(result);

@@ -111,11 +111,11 @@ void write_audit_json(const Audit& audit, const std::filesystem::path& path) {
               {"rms_z", audit.extremes.rms_z},
               {"models_excess", audit.extremes.models_excess}}}};
   if (audit.user) head["user_tolerance"] = to_json(*audit.user);
-  write_with_lists(path, head,
-                   {{"rules", rules_of(audit)},
-                    {"faults", faults_of(audit)},
-                    {"variants", variants_of(audit)},
-                    {"tightness", tightness_of(audit)}});
+  const std::string text = text_with_lists(head, {{"rules", rules_of(audit)},
+                                                  {"faults", faults_of(audit)},
+                                                  {"variants", variants_of(audit)},
+                                                  {"tightness", tightness_of(audit)}});
+  write_atomically(path, {text});
 }
 
 }  // namespace attncheck

@@ -24,10 +24,9 @@ inline std::string json_text(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-/// Writes an object, and after its fields those of `lists`, which are arrays. Each entry gets a
-/// line, so that the files can be searched and compared with ordinary tools.
-inline void write_with_lists(const std::filesystem::path& path, const Json& head,
-                             const Json& lists) {
+/// An object, and after its fields those of `lists`, which are arrays. Each entry gets a line, so
+/// that the files can be searched and compared with ordinary tools.
+inline std::string text_with_lists(const Json& head, const Json& lists) {
   std::string text = json_text(head, 2);
   text.resize(text.rfind('\n'));
   for (const auto& [name, entries] : lists.items()) {
@@ -37,7 +36,7 @@ inline void write_with_lists(const std::filesystem::path& path, const Json& head
       text += std::exchange(separator, ",\n    ") + json_text(entry, -1);
     text += "\n  ]";
   }
-  write_atomically(path, {text, "\n}\n"});
+  return text + "\n}\n";
 }
 
 }  // namespace attncheck

@@ -66,6 +66,10 @@ std::string_view name_of(DeviceKind kind) {
   return pick(kind, {"cpu", "emulator", "cuda"});
 }
 
+std::string_view name_of(ProbeOutcome outcome) {
+  return pick(outcome, {"refused", "right", "silently wrong", "crashed", "not run"});
+}
+
 bool CaseResult::is_suspect() const {
   return !findings.empty() || std::ranges::any_of(tensors, &TensorResult::is_above_models);
 }
@@ -206,8 +210,11 @@ std::vector<std::string> Report::missing_evidence() const {
 
   std::vector<std::string> missing;
   // Suites are made to fit, so an unsupported case is one that the user asked for.
-  if (const Index n = count(Verdict::unsupported); n > 0) {
-    missing.push_back(fmt::format("{} unsupported, and did not run", cases_are(n)));
+  const Index refused = std::ranges::count_if(
+      cases, [](const CaseResult& c) { return c.verdict == Verdict::unsupported && !c.expected; });
+  if (refused > 0 || shown.empty()) {
+    missing.push_back(
+        fmt::format("{} unsupported, and did not run", cases_are(count(Verdict::unsupported))));
   }
   for (const auto& [reason, n] : open) {
     missing.push_back(fmt::format("{} undecided as {}", cases_are(n), name_of(reason)));

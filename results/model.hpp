@@ -132,8 +132,8 @@ struct CaseResult {
 
   Verdict verdict = Verdict::undecided;
   Reason reason = Reason::not_run;  // if undecided
-  bool expected = false;            // undecided, in a family that is marked so
-  std::string detail;               // why it is undecided or unsupported
+  bool expected = false;  // undecided in a family that is marked so, or declined by a function
+  std::string detail;     // why it is undecided or unsupported
 
   std::vector<Finding> findings;
   std::vector<TensorResult> tensors;
@@ -168,6 +168,18 @@ struct Device {
   std::string name;
 };
 
+enum class ProbeOutcome : std::uint8_t { refused, right, silently_wrong, crashed, not_run };
+
+std::string_view name_of(ProbeOutcome outcome);
+
+/// A problem just outside the subject's declaration.
+struct Probe {
+  std::string what;
+  std::string id;
+  ProbeOutcome outcome = ProbeOutcome::not_run;
+  std::string detail;
+};
+
 struct Report {
   std::string command;
   std::string subject;  // the kernel's name, or the file whose outputs were judged
@@ -179,6 +191,7 @@ struct Report {
   std::vector<std::string> not_tried;  // what the subject does not declare
   std::string obstacle;                // what kept the whole run from starting, if anything did
   std::vector<CaseResult> cases;
+  std::vector<Probe> probes;  // no part of the verdict
 
   [[nodiscard]] Index count(Verdict verdict) const;
   [[nodiscard]] std::map<std::string, Index> undecided_by_family() const;

@@ -50,6 +50,13 @@ Json to_json(const TensorResult& tensor) {
   return json;
 }
 
+Json to_json(const Probe& probe) {
+  return {{"what", probe.what},
+          {"id", probe.id},
+          {"outcome", name_of(probe.outcome)},
+          {"detail", probe.detail}};
+}
+
 Json to_json(const Cause& cause) {
   Json json{{"name", cause.name}, {"description", cause.description}};
   if (!cause.options.empty()) json["options"] = cause.options;
@@ -89,6 +96,7 @@ Json to_json(const CaseResult& result) {
     json["reason"] = name_of(result.reason);
     json["expected"] = result.expected;
   }
+  if (result.verdict == Verdict::unsupported) json["expected"] = result.expected;
   if (!result.detail.empty()) json["detail"] = result.detail;
   json["problem"] = to_json(result.problem);
   json["kernels"] = result.kernels;
@@ -103,7 +111,7 @@ Json to_json(const CaseResult& result) {
 
 }  // namespace
 
-void write_report_json(const Report& report, const std::filesystem::path& path) {
+std::string report_json(const Report& report) {
   Json summary = Json::object();
   for (const Verdict v : kVerdicts) summary[std::string(name_of(v))] = report.count(v);
 
@@ -120,10 +128,15 @@ void write_report_json(const Report& report, const std::filesystem::path& path) 
             {"versions", report.versions},
             {"not_tried", report.not_tried}};
   if (!report.suite.empty()) head["suite"] = report.suite;
+  if (!report.probes.empty()) head["probes"] = list(report.probes);
 
   Json cases = Json::array();
   for (const CaseResult& result : report.cases) cases.push_back(to_json(result));
-  write_with_lists(path, head, {{"cases", std::move(cases)}});
+  return text_with_lists(head, {{"cases", std::move(cases)}});
+}
+
+void write_report_json(const Report& report, const std::filesystem::path& path) {
+  write_atomically(path, {report_json(report)});
 }
 
 }  // namespace attncheck

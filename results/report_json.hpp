@@ -10,6 +10,8 @@ namespace attncheck {
 inline constexpr int kReportSchemaVersion = 1;
 
 /// Throws InputError if the file cannot be written.
+std::string report_json(const Report& report);
+
 void write_report_json(const Report& report, const std::filesystem::path& path);
 
 }  // namespace attncheck

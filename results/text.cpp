@@ -71,7 +71,7 @@ std::string format_diagnosis(const CaseResult& result) {
   if (diagnosis.accepted_under) {
     text += fmt::format("  accepted {}\n", format_profile(*diagnosis.accepted_under));
   }
-  text += fmt::format("  replay: {}\n", result.replay);
+  if (!result.replay.empty()) text += fmt::format("  replay: {}\n", result.replay);
   if (const auto& shrunk = diagnosis.shrunk) {
     if (shrunk->id != result.id) text += fmt::format("  shrunk: {}\n", shrunk->replay);
     if (!shrunk->file.empty()) {
@@ -163,6 +163,18 @@ std::string format_families(const Report& report) {
   return text + "\n";
 }
 
+std::string format_probes(const Report& report) {
+  if (report.probes.empty()) return {};
+  std::string text = "Outside its declaration, and no part of the verdict:\n";
+  for (const Probe& probe : report.probes) {
+    const bool is_plain =
+        probe.outcome == ProbeOutcome::right || probe.outcome == ProbeOutcome::silently_wrong;
+    text += fmt::format("  {}: {}{}\n", probe.what, name_of(probe.outcome),
+                        is_plain ? "" : fmt::format(" ({})", probe.detail));
+  }
+  return text + "\n";
+}
+
 std::string format_conclusion(const Report& report) {
   std::vector<std::string> counts;
   counts.reserve(kVerdicts.size());
@@ -191,7 +203,7 @@ std::string format_conclusion(const Report& report) {
 
 std::string format_report(const Report& report, bool all) {
   std::string text;
-  if (report.obstacle.empty() && report.command == "run") {
+  if (report.obstacle.empty() && report.command != "check") {
     text = fmt::format("{} on {}; {}profile {}, seed {}\n\n", report.subject, report.device.name,
                        report.suite.empty() ? "" : fmt::format("suite {}, ", report.suite),
                        name_of(report.profile), report.seed);
@@ -201,7 +213,7 @@ std::string format_report(const Report& report, bool all) {
   }
   text += format_cases(report, all);
   if (report.cases.size() > 4) text += format_families(report);
-  return printable(text + format_conclusion(report));
+  return printable(text + format_probes(report) + format_conclusion(report));
 }
 
 std::string printable(std::string_view text) {

@@ -13,6 +13,7 @@ MAY_USE: dict[str, set[str]] = {
     "gpu/kernels": {"include"},
     "gpu/emulator": set(),
     "gate": {"include", "oracle", "gradcheck", "cases", "results", "gpu/emulator"},
+    "python": {"gate", "oracle", "cases", "results", "gpu/emulator"},
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
@@ -28,7 +29,9 @@ def violations(root: Path, source: Path) -> list[str]:
         return [] if source.parts[0] in ("tests", "examples") else [f"{source}: unknown folder"]
     found = []
     for name in INCLUDE.findall((root / source).read_text(encoding="utf-8")):
-        places = [root / base / name for base in (source.parent, "", "include")]
+        places = [
+            root / base / name for base in (source.parent, "", "include", "include/stand_ins")
+        ]
         header = next((place for place in places if place.is_file()), None)
         if header is None:
             continue

@@ -19,6 +19,7 @@ TIDY = "clang-tidy-22"
 # Device code has no std::array, and branch-clone cannot tell two asm statements apart.
 CUDA_EXEMPTIONS = "-modernize-avoid-c-arrays,-bugprone-branch-clone"
 ROOT = Path(__file__).resolve().parent.parent
+STAND_INS = ROOT / "include/stand_ins"
 
 
 def clang_flags(source: Path, command: str) -> list[str]:
@@ -44,7 +45,12 @@ def clang_flags(source: Path, command: str) -> list[str]:
 def reach(source: Path, seen: set[Path]) -> set[Path]:
     seen.add(source)
     for name in INCLUDE.findall(source.read_text(encoding="utf-8")):
-        for header in (source.parent / name, ROOT / name, ROOT / "include" / name):
+        for header in (
+            source.parent / name,
+            ROOT / name,
+            ROOT / "include" / name,
+            STAND_INS / name,
+        ):
             if header.is_file() and header not in seen:
                 reach(header, seen)
     return seen

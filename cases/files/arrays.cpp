@@ -17,14 +17,16 @@ struct ElementInfo {
   int bytes;
 };
 
-constexpr std::array<ElementInfo, 8> kElements{{{"fp16", 2},
-                                                {"bf16", 2},
-                                                {"fp32", 4},
-                                                {"fp64", 8},
-                                                {"bool", 1},
-                                                {"uint8", 1},
-                                                {"int32", 4},
-                                                {"int64", 8}}};
+constexpr std::array<ElementInfo, 10> kElements{{{"fp16", 2},
+                                                 {"bf16", 2},
+                                                 {"fp32", 4},
+                                                 {"fp64", 8},
+                                                 {"bool", 1},
+                                                 {"uint8", 1},
+                                                 {"int32", 4},
+                                                 {"int64", 8},
+                                                 {"int16", 2},
+                                                 {"uint16", 2}}};
 
 template <class T>
 double read_as(const char* from) {
@@ -67,6 +69,8 @@ double Array::operator[](Index i) const {
   if (const auto type = float_type(element)) {
     return load(*type, reinterpret_cast<const std::byte*>(from));
   }
+  if (element == Element::int16) return read_as<std::int16_t>(from);
+  if (element == Element::uint16) return read_as<std::uint16_t>(from);
   if (element == Element::int32) return read_as<std::int32_t>(from);
   return element == Element::int64 ? read_as<std::int64_t>(from) : read_as<std::uint8_t>(from);
 }
@@ -98,12 +102,25 @@ std::string read_file(const fs::path& path, std::size_t limit) {
   return {std::istreambuf_iterator<char>(file), {}};
 }
 
+void refuse_pickle(const fs::path& path) {
+  throw InputError(
+      "{} looks like a pickle, which is never loaded. If torch.save wrote it from a dict of "
+      "tensors, "
+      "convert it:\n  python -c \"import sys, torch, safetensors.torch as s; s.save_file({{n: "
+      "t.detach().contiguous().clone() for n, t in torch.load(sys.argv[1], 'cpu', "
+      "weights_only=True).items()}}, sys.argv[2])\" IN.pt OUT.safetensors",
+      path.string());
+}
+
 Arrays read_arrays(const fs::path& path, const Wanted& wanted) {
   require_existing(path);
   if (fs::is_directory(path)) return read_npy_folder(path, wanted);
   if (!fs::is_regular_file(path)) throw InputError("{} is not a regular file", path.string());
   if (extension_of(path) == ".safetensors") return read_safetensors(path, wanted);
   if (extension_of(path) == ".npz") return read_npz(path, wanted);
+  for (const char* pickled : {".pt", ".pth", ".bin", ".ckpt", ".pkl", ".pickle"}) {
+    if (extension_of(path) == pickled) refuse_pickle(path);
+  }
   throw InputError("{} is not a .safetensors file, an .npz file or a folder of .npy files",
                    path.string());
 }

@@ -15,7 +15,18 @@
 
 namespace attncheck {
 
-enum class Element : std::uint8_t { fp16, bf16, fp32, fp64, boolean, uint8, int32, int64 };
+enum class Element : std::uint8_t {
+  fp16,
+  bf16,
+  fp32,
+  fp64,
+  boolean,
+  uint8,
+  int32,
+  int64,
+  int16,
+  uint16
+};
 
 int bytes_of(Element element);
 std::string_view name_of(Element element);
@@ -56,6 +67,9 @@ void write_arrays(const std::filesystem::path& path, const Arrays& arrays);
 void check_output_path(const std::filesystem::path& path);
 
 // For the formats' own use.
+
+/// Throws the InputError that says how to convert a file from torch.save.
+[[noreturn]] void refuse_pickle(const std::filesystem::path& path);
 
 Arrays read_safetensors(const std::filesystem::path& path, const Wanted& wanted);
 void write_safetensors(const std::filesystem::path& path, const Arrays& arrays);

@@ -25,9 +25,12 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 // NumPy's own limit is 10,000.
 constexpr std::uint32_t kMaxHeaderBytes = 65'535;
 
-// In the order of Element. NumPy has no bfloat16.
-constexpr std::array<std::string_view, 8> kTypeCodes{"<f2", "?",   "<f4", "<f8",
-                                                     "|b1", "|u1", "<i4", "<i8"};
+// In the order of Element. NumPy has no bfloat16, so that of ml_dtypes is saved as two raw bytes.
+constexpr std::array<std::string_view, 10> kTypeCodes{"<f2", "<V2", "<f4", "<f8", "|b1",
+                                                      "|u1", "<i4", "<i8", "<i2", "<u2"};
+
+// Deflate cannot do better.
+constexpr std::uint64_t kMostCompression = 1032;
 
 /// Reads up to `bytes` bytes, and returns how many there were.
 using Source = std::function<Index(char* to, Index bytes)>;
@@ -94,13 +97,11 @@ Array read_npy(const std::string& name, const Source& source, std::uint64_t avai
   const std::string header = take(header_bytes);
 
   const std::string_view code = field(name, header, "descr", "'", '\'');
-  const auto* found = std::ranges::find(kTypeCodes, code);
-  if (found == kTypeCodes.end() || code == "?") {
-    throw InputError(
-        "tensor '{}' has the unsupported type '{}'; for bf16, save it as .safetensors, "
-        "or as float32 and pass --dtype bf16",
-        name, code);
-  }
+  const auto* found = std::ranges::find_if(kTypeCodes, [&](std::string_view known) {
+    return code.size() == 3 && code.substr(1) == known.substr(1);
+  });
+  if (found == kTypeCodes.end())
+    throw InputError("tensor '{}' has the unsupported type '{}'", name, code);
   Array array{Element(found - kTypeCodes.begin()),
               parse_shape(name, field(name, header, "shape", "(", ')')),
               {}};
@@ -108,6 +109,10 @@ Array read_npy(const std::string& name, const Source& source, std::uint64_t avai
   if (available != 0) {
     throw InputError("tensor '{}' has {} bytes more than its shape {} calls for", name, available,
                      array.shape_text());
+  }
+  const Index width = bytes_of(array.element);
+  for (auto at = array.bytes.begin(); code[0] == '>' && at != array.bytes.end(); at += width) {
+    std::reverse(at, at + width);
   }
   if (field(name, header, "fortran_order", "", ',').starts_with("True")) reorder(array);
   return array;
@@ -161,7 +166,13 @@ Arrays read_npz(const fs::path& path, const Wanted& wanted) {
     }
     const fs::path member = entry.name;
     const std::string name = fs::path(member).replace_extension().string();
+    if (member.filename() == "data.pkl") refuse_pickle(path);
     if (extension_of(member) != ".npy" || !wanted(name)) continue;
+    const std::uint64_t stored = std::min<std::uint64_t>(entry.comp_size, fs::file_size(path));
+    if (entry.size > stored * (entry.comp_method == ZIP_CM_STORE ? 1 : kMostCompression)) {
+      throw InputError("tensor '{}' is damaged: it claims {} bytes, which {} cannot hold", name,
+                       entry.size, stored);
+    }
 
     const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
         zip_fopen_index(archive.get(), i, 0), zip_fclose);

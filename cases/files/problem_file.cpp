@@ -4,24 +4,16 @@
 
 #include <cmath>
 
-#include "cases/files/arrays.hpp"
-#include "cases/files/file_layout.hpp"
+#include "cases/files/names.hpp"
+#include "cases/files/stored_type.hpp"
 #include "oracle/visibility.hpp"
 
 namespace attncheck {
 namespace {
 
-constexpr std::array<std::string_view, 9> kInputNames{
-    "q", "k", "v", "do", "mask", "bias", "alibi_slopes", "cu_seqlens_q", "cu_seqlens_k"};
-
-/// Whether people use this name for that output.
-bool is_other_name(const std::string& name, Output output) {
-  constexpr PerOutput<std::string_view> kNames{" o out output attn_out attn_output ",
-                                               " lse softmax_lse logsumexp ",
-                                               " dq d_q grad_q q_grad q.grad dquery grad_query ",
-                                               " dk d_k grad_k k_grad k.grad dkey grad_key ",
-                                               " dv d_v grad_v v_grad v.grad dvalue grad_value "};
-  return kNames[output].find(fmt::format(" {} ", lower_case(name))) != std::string_view::npos;
+std::vector<Index> without_ones(std::vector<Index> axes) {
+  std::erase(axes, 1);
+  return axes;
 }
 
 Tensor gather(const Array& array, const Shape& shape, const Strides& strides) {
@@ -32,24 +24,15 @@ Tensor gather(const Array& array, const Shape& shape, const Strides& strides) {
 
 class Reader {
  public:
-  Reader(const std::filesystem::path& path, const FileOptions& options, SavedOutputs saved)
+  Reader(Arrays arrays, const FileOptions& options, std::vector<std::string> ignored)
       : options_(options),
-        saved_(saved),
-        arrays_(read_arrays(path,
-                            [&](const std::string& name) {
-                              const bool is_output = std::ranges::any_of(
-                                  kOutputs, [&](Output o) { return name_of(o) == name; });
-                              const bool is_input =
-                                  std::ranges::find(kInputNames, name) != kInputNames.end();
-                              if (!is_input && !is_output) ignored_.push_back(name);
-                              return is_input || (is_output && saved == SavedOutputs::read);
-                            })),
-        layout_{options.layout, find("cu_seqlens_q") || find("cu_seqlens_k")} {
+        ignored_(std::move(ignored)),
+        arrays_(with_usual_names(std::move(arrays), ignored_, file_.notes)) {
     std::ranges::sort(ignored_);
   }
 
   ProblemFile read() && {
-    read_problem();
+    read_sizes_and_options();
     const Problem& p = file_.problem;
     Inputs& in = file_.inputs;
     in.bias = read_bias();
@@ -61,17 +44,16 @@ class Reader {
 
     for (const Output output : kOutputs) {
       const std::string name(name_of(output));
-      if (!find(name)) {
-        if (saved_ == SavedOutputs::read) refuse_other_names(output);
-        continue;
-      }
+      if (!find(name)) continue;
       if (is_gradient(output) && !in.d_o) {
         throw InputError("tensor '{}' cannot be judged without tensor 'do'", name);
       }
       const Shape shape = shape_of(p, output);
-      file_.outputs[output] = gather(floats(name, layout_.axes(p, output)), shape,
-                                     layout_.strides(shape, output == Output::lse));
+      file_.outputs[output] = output == Output::lse ? read_lse()
+                                                    : gather(floats(name, layout_.axes(shape)),
+                                                             shape, layout_.strides(shape, false));
     }
+    file_.layout = layout_;
     if (!ignored_.empty()) {
       file_.notes.push_back(fmt::format("ignored tensors: {}", fmt::join(ignored_, ", ")));
     }
@@ -82,14 +64,6 @@ class Reader {
   [[nodiscard]] const Array* find(const std::string& name) const {
     const auto found = arrays_.find(name);
     return found == arrays_.end() ? nullptr : &found->second;
-  }
-
-  /// Ignoring an output would let the file pass on the others.
-  void refuse_other_names(Output output) const {
-    for (const std::string& name : ignored_) {
-      if (!is_other_name(name, output)) continue;
-      throw InputError("tensor '{}' would not be judged: name it '{}'", name, name_of(output));
-    }
   }
 
   [[nodiscard]] const Array& need(const std::string& name) const {
@@ -116,31 +90,49 @@ class Reader {
     return array;
   }
 
-  [[nodiscard]] Shape shape_from(const std::string& name) const {
-    std::vector<Index> axes = floats(name).shape;
-    if (layout_.packed) axes.insert(axes.begin(), 1);
-    if (axes.size() != 4) {
-      throw InputError("tensor '{}' has shape {}, but must be {}", name, need(name).shape_text(),
-                       layout_.name());
+  [[nodiscard]] bool is_packed() const { return find("cu_seqlens_q") || find("cu_seqlens_k"); }
+
+  [[nodiscard]] FileLayout choose_layout() const {
+    const std::vector<Index>& q = need("q").shape;
+    const std::vector<Index>& k = need("k").shape;
+    if (q.size() < 2 || q.size() > 4 || k.size() != q.size()) {
+      throw InputError("tensor 'q' has shape {} and 'k' {}, but both need 2, 3 or 4 axes",
+                       need("q").shape_text(), need("k").shape_text());
     }
-    if (layout_.layout == Layout::bshd) std::swap(axes[1], axes[2]);
-    return {axes[0], axes[1], axes[2], axes[3]};
+    if (q.size() != 3 || is_packed() || options_.layout)
+      return {options_.layout.value_or(Layout::bshd), q.size()};
+    // One head is far likelier than one query with one key.
+    if (q[0] == 1 && k[0] == 1) return {Layout::bhsd, 3};
+    if (q[1] == 1 && k[1] == 1) return {Layout::bshd, 3};
+    throw InputError(
+        "tensor 'q' has shape {}, which is ambiguous: pass --layout bhsd if that is (H, S, D) or "
+        "(B, S, D), "
+        "or --layout bshd if it is (S, H, D)",
+        need("q").shape_text());
   }
 
-  [[nodiscard]] DType kernel_type() const {
-    if (options_.dtype) return *options_.dtype;
-    const Element element = floats("q").element;
-    for (const char* name : {"k", "v", "do"}) {
-      if (find(name) && need(name).element != element) {
-        throw InputError("tensor '{}' is {}, but 'q' is {}; give the kernel's type with --dtype",
-                         name, name_of(need(name).element), name_of(element));
-      }
+  [[nodiscard]] Shape shape_from(const std::string& name) const {
+    if (floats(name).shape.size() == layout_.rank) return layout_.shape(need(name).shape);
+    throw InputError("tensor '{}' has shape {}, but must be {}", name, need(name).shape_text(),
+                     layout_.name());
+  }
+
+  /// (B, H, S) or (B, S, H), with or without axes of 1.
+  [[nodiscard]] Tensor read_lse() const {
+    const Array& array = floats("lse");
+    const Shape s = file_.problem.row_shape();
+    const std::vector<Index> usual = layout_.axes(file_.problem, Output::lse);
+    const bool heads_first = without_ones(array.shape) == without_ones(usual);
+    const bool heads_last = without_ones(array.shape) == without_ones({s.batch, s.rows, s.heads});
+    if (heads_first && heads_last && s.heads > 1 && s.rows > 1 && array.shape != usual &&
+        layout_.layout == Layout::bshd) {
+      throw InputError(
+          "tensor 'lse' has shape {}, which is ambiguous with as many heads as rows: save it as "
+          "(B, H, S)",
+          array.shape_text());
     }
-    const DType type = float_type(element).value_or(DType::fp64);
-    if (type == DType::fp64) {
-      throw InputError("tensor 'q' is fp64; give the kernel's type with --dtype");
-    }
-    return type;
+    if (!heads_first && heads_last) return gather(array, s, packed_strides(s, Layout::bshd));
+    return gather(heads_first ? array : floats("lse", usual), s, packed_strides(s, Layout::bhsd));
   }
 
   [[nodiscard]] std::vector<Index> read_offsets(const std::string& name) const {
@@ -156,7 +148,16 @@ class Reader {
     return offsets;
   }
 
-  void read_problem() {
+  void read_sizes_and_options() {
+    layout_ = choose_layout();
+    const DType type = settle_type(arrays_, options_.dtype);
+    if (!options_.dtype) file_.narrower = narrower_type(arrays_);
+    if (file_.narrower) {
+      file_.notes.push_back(
+          fmt::format("the inputs are fp32, but every value fits {0}; if the kernel's type is "
+                      "that, pass --dtype {0}",
+                      name_of(*file_.narrower)));
+    }
     const Shape q = shape_from("q");
     const Shape k = shape_from("k");
     Problem& p = file_.problem;
@@ -167,13 +168,13 @@ class Reader {
          .keys = k.rows,
          .head_size = q.columns,
          .value_size = shape_from("v").columns,
-         .dtype = kernel_type(),
+         .dtype = type,
          .causal = options_.causal,
          .scale = options_.scale.value_or(default_scale(q.columns)),
          .window = options_.window,
          .softcap = options_.softcap};
     if (q.size() == 0) throw InputError("tensor 'q' has no elements");
-    if (layout_.packed) {
+    if (is_packed()) {
       p.cu_seqlens_q = read_offsets("cu_seqlens_q");
       p.cu_seqlens_k = read_offsets("cu_seqlens_k");
     }
@@ -274,18 +275,29 @@ class Reader {
   }
 
   const FileOptions& options_;
-  SavedOutputs saved_;
+  ProblemFile file_;
   std::vector<std::string> ignored_;
   Arrays arrays_;
   FileLayout layout_;
-  ProblemFile file_;
 };
 
 }  // namespace
 
 ProblemFile read_problem_file(const std::filesystem::path& path, const FileOptions& options,
                               SavedOutputs saved) {
-  return Reader(path, options, saved).read();
+  std::vector<std::string> ignored;
+  Arrays arrays = read_arrays(path, [&](const std::string& name) {
+    const std::optional<std::string> usual = usual_name(name);
+    if (!usual) ignored.push_back(name);
+    const auto is_it = [&](Output output) { return usual == name_of(output); };
+    return usual && (saved == SavedOutputs::read || std::ranges::none_of(kOutputs, is_it));
+  });
+  return read_problem(std::move(arrays), options, std::move(ignored));
+}
+
+ProblemFile read_problem(Arrays arrays, const FileOptions& options,
+                         std::vector<std::string> ignored) {
+  return Reader(std::move(arrays), options, std::move(ignored)).read();
 }
 
 }  // namespace attncheck

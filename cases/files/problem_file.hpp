@@ -6,13 +6,14 @@
 #include <string>
 #include <vector>
 
-#include "oracle/problem.hpp"
+#include "cases/files/arrays.hpp"
+#include "cases/files/file_layout.hpp"
 
 namespace attncheck {
 
 /// What the tensors cannot say for themselves.
 struct FileOptions {
-  Layout layout = Layout::bshd;
+  std::optional<Layout> layout;  // bshd, unless there are three axes
   Causal causal = Causal::none;
   std::optional<double> scale;
   Window window;
@@ -25,6 +26,8 @@ struct ProblemFile {
   Inputs inputs;  // finite, and rounded to the problem's type
   PerOutput<std::optional<Tensor>> outputs;
   std::vector<std::string> notes;  // what was ignored or changed on the way
+  FileLayout layout;
+  std::optional<DType> narrower;  // that the kernel may have had, if its type was taken as fp32
 };
 
 enum class SavedOutputs : std::uint8_t { read, skip };
@@ -32,5 +35,9 @@ enum class SavedOutputs : std::uint8_t { read, skip };
 /// Throws InputError, naming the tensor at fault.
 ProblemFile read_problem_file(const std::filesystem::path& path, const FileOptions& options,
                               SavedOutputs saved);
+
+/// Likewise, from arrays in memory. `ignored` names those that were left out.
+ProblemFile read_problem(Arrays arrays, const FileOptions& options,
+                         std::vector<std::string> ignored = {});
 
 }  // namespace attncheck

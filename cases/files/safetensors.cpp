@@ -15,8 +15,8 @@ using Json = nlohmann::json;
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
 
 // In the order of Element.
-constexpr std::array<std::string_view, 8> kTypeNames{"F16",  "BF16", "F32", "F64",
-                                                     "BOOL", "U8",   "I32", "I64"};
+constexpr std::array<std::string_view, 10> kTypeNames{"F16", "BF16", "F32", "F64", "BOOL",
+                                                      "U8",  "I32",  "I64", "I16", "U16"};
 
 struct Entry {
   Array array;
@@ -51,6 +51,10 @@ Arrays read_safetensors(const std::filesystem::path& path, const Wanted& wanted)
   const std::uint64_t file_bytes = std::filesystem::file_size(path);
   std::uint64_t header_bytes = 0;
   file.read(reinterpret_cast<char*>(&header_bytes), sizeof header_bytes);
+  // torch.save writes a zip archive, whatever the file is called.
+  constexpr std::uint32_t kZipMagic = 0x04034b50;
+  if (header_bytes > file_bytes && static_cast<std::uint32_t>(header_bytes) == kZipMagic)
+    refuse_pickle(path);
   if (!file || header_bytes > std::min(kMaxHeaderBytes, file_bytes - sizeof header_bytes)) {
     throw InputError("{} is truncated inside its header, or is not a safetensors file",
                      path.string());

@@ -2,9 +2,6 @@
 
 #include <cstring>
 
-#include "cases/files/arrays.hpp"
-#include "cases/files/file_layout.hpp"
-
 namespace attncheck {
 namespace {
 
@@ -33,24 +30,19 @@ Array plain_array(Element element, std::vector<Index> axes, const std::vector<T>
 
 }  // namespace
 
-void write_reference_file(const std::filesystem::path& path, const Problem& problem, Layout layout,
-                          const PerOutput<bool>& wanted, const Outputs& values,
-                          const Outputs& bounds) {
-  const FileLayout file_layout{layout, problem.packed()};
+Arrays output_arrays(const ProblemFile& like, const Outputs& outputs, std::string_view suffix) {
   Arrays arrays;
   for (const Output output : kOutputs) {
-    if (!wanted[output]) continue;
-    const std::string name(name_of(output));
-    arrays[name] = output_array(file_layout, problem, output, values[output], DType::fp64);
-    arrays[name + "_bound"] =
-        output_array(file_layout, problem, output, bounds[output], DType::fp64);
+    if (is_gradient(output) && !like.inputs.d_o) continue;
+    arrays[fmt::format("{}{}", name_of(output), suffix)] =
+        output_array(like.layout, like.problem, output, outputs[output], DType::fp64);
   }
-  write_arrays(path, arrays);
+  return arrays;
 }
 
 void write_case_file(const std::filesystem::path& path, const Problem& problem,
                      const Inputs& inputs, const PerOutput<std::optional<Tensor>>& outputs) {
-  const FileLayout layout{Layout::bshd, problem.packed()};
+  const FileLayout layout{Layout::bshd, problem.packed() ? 3U : 4U};
   Arrays arrays;
   const auto add_input = [&](const char* name, const Tensor& tensor) {
     arrays[name] = scatter(tensor, problem.dtype, layout.axes(tensor.shape()),

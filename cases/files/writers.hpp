@@ -1,4 +1,4 @@
-// Tensor files, written so that read_problem_file() reads them. Both throw InputError.
+// Tensor files, written so that read_problem_file() reads them.
 #pragma once
 
 #include "cases/conventions.hpp"
@@ -6,12 +6,11 @@
 
 namespace attncheck {
 
-/// Writes each tensor in float64, under its output's name. Bounds get the suffix _bound.
-void write_reference_file(const std::filesystem::path& path, const Problem& problem, Layout layout,
-                          const PerOutput<bool>& wanted, const Outputs& values,
-                          const Outputs& bounds);
+/// The outputs of that problem, in float64 and in its layout, under their names with a suffix.
+Arrays output_arrays(const ProblemFile& like, const Outputs& outputs, std::string_view suffix);
 
-/// Writes a generated case's inputs and a kernel's outputs, in the kernel's type.
+/// Writes a generated case's inputs and a kernel's outputs, in the kernel's type. Throws
+/// InputError.
 void write_case_file(const std::filesystem::path& path, const Problem& problem,
                      const Inputs& inputs, const PerOutput<std::optional<Tensor>>& outputs);
 

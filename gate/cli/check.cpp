@@ -8,7 +8,7 @@ Status check(const CheckCommand& command) {
   begin_report(command.report);
   const ProblemOptions& options = command.problem;
   const ProblemFile file = read_problem_file(command.file, options.file, SavedOutputs::read);
-  CaseResult result = judge_saved(file, options.file.layout, options.conventions, options.profile);
+  CaseResult result = judge_saved(file, options.conventions, options.profile);
 
   std::vector<std::string> words{"check", command.file};
   words.insert(words.end(), options.words.begin(), options.words.end());

@@ -9,6 +9,7 @@
 #include "cases/families.hpp"
 #include "cases/files/problem_file.hpp"
 #include "gate/audit/audit.hpp"
+#include "gate/subjects/compile.hpp"
 #include "gate/subjects/cuda_subject.hpp"
 
 namespace attncheck::cli {
@@ -25,6 +26,7 @@ struct ProblemOptions {
 
 struct Selection {
   std::string kernel = "fa2";
+  Sources sources;  // besides the kernel
   Suite suite = Suite::smoke;
   std::vector<std::string> globs;
 };
@@ -79,8 +81,8 @@ Status gradcheck(std::uint64_t seed);
 Status audit(const AuditCommand& command);
 Status list(const ListCommand& command);
 
-/// The library that --kernel names.
-std::filesystem::path library_for(const std::string& kernel);
+/// The library that --kernel names, compiled if need be.
+std::filesystem::path library_for(const Selection& selection);
 
 /// Removes an earlier report from the output folder, so that it cannot be taken for this run's.
 void begin_report(const ReportOptions& options);

@@ -18,9 +18,7 @@ Status list(const ListCommand& command) {
   const Capabilities capabilities =
       selection.kernel == "fa2"
           ? all_capabilities()
-          : open_cuda_subject(library_for(selection.kernel), DeviceChoice::emulator)
-                ->info()
-                .capabilities;
+          : open_cuda_subject(library_for(selection), DeviceChoice::emulator)->info().capabilities;
   for (const Case& c :
        select_cases(selection.suite, capabilities, selection.globs, command.profile)) {
     fmt::print("{}\n", c.id());

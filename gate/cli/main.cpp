@@ -115,8 +115,15 @@ void add_lse_options(CLI::App& app, ProblemOptions& problem) {
 }
 
 CLI::Option* add_selection(CLI::App& app, Selection& selection) {
-  app.add_option("--kernel", selection.kernel, "The bundled kernel, or a library [fa2]")
-      ->type_name("fa2|FILE.so");
+  app.add_option("--kernel", selection.kernel,
+                 "The bundled kernel, a source file or a library [fa2]")
+      ->type_name("fa2|FILE.cu|FILE.so");
+  app.add_option("--source", selection.sources.files, "Compile this file too; may be repeated")
+      ->type_name("FILE");
+  app.add_option("--nvcc", selection.sources.flags,
+                 "Give nvcc this, as in --nvcc=-DTILE=64; may be repeated")
+      ->type_name("FLAG")
+      ->allow_extra_args(false);
   app.add_option("--case", selection.globs,
                  "A glob over the suite, or any whole id; may be repeated")
       ->type_name("GLOB");

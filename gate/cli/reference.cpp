@@ -27,20 +27,19 @@ Status reference(const ReferenceCommand& command) {
   if (exact) reference.values = std::move(*exact);
   apply_conventions(file.problem, command.problem.conventions, reference);
 
-  PerOutput<bool> wanted;
   std::vector<std::string_view> names;
   std::vector<std::string> notes = file.notes;
   for (const Output output : kOutputs) {
-    wanted[output] = file.inputs.d_o || !is_gradient(output);
-    if (!wanted[output]) continue;
+    if (is_gradient(output) && !file.inputs.d_o) continue;
     names.push_back(name_of(output));
     if (const auto n = std::ranges::count(reference.bounds[output].values(), HUGE_VAL); n > 0) {
       notes.push_back(
           fmt::format("{} elements of {} have no bound, and get inf", n, name_of(output)));
     }
   }
-  write_reference_file(command.output, file.problem, command.problem.file.layout, wanted,
-                       reference.values, reference.bounds);
+  Arrays arrays = output_arrays(file, reference.values, "");
+  arrays.merge(output_arrays(file, reference.bounds, "_bound"));
+  write_arrays(command.output, arrays);
 
   fmt::print("wrote {} and their {} bounds to {}\n", fmt::join(names, ", "),
              name_of(file.problem.dtype), printable(command.output));

@@ -5,6 +5,7 @@
 #include "cases/files/arrays.hpp"
 #include "cases/suites.hpp"
 #include "gate/cli/commands.hpp"
+#include "gate/probes.hpp"
 #include "gate/runner.hpp"
 #include "oracle/errors.hpp"
 #include "results/text.hpp"
@@ -63,6 +64,9 @@ std::vector<Trial> make_trials(const RunCommand& command, const std::optional<Pr
 
 std::string replay(const RunCommand& command, const std::string& id, DeviceKind device) {
   std::vector<std::string> words{"run", "--kernel", command.selection.kernel};
+  for (const std::string& file : command.selection.sources.files)
+    words.insert(words.end(), {"--source", file});
+  for (const std::string& flag : command.selection.sources.flags) words.push_back("--nvcc=" + flag);
   if (is_tensor_file(command)) {
     words.insert(words.end(), {"--input", command.input.value_or("")});
     words.insert(words.end(), command.problem.words.begin(), command.problem.words.end());
@@ -85,17 +89,10 @@ void run_into(Report& report, const RunCommand& command) {
     throw InputError("{} describes a tensor file, so it needs --input with one",
                      command.problem.words.front());
   }
-  const fs::path library = library_for(command.selection.kernel);
+  const fs::path library = library_for(command.selection);
   std::unique_ptr<Subject> subject = open_cuda_subject(library, command.device);
   const SubjectInfo info = subject->info();
-  report.subject = info.name;
-  report.device = info.device;
-  report.versions = info.versions;
-  report.not_tried = not_declared(info.capabilities);
-  if (!command.input && report.profile == Profile::half &&
-      std::ranges::count(info.capabilities.dtypes, DType::fp16) > 0) {
-    report.not_tried.emplace_back("scores that overflow fp16 accumulators");
-  }
+  describe_subject(info, report);
 
   const std::vector<Trial> trials = make_trials(command, file, info.capabilities);
   RunOptions options{
@@ -105,6 +102,10 @@ void run_into(Report& report, const RunCommand& command) {
       info.device.kind == DeviceKind::cuda ? DeviceChoice::cuda : DeviceChoice::emulator;
   report.cases = run_trials(
       trials, std::move(subject), [&] { return open_cuda_subject(library, device); }, options);
+  // A kernel that fails inside its declaration has nothing to show outside it.
+  if (!command.input && command.selection.globs.empty() && report.count(Verdict::pass) > 0) {
+    report.probes = run_probes(*open_cuda_subject(library, device), options);
+  }
 
   for (CaseResult& result : report.cases) {
     result.replay = replay(command, result.id, info.device.kind);
@@ -117,15 +118,17 @@ void run_into(Report& report, const RunCommand& command) {
 
 }  // namespace
 
-fs::path library_for(const std::string& kernel) {
-  if (kernel == "fa2") return bundled_kernel();
-  if (fs::path(kernel).extension() == ".cu") {
-    throw InputError(
-        "--kernel takes a shared library. Build one with: nvcc -arch=sm_80 -cudart shared "
-        "-shared -Xcompiler -fPIC -I<attncheck>/include {} -o kernel.so",
-        kernel);
+fs::path library_for(const Selection& selection) {
+  Sources sources = selection.sources;
+  if (const std::string kind = extension_of(selection.kernel);
+      kind == ".cu" || kind == ".cpp" || kind == ".cc") {
+    sources.files.insert(sources.files.begin(), selection.kernel);
+    return compile(sources);
   }
-  return kernel;
+  if (!sources.files.empty() || !sources.flags.empty()) {
+    throw InputError("--source and --nvcc need a --kernel that is a source file");
+  }
+  return selection.kernel == "fa2" ? bundled_kernel() : fs::path(selection.kernel);
 }
 
 Status run(const RunCommand& command) {

@@ -21,13 +21,18 @@ constexpr double kLoadSeconds = 300;
 // The emulator stops at the deadline and says where the kernel was. This gives it time to.
 constexpr double kGraceSeconds = 3;
 
+constexpr const char* kHangAdvice = "; if it is only slow, raise --timeout";
+constexpr const char* kExitAdvice =
+    "; narrow its declaration, or have it refuse by returning a status or throwing";
+constexpr const char* kCrashAdvice =
+    " in host code; look for a failed assert, or a device pointer that is read on the host";
+
 fs::path built_with_cuda(const fs::path& name) {
   fs::path path = beside_program(name);
   if (fs::exists(path)) return path;
   throw Unavailable(fmt::format(
       "{} is missing. Running a kernel needs a build with nvcc from CUDA 13: install the CUDA "
-      "Toolkit, put nvcc on PATH and run make again. check, reference, examples and gradcheck work "
-      "without it",
+      "Toolkit, put nvcc on PATH and build again. The other commands work without it",
       path.string()));
 }
 
@@ -108,15 +113,20 @@ class CudaSubject : public Subject {
       execution.hung = status == Reply::Status::hung;
       if (status == Reply::Status::not_run) {
         execution.not_run = message;
+      } else if (status == Reply::Status::refused) {
+        execution.refusal = message;
+        fail("refused a problem that it declares, " + message);
       } else {
-        fail(message);
+        fail(message + (execution.hung ? kHangAdvice : ""));
       }
     } catch (const protocol::TimedOut&) {
       execution.hung = true;
-      fail(fmt::format("no answer within {:g} s", request.seconds));
+      fail(fmt::format("no answer within {:g} s{}", request.seconds, kHangAdvice));
     } catch (const protocol::Broken&) {
-      fail("the library " + worker_->post_mortem());
+      const std::string end = worker_->post_mortem();
+      fail("the library " + end + (end.starts_with("called") ? kExitAdvice : kCrashAdvice));
     }
+    execution.stopped = true;
     worker_.reset();  // after an error, a CUDA context is of no more use
     return false;
   }

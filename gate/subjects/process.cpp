@@ -1,5 +1,6 @@
 #include "gate/subjects/process.hpp"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <spawn.h>
 #include <sys/socket.h>
@@ -13,6 +14,41 @@
 #include "gate/subjects/subject.hpp"
 
 namespace attncheck {
+namespace {
+
+/// Each pair is a descriptor of this process, and the one that it becomes. Returns an errno.
+int spawn(pid_t& pid, std::vector<std::string>& command,
+          std::initializer_list<std::pair<int, int>> descriptors) {
+  std::vector<char*> arguments;
+  arguments.reserve(command.size() + 1);
+  for (std::string& word : command) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  for (const auto& [from, to] : descriptors) posix_spawn_file_actions_adddup2(&actions, from, to);
+  const int error = posix_spawnp(&pid, arguments[0], &actions, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&actions);
+  return error;
+}
+
+}  // namespace
+
+ProgramResult run_program(std::vector<std::string> command) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw Unavailable("cannot open a pipe");
+  pid_t pid = 0;
+  const int error = spawn(pid, command, {{ends[1], STDOUT_FILENO}, {ends[1], STDERR_FILENO}});
+  close(ends[1]);
+  ProgramResult result;
+  std::array<char, 4096> piece{};
+  for (ssize_t n = 0; (n = read(ends[0], piece.data(), piece.size())) > 0;)
+    result.output.append(piece.data(), n);
+  close(ends[0]);
+  int status = 0;
+  result.succeeded = error == 0 && waitpid(pid, &status, 0) == pid && status == 0;
+  return result;
+}
 
 std::filesystem::path beside_program(const std::filesystem::path& name) {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
@@ -23,17 +59,8 @@ WorkerProcess::WorkerProcess(std::vector<std::string> command) {
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw Unavailable("cannot open a socket for the worker process");
   }
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], protocol::kWorkerSocket);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  const int error = posix_spawn(&pid_, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
+  const int error =
+      spawn(pid_, command, {{ends[1], protocol::kWorkerSocket}, {STDERR_FILENO, STDOUT_FILENO}});
   close(ends[1]);
   if (error != 0) {
     close(ends[0]);

@@ -13,6 +13,14 @@ namespace attncheck {
 /// A file that was built beside the running program.
 std::filesystem::path beside_program(const std::filesystem::path& name);
 
+struct ProgramResult {
+  bool succeeded = false;
+  std::string output;  // and its errors
+};
+
+/// Runs a program to its end, without a shell. It is looked for on PATH.
+ProgramResult run_program(std::vector<std::string> command);
+
 /// A worker, started with exec and killed with this object. What it prints goes to standard error.
 class WorkerProcess {
  public:

@@ -69,7 +69,7 @@ struct Request {
 };
 
 struct Reply {
-  enum class Status : std::uint8_t { done, failed, hung, not_run };
+  enum class Status : std::uint8_t { done, failed, refused, hung, not_run };
 
   Status status = Status::done;
   int splits = 0;

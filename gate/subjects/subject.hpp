@@ -33,8 +33,11 @@ struct Conditions {
 
 struct Execution {
   Observed outputs;
-  std::vector<Finding> findings;       // the subject's faults, apart from wrong numbers
-  std::optional<std::string> not_run;  // why it could not be run, through no fault of its own
+  std::vector<Finding> findings;           // the subject's faults, apart from wrong numbers
+  std::optional<std::string> not_run;      // why it could not be run, through no fault of its own
+  std::optional<std::string> refusal;      // what it said, if it refused; that is a finding too
+  std::optional<std::string> unsupported;  // or what it said, if it is allowed to decline
+  bool stopped = false;                    // before the end of a pass
   bool hung = false;
   std::vector<std::string> kernels;
   Index splits = 0;

@@ -6,7 +6,7 @@ add_library(attncheck_emulator STATIC
   instructions/control.cpp instructions/conversion.cpp instructions/exchange.cpp
   instructions/families.cpp instructions/floating.cpp instructions/half_arithmetic.cpp
   instructions/integer.cpp instructions/logic.cpp instructions/matrix.cpp instructions/memory.cpp
-  instructions/move.cpp)
+  instructions/move.cpp instructions/wmma.cpp)
 # Highway's AVX2 target also asks for AES and CLMUL, which x86-64-v3 lacks and nothing here uses.
 target_compile_definitions(attncheck_emulator PRIVATE HWY_DISABLE_PCLMUL_AES)
 target_link_libraries(attncheck_emulator PUBLIC attncheck_options PRIVATE PkgConfig::hwy)
@@ -22,8 +22,8 @@ set(exports ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
 write_runtime_stubs(${CUDA_cudart_LIBRARY} ${stubs} ${exports})
 
 add_library(attncheck_standin SHARED ${stubs}
-  runtime/device_api.cpp runtime/fatbin.cpp runtime/kernel_api.cpp runtime/memory_api.cpp
-  runtime/runtime.cpp)
+  runtime/device_api.cpp runtime/fatbin.cpp runtime/kernel_api.cpp runtime/library_api.cpp
+  runtime/memory_api.cpp runtime/runtime.cpp)
 set_target_properties(attncheck_standin PROPERTIES
   OUTPUT_NAME cudart SOVERSION ${CUDAToolkit_VERSION_MAJOR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulator)

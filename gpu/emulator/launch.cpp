@@ -10,6 +10,26 @@
 
 namespace ptxemu {
 
+bool has_valid_shape(const Launch& launch) {
+  const auto fits = [](Dim3 size, Dim3 most) {
+    return size.count() > 0 && size.x <= most.x && size.y <= most.y && size.z <= most.z;
+  };
+  return fits(launch.grid, kLargestGrid) && fits(launch.block, kLargestBlock) &&
+         launch.block.count() <= kMostThreads;
+}
+
+std::optional<std::string> why_refused(const Program& program, const Launch& launch,
+                                       std::size_t shared_limit) {
+  if (!has_valid_shape(launch)) return "its grid or block is empty, or too large";
+  if (program.max_threads != 0 && launch.block.count() > program.max_threads) {
+    return fmt::format("the kernel takes at most {} threads", program.max_threads);
+  }
+  const std::size_t shared = program.static_shared_bytes + launch.dynamic_shared_bytes;
+  if (shared > shared_limit)
+    return fmt::format("it needs {} bytes of shared memory, and may have {}", shared, shared_limit);
+  return std::nullopt;
+}
+
 void run_kernel(const Program& program, const Launch& launch, GlobalMemory& memory,
                 std::span<const void* const> arguments) {
   if (arguments.size() != program.parameters.size()) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <span>
 
 #include "gpu/emulator/memory.hpp"
@@ -20,6 +21,18 @@ struct Launch {
   u64 schedule_seed = 0;
   Clock::time_point deadline = Clock::time_point::max();
 };
+
+// An A100's limits.
+inline constexpr Dim3 kLargestGrid{INT32_MAX, 65535, 65535};
+inline constexpr Dim3 kLargestBlock{1024, 1024, 64};
+inline constexpr u32 kMostThreads = 1024;
+inline constexpr std::size_t kMostSharedBytes = std::size_t{163} << 10;  // once a kernel opts in
+
+bool has_valid_shape(const Launch& launch);
+
+/// Why a device would not start it. `shared_limit` is for static and dynamic memory together.
+std::optional<std::string> why_refused(const Program& program, const Launch& launch,
+                                       std::size_t shared_limit);
 
 /// Runs a kernel to its end, a block at a time. `arguments` has a pointer to each parameter.
 /// Throws Fault, Timeout or Unmodelled, saying where the kernel was.

@@ -69,6 +69,13 @@ cudaError_t __cudaGetKernel(const void** kernel, const void* stub) {
   return error;
 }
 
+cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library, const char* name) {
+  const cudaError_t error = RUNTIME(cudaLibraryGetKernel)(kernel, library, name);
+  const std::scoped_lock lock(state().mutex);
+  if (error == cudaSuccess) state().names[*kernel] = ptxemu::readable_name(name);
+  return error;
+}
+
 // Six calls with one signature, and two with another.
 #define WATCH_LAUNCH(function)                                                                     \
   cudaError_t function(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared, \

@@ -10,9 +10,28 @@
 
 namespace attncheck::worker {
 
+namespace {
+
+std::string_view advice_on(std::string_view error) {
+  const auto has = [&](std::string_view part) {
+    return error.find(part) != std::string_view::npos;
+  };
+  if (has("libcudart.so."))
+    return ". It is built for another CUDA: rebuild it with nvcc 13, or give --kernel its source";
+  if (has("libtorch") || has("libc10"))
+    return ". Give --kernel its source, which is then built without PyTorch";
+  if (has("undefined symbol: cublas")) return ". Add --nvcc=-lcublas; cuBLAS runs only on a GPU";
+  return has("undefined symbol") ? ". Add the file that defines it with --source" : "";
+}
+
+}  // namespace
+
 Library load_library(const std::string& path) {
   void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (handle == nullptr) throw BadLibrary(fmt::format("cannot load the kernel: {}", dlerror()));
+  if (handle == nullptr) {
+    const std::string error = dlerror();
+    throw BadLibrary(fmt::format("cannot load the kernel: {}{}", error, advice_on(error)));
+  }
   const auto find = [&]<class Function>(Function& to, const char* name, bool required) {
     to = reinterpret_cast<Function>(dlsym(handle, name));
     if (to == nullptr && required) {

@@ -59,7 +59,7 @@ void serve_one(const protocol::Channel& channel, const Library& library) {
 }  // namespace
 }  // namespace attncheck::worker
 
-// An exception from the subject must abort the process, which is how the gate learns of it.
+// An exception that the subject is not expected to throw aborts the process, and so the case.
 int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   namespace worker = attncheck::worker;
   if (argc < 2) {

@@ -119,7 +119,8 @@ void check_emulator(double seconds) {
 }
 
 /// Throws at the first sign, from the most telling down, that the pass went wrong.
-void check_outcome(int returned, cudaError_t on_device, const LaunchLog& log) {
+void check_outcome(const std::optional<std::string>& refusal, cudaError_t on_device,
+                   const LaunchLog& log) {
   // A kernel's fault is also what later launches return, so it comes first.
   if (on_device != cudaSuccess) throw Stop(Status::failed, error_text(on_device));
   if (log.error != cudaSuccess) {
@@ -130,14 +131,23 @@ void check_outcome(int returned, cudaError_t on_device, const LaunchLog& log) {
         wrong_gpu ? Status::not_run : Status::failed,
         fmt::format("the launch of {} failed: {}", log.refused_kernel, error_text(log.error)));
   }
-  if (returned != 0) {
-    throw Stop(Status::failed,
-               fmt::format("refused a problem that it declares, with status {}", returned));
-  }
+  if (refusal) throw Stop(Status::refused, *refusal);
   if (!log.kernels.empty()) return;
-  if (is_emulated()) throw Stop(Status::failed, "no kernel was launched");
+  if (is_emulated())
+    throw Stop(Status::failed, "no kernel was launched; return anything but 0 to refuse a problem");
   throw Stop(Status::not_run,
              "no launch was seen; those of graphs, libraries and the driver API are not");
+}
+
+/// Returns how it refused, if it did.
+std::optional<std::string> call_subject(const Library& library, bool backward,
+                                        const attncheck_call& call) {
+  try {
+    const int status = (backward ? library.backward : library.forward)(&call);
+    return status == 0 ? std::nullopt : std::optional(fmt::format("with status {}", status));
+  } catch (const std::exception& error) {  // a failed TORCH_CHECK, say
+    return fmt::format("saying: {}", error.what());
+  }
 }
 
 void attempt(const Library& library, const protocol::Request& request, protocol::Buffers& buffers,
@@ -158,12 +168,12 @@ void attempt(const Library& library, const protocol::Request& request, protocol:
   check(RUNTIME(cudaDeviceSynchronize)(), "prepare the device");
 
   take_launch_log();
-  const int returned = (request.backward ? library.backward : library.forward)(&call);
+  const std::optional<std::string> refusal = call_subject(library, request.backward, call);
   const cudaError_t on_device = RUNTIME(cudaDeviceSynchronize)();
   const LaunchLog log = take_launch_log();
   result.kernels = log.kernels;
   if (is_emulated()) check_emulator(request.seconds);
-  check_outcome(returned, on_device, log);
+  check_outcome(refusal, on_device, log);
   RUNTIME(cudaGetLastError)();  // a harmless error must not leak into the next case
 
   workspace.check_guards();

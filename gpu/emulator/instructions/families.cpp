@@ -29,7 +29,7 @@ DecoderTable all_decoders() {
   for (const auto family :
        {logic_instructions, comparison_instructions, conversion_instructions, move_instructions,
         memory_instructions, atomic_instructions, async_copy_instructions, exchange_instructions,
-        matrix_instructions, control_instructions}) {
+        matrix_instructions, wmma_instructions, control_instructions}) {
     all.merge(family());
   }
   return all;

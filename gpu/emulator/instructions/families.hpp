@@ -26,6 +26,7 @@ DecoderTable atomic_instructions();
 DecoderTable async_copy_instructions();
 DecoderTable exchange_instructions();
 DecoderTable matrix_instructions();
+DecoderTable wmma_instructions();
 DecoderTable control_instructions();
 
 /// Throws Unmodelled for an unknown opcode.

@@ -3,6 +3,8 @@
 // For 16-bit types a register is an 8x8 matrix: lane 4g + t holds row g, columns 2t and 2t + 1. So
 // a plane, read as 64 halves, is that matrix in row-major order.
 
+#include "gpu/emulator/instructions/matrix.hpp"
+
 #include <cstring>
 
 #include "gpu/emulator/instructions/addressing.hpp"
@@ -130,15 +132,6 @@ void mma(Warp& warp, const Op& op, Mask /*active*/) {
   }
 }
 
-Op aligned_op(Decoding& d, std::size_t operands) {
-  Decoding::require(d.take("sync") && d.take("aligned"));
-  d.expect_operands(operands);
-  d.guard_by_branch();
-  Op op;
-  op.flow = Flow::aligned;
-  return op;
-}
-
 void decode_mma(Decoding& d) {
   Op op = aligned_op(d, 4);
   Decoding::require(d.take("row") && d.take("col"));
@@ -149,12 +142,7 @@ void decode_mma(Decoding& d) {
   Decoding::require(accumulator == Type::f32 || (accumulator == Type::f16 && input == Type::f16));
   Decoding::require(depth != (input == Type::tf32 ? 16 : 4));
 
-  switch (input) {
-    case Type::f16: op.run = mma<Type::f16>; break;
-    case Type::bf16: op.run = mma<Type::bf16>; break;
-    case Type::tf32: op.run = mma<Type::tf32>; break;
-    default: Decoding::reject();
-  }
+  op.run = mma_handler(input);
   op.immediate = static_cast<s64>(depth);
   const std::size_t b_words = depth * bytes_of(input) / 16;
   const std::size_t c_words = bytes_of(accumulator);
@@ -185,6 +173,24 @@ void decode_movmatrix(Decoding& d) {
 }
 
 }  // namespace
+
+Op aligned_op(Decoding& d, std::size_t operands) {
+  Decoding::require(d.take("sync") && d.take("aligned"));
+  d.expect_operands(operands);
+  d.guard_by_branch();
+  Op op;
+  op.flow = Flow::aligned;
+  return op;
+}
+
+Handler mma_handler(Type input) {
+  switch (input) {
+    case Type::f16: return mma<Type::f16>;
+    case Type::bf16: return mma<Type::bf16>;
+    case Type::tf32: return mma<Type::tf32>;
+    default: Decoding::reject();
+  }
+}
 
 DecoderTable matrix_instructions() {
   return {{"mma", decode_mma}, {"ldmatrix", decode_ldmatrix}, {"movmatrix", decode_movmatrix}};

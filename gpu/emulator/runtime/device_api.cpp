@@ -68,6 +68,8 @@ ErrorText describe(cudaError_t error) {
     case cudaErrorInvalidDevice: return {"cudaErrorInvalidDevice", "invalid device ordinal"};
     case cudaErrorInvalidDeviceFunction:
       return {"cudaErrorInvalidDeviceFunction", "invalid device function"};
+    case cudaErrorFileNotFound: return {"cudaErrorFileNotFound", "file not found"};
+    case cudaErrorSymbolNotFound: return {"cudaErrorSymbolNotFound", "named symbol not found"};
     case cudaErrorLaunchFailure: return {"cudaErrorLaunchFailure", "the kernel faulted"};
     case cudaErrorLaunchTimeout: return {"cudaErrorLaunchTimeout", "the kernel timed out"};
     case cudaErrorNotSupported: return {"cudaErrorNotSupported", "not modelled by the emulator"};

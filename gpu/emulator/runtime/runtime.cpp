@@ -7,9 +7,10 @@
 namespace ptxemu {
 namespace {
 
-bool fits(dim3 size, const int* limits) {
-  const auto within = [](unsigned n, int limit) { return n >= 1 && n <= unsigned(limit); };
-  return within(size.x, limits[0]) && within(size.y, limits[1]) && within(size.z, limits[2]);
+void copy(Dim3 size, int* to) {
+  to[0] = int(size.x);
+  to[1] = int(size.y);
+  to[2] = int(size.z);
 }
 
 cudaDeviceProp a100() {
@@ -19,15 +20,14 @@ cudaDeviceProp a100() {
   p.major = 8;
   p.multiProcessorCount = 108;
   p.warpSize = kLanes;
-  p.maxThreadsPerBlock = p.maxThreadsDim[0] = p.maxThreadsDim[1] = 1024;
-  p.maxThreadsDim[2] = 64;
-  p.maxGridSize[0] = INT32_MAX;
-  p.maxGridSize[1] = p.maxGridSize[2] = 65535;
+  p.maxThreadsPerBlock = kMostThreads;
+  copy(kLargestBlock, p.maxThreadsDim);
+  copy(kLargestGrid, p.maxGridSize);
   p.maxThreadsPerMultiProcessor = 2048;
   p.maxBlocksPerMultiProcessor = 32;
   p.regsPerBlock = p.regsPerMultiprocessor = 65536;
   p.sharedMemPerBlock = 48 * kKiB;
-  p.sharedMemPerBlockOptin = 163 * kKiB;
+  p.sharedMemPerBlockOptin = kMostSharedBytes;
   p.sharedMemPerMultiprocessor = 164 * kKiB;
   p.totalConstMem = 64 * kKiB;
   p.l2CacheSize = 40 << 20;
@@ -114,23 +114,16 @@ cudaError_t Runtime::launch(const void* kernel, dim3 grid, dim3 block, void** ar
   if (fault != cudaSuccess) return cudaSuccess;
   const Program& program = program_of(found->second);
 
-  const cudaDeviceProp& device = device_properties();
   const Launch launch{.grid = {grid.x, grid.y, grid.z},
                       .block = {block.x, block.y, block.z},
                       .dynamic_shared_bytes = static_cast<u32>(shared_bytes),
                       .schedule_seed = settings_.schedule_seed + launches_++,
                       .deadline = deadline_};
-  if (!fits(grid, device.maxGridSize) || !fits(block, device.maxThreadsDim) ||
-      launch.block.count() > u64(device.maxThreadsPerBlock)) {
-    return cudaErrorInvalidConfiguration;
-  }
-  const bool too_many_threads =
-      program.max_threads != 0 && launch.block.count() > program.max_threads;
-  const bool too_much_shared =
-      found->second.shared_limit
-          ? shared_bytes > *found->second.shared_limit
-          : shared_bytes + program.static_shared_bytes > device.sharedMemPerBlock;
-  if (too_many_threads || too_much_shared) return cudaErrorInvalidValue;
+  if (!has_valid_shape(launch)) return cudaErrorInvalidConfiguration;
+  const std::optional<std::size_t>& opted = found->second.shared_limit;
+  const std::size_t limit =
+      opted ? *opted + program.static_shared_bytes : device_properties().sharedMemPerBlock;
+  if (shared_bytes > limit || why_refused(program, launch, limit)) return cudaErrorInvalidValue;
 
   run_kernel(program, launch, memory, {arguments, program.parameters.size()});
   return cudaSuccess;

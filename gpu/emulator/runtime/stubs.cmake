@@ -18,6 +18,11 @@ function(write_runtime_stubs real_runtime source version_script)
     endif()
   endforeach()
   file(CONFIGURE OUTPUT ${source} CONTENT "${text}}\n" @ONLY)
+  # To come before the real cuBLAS and cuDNN, a symbol needs their version.
+  set(major ${CUDAToolkit_VERSION_MAJOR})
   file(CONFIGURE OUTPUT ${version_script} CONTENT
-       "libcudart.so.${CUDAToolkit_VERSION_MAJOR} { global: cuda*; __cuda*; ptxemu_*; local: *; };\n")
+       "libcudart.so.${major} { global: cuda*; __cuda*; ptxemu_*; local: *; };
+        libcublas.so.${major} { cublasCreate_v2; };
+        libcublasLt.so.${major} { cublasLtCreate; };
+        libcudnn.so.9 { cudnnCreate; };\n")
 endfunction()

@@ -1,0 +1,21 @@
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG QUIET)
+if(NOT nanobind_FOUND)
+  message(FATAL_ERROR "The Python package needs nanobind: ${Python_EXECUTABLE} -m pip install nanobind")
+endif()
+
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
+  native/arrays.cpp native/emulator.cpp native/function.cpp native/module.cpp native/saved.cpp)
+target_compile_definitions(_core PRIVATE ATTNCHECK_VERSION="${PROJECT_VERSION}")
+target_link_libraries(_core PRIVATE attncheck_gate attncheck_emulator)
+
+# The program finds the rest beside itself.
+install(TARGETS _core LIBRARY DESTINATION attncheck)
+install(TARGETS attncheck RUNTIME DESTINATION attncheck/bin)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION attncheck/bin)
+install(DIRECTORY attncheck DESTINATION . PATTERN __pycache__ EXCLUDE)
+if(ATTNCHECK_HAVE_CUDA)
+  install(TARGETS attncheck-worker attncheck-fa2 DESTINATION attncheck/bin)
+  install(TARGETS attncheck_standin LIBRARY DESTINATION attncheck/bin/emulator NAMELINK_SKIP)
+endif()

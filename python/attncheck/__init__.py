@@ -1,0 +1,26 @@
+"""Judges attention kernels against a high-precision oracle: bug, or rounding?"""
+
+from attncheck import _processor  # noqa: F401  It must come before the extension is loaded.
+
+# isort: split
+from attncheck import emulator
+from attncheck._core import InputError
+from attncheck._core import version as __version__
+from attncheck._report import CaseResult, Report
+from attncheck._saved import Reference, assert_close, check, reference
+from attncheck._verify import as_test, list_cases, verify
+
+__all__ = [
+    "CaseResult",
+    "InputError",
+    "Reference",
+    "Report",
+    "__version__",
+    "as_test",
+    "assert_close",
+    "check",
+    "emulator",
+    "list_cases",
+    "reference",
+    "verify",
+]

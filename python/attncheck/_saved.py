@@ -1,0 +1,113 @@
+"""Judges tensors that the caller has, and gives their true values."""
+
+import math
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from attncheck import _core
+from attncheck._arrays import is_numpy_bf16, on_host, type_name
+from attncheck._report import Report
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Profile = Literal["strict", "relaxed", "loose", "half"]
+
+
+class Conventions(TypedDict, total=False):
+    lse_base: Literal["e", "2", 2]
+    empty_lse: float
+    alibi_lse: Literal["distance", "key"]
+
+
+class Problem(Conventions, total=False):
+    """The further inputs and the problem options, named as in a tensor file and on the command line."""
+
+    do: Any
+    mask: Any
+    bias: Any
+    alibi_slopes: Any
+    cu_seqlens_q: Any
+    cu_seqlens_k: Any
+    layout: Literal["bshd", "bhsd"] | None
+    causal: Literal["none", "bottom-right", "top-left"] | bool | None
+    scale: float | None
+    window: tuple[int, int]
+    softcap: float
+    dtype: Any
+    profile: Profile
+
+
+class Outputs(Problem, total=False):
+    o: Any
+    lse: Any
+    dq: Any
+    dk: Any
+    dv: Any
+
+
+CONVENTIONS: dict[str, Any] = {"lse_base": "e", "empty_lse": -math.inf, "alibi_lse": "distance"}
+OPTIONS: dict[str, Any] = CONVENTIONS | {
+    "layout": None,
+    "causal": "none",
+    "scale": None,
+    "window": (-1, -1),
+    "softcap": 0.0,
+    "dtype": None,
+    "profile": "strict",
+}
+
+
+class Reference(dict[str, NDArray[np.float64]]):
+    """o, lse, dq, dk and dv, and o_bound and so on. They are attributes too."""
+
+    def __getattr__(self, name: str) -> NDArray[np.float64]:
+        if name not in self:
+            raise AttributeError(f"there is no {name}; there are {', '.join(self)}")
+        return self[name]
+
+
+def _split(given: dict[str, Any], known: frozenset[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Into tensors and options."""
+    if unknown := given.keys() - known - {"q", "k", "v"}:
+        raise TypeError(
+            f"unexpected keyword {min(unknown)!r}; there are {', '.join(sorted(known))}"
+        )
+    for name in "qkv":
+        if given[name] is None:
+            raise TypeError(f"'{name}' must be a tensor, not None")
+    given = {name: value for name, value in given.items() if value is not None}
+    tensors = {name: value for name, value in given.items() if name not in OPTIONS}
+    options = {name: given.get(name, default) for name, default in OPTIONS.items()}
+    if isinstance(options["causal"], bool):  # True is what it is to flash_attn_func
+        options["causal"] = "bottom-right" if options["causal"] else "none"
+    if options["dtype"] is not None:
+        options["dtype"] = type_name(options["dtype"])
+    options["lse_base"] = str(options["lse_base"])
+    options["bf16"] = [name for name, tensor in tensors.items() if is_numpy_bf16(tensor)]
+    return {name: on_host(name, tensor) for name, tensor in tensors.items()}, options
+
+
+def check(q: Any, k: Any, v: Any, **given: "Unpack[Outputs]") -> Report:
+    """Judges the outputs that are given, as `attncheck check` does."""
+    tensors, options = _split({"q": q, "k": k, "v": v, **given}, Outputs.__optional_keys__)
+    return Report(*_core.check(tensors, options))
+
+
+def assert_close(q: Any, k: Any, v: Any, **given: "Unpack[Outputs]") -> Report:
+    """Raises AssertionError unless check() passes. Undecided is not a pass."""
+    __tracebackhide__ = True
+    report = check(q, k, v, **given)
+    if not report.passed:
+        raise AssertionError(str(report))
+    return report
+
+
+def reference(
+    q: Any, k: Any, v: Any, *, bounds: bool = False, **given: "Unpack[Problem]"
+) -> Reference:
+    """The true values in float64, in the inputs' layout. With `do`, the gradients too."""
+    tensors, options = _split({"q": q, "k": k, "v": v, **given}, Problem.__optional_keys__)
+    return Reference(_core.reference(tensors, options, bounds))

@@ -1,0 +1,161 @@
+// Loads PTX, and launches its kernels in the emulator on copies of the caller's arrays.
+
+#include <cstring>
+
+#include "gpu/emulator/errors.hpp"
+#include "gpu/emulator/launch.hpp"
+#include "gpu/emulator/module.hpp"
+#include "python/native/binding.hpp"
+
+namespace attncheck::python {
+namespace {
+
+using Writable = nb::ndarray<nb::device::cpu>;
+using Sizes = std::vector<std::uint32_t>;
+
+/// The host memory behind the arrays of one launch. Arrays that overlap share one allocation, which
+/// ends where they do, so that an access past them faults.
+class Mirror {
+ public:
+  explicit Mirror(ptxemu::GlobalMemory& memory) : memory_(memory) {}
+  Mirror(const Mirror&) = delete;
+  Mirror(Mirror&&) = delete;
+  Mirror& operator=(const Mirror&) = delete;
+  Mirror& operator=(Mirror&&) = delete;
+  ~Mirror() {
+    for (const auto& [begin, span] : spans_) memory_.release(span.address);
+  }
+
+  void add(const Writable& array) {
+    if (array.size() == 0) return;
+    auto* begin = static_cast<std::byte*>(array.data());
+    std::byte* end = begin + array.itemsize();
+    for (std::size_t axis = 0; axis < array.ndim(); ++axis) {
+      const Index reach =
+          Index(array.shape(axis) - 1) * array.stride(axis) * Index(array.itemsize());
+      (reach < 0 ? begin : end) += reach;
+    }
+    std::erase_if(spans_, [&](const auto& entry) {
+      const bool overlaps = entry.first < end && begin < entry.second.end;
+      if (overlaps) {
+        begin = std::min(begin, entry.first);
+        end = std::max(end, entry.second.end);
+      }
+      return overlaps;
+    });
+    spans_[begin] = {end};
+  }
+
+  void upload() {
+    for (auto& [begin, span] : spans_) {
+      span.address = memory_.allocate(span.end - begin);
+      if (span.address == 0) throw std::bad_alloc();
+      std::memcpy(memory_.find(span.address, span.end - begin), begin, span.end - begin);
+    }
+  }
+
+  void download() const {
+    for (const auto& [begin, span] : spans_)
+      std::memcpy(begin, memory_.find(span.address, span.end - begin), span.end - begin);
+  }
+
+  [[nodiscard]] std::uint64_t address_of(const Writable& array) const {
+    if (array.size() == 0) return 0;
+    auto* data = static_cast<std::byte*>(array.data());
+    const auto& [begin, span] = *std::prev(spans_.upper_bound(data));
+    return span.address + (data - begin);
+  }
+
+ private:
+  struct Span {
+    std::byte* end = nullptr;
+    std::uint64_t address = 0;
+  };
+
+  ptxemu::GlobalMemory& memory_;
+  std::map<std::byte*, Span> spans_;
+};
+
+class PtxModule {
+ public:
+  explicit PtxModule(std::string text) : module_(std::move(text), memory_) {}
+
+  [[nodiscard]] std::vector<std::string> kernels() const {
+    std::vector<std::string> names;
+    for (const auto& [name, function] : module_.syntax().functions) {
+      if (function.is_kernel) names.emplace_back(name);
+    }
+    return names;
+  }
+
+  std::vector<std::size_t> parameter_bytes(const std::string& name) {
+    const std::vector<ptxemu::Parameter>& parameters = program(name).parameters;
+    std::vector<std::size_t> bytes(parameters.size());
+    std::ranges::transform(parameters, bytes.begin(), &ptxemu::Parameter::bytes);
+    return bytes;
+  }
+
+  /// Each argument is an array, or the bytes of its parameter.
+  void launch(const std::string& name, const Sizes& grid, const Sizes& block,
+              const std::vector<nb::object>& arguments, std::uint32_t shared_bytes,
+              std::uint64_t seed, double seconds) {
+    const ptxemu::Program& code = program(name);
+    const auto allowed = std::chrono::duration<double>(seconds);
+    const ptxemu::Launch launch{
+        .grid = {grid.at(0), grid.at(1), grid.at(2)},
+        .block = {block.at(0), block.at(1), block.at(2)},
+        .dynamic_shared_bytes = shared_bytes,
+        .schedule_seed = seed,
+        .deadline =
+            ptxemu::Clock::now() + std::chrono::duration_cast<ptxemu::Clock::duration>(allowed)};
+    if (const auto why = ptxemu::why_refused(code, launch, ptxemu::kMostSharedBytes)) {
+      throw ptxemu::Fault("the launch of {} is refused: {}", name, *why);
+    }
+
+    Mirror mirror(memory_);
+    std::map<std::size_t, Writable> arrays;
+    for (std::size_t n = 0; n < arguments.size(); ++n) {
+      if (nb::isinstance<nb::bytes>(arguments[n])) continue;
+      if (!nb::try_cast(arguments[n], arrays[n], false))
+        throw InputError("argument {} is no number, and no writable array on the CPU", n);
+      mirror.add(arrays[n]);
+    }
+    mirror.upload();
+    std::vector<std::uint64_t> addresses(arguments.size());
+    std::vector<const void*> pointers(arguments.size());
+    for (std::size_t n = 0; n < arguments.size(); ++n) {
+      const bool is_array = arrays.contains(n);
+      if (is_array) addresses[n] = mirror.address_of(arrays[n]);
+      pointers[n] = is_array ? &addresses[n] : nb::borrow<nb::bytes>(arguments[n]).data();
+      const std::size_t bytes = is_array ? sizeof addresses[n] : nb::len(arguments[n]);
+      if (bytes != code.parameters.at(n).bytes)
+        throw InputError("argument {} has {} bytes, but its parameter {}", n, bytes,
+                         code.parameters[n].bytes);
+    }
+    ptxemu::run_kernel(code, launch, memory_, pointers);
+    mirror.download();
+  }
+
+ private:
+  const ptxemu::Program& program(const std::string& name) {
+    return module_.kernel(name, ptxemu::Fusion::fused);
+  }
+
+  ptxemu::GlobalMemory memory_;
+  ptxemu::Module module_;
+};
+
+}  // namespace
+
+void bind_emulator(nb::module_& module) {
+  // Later ones are tried first.
+  const nb::exception<ptxemu::Error> fault(module, "KernelFault", PyExc_RuntimeError);
+  const nb::exception<ptxemu::Unmodelled> unmodelled(module, "Unmodelled", PyExc_RuntimeError);
+  nb::class_<PtxModule>(module, "PtxModule")
+      .def(nb::init<std::string>())
+      .def("kernels", &PtxModule::kernels)
+      .def("parameter_bytes", &PtxModule::parameter_bytes)
+      .def("launch", &PtxModule::launch);
+}
+
+}  // namespace attncheck::python

@@ -1,0 +1,40 @@
+#include "python/native/binding.hpp"
+#include "results/report_json.hpp"
+#include "results/text.hpp"
+
+namespace attncheck::python {
+
+Conventions conventions_in(const nb::dict& options) {
+  const auto either = [&](const char* name, const char* usual, const char* other) {
+    const auto value = option<std::string>(options, name);
+    if (value != usual && value != other)
+      throw InputError("{} must be '{}' or '{}', not '{}'", name, usual, other, value);
+    return value == other;
+  };
+  const auto empty = option<double>(options, "empty_lse");
+  if (empty != 0 && !std::isinf(empty))
+    throw InputError("empty_lse must be -inf, inf or 0, not {}", empty);
+  return {.lse_base_2 = either("lse_base", "e", "2"),
+          .empty_row_lse = empty,
+          .alibi_by_key = either("alibi_lse", "distance", "key")};
+}
+
+Profile profile_in(const nb::dict& options) {
+  return choose("profile", option<std::string>(options, "profile"), kProfiles);
+}
+
+std::pair<std::string, std::string> render(Report report) {
+  report.versions["attncheck"] = ATTNCHECK_VERSION;
+  return {report_json(report), format_report(report, false)};
+}
+
+}  // namespace attncheck::python
+
+NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the macro's own
+  namespace python = attncheck::python;
+  const nanobind::exception<attncheck::InputError> error(module, "InputError", PyExc_ValueError);
+  module.attr("version") = ATTNCHECK_VERSION;
+  python::bind_saved(module);
+  python::bind_function(module);
+  python::bind_emulator(module);
+}

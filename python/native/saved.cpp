@@ -1,0 +1,74 @@
+// assert_close() and reference(): tensors that the caller has.
+
+#include "gate/saved.hpp"
+
+#include "cases/files/writers.hpp"
+#include "gate/judge/judge.hpp"
+#include "python/native/binding.hpp"
+
+namespace attncheck::python {
+namespace {
+
+using Tensors = std::map<std::string, AnyArray>;
+using Name = std::optional<std::string>;
+
+/// `bf16` names the tensors of 16-bit integers that stand for that type. Without bounds, float64
+/// inputs need no kernel type.
+ProblemFile read(const Tensors& tensors, const nb::dict& options, bool bounded) {
+  Arrays arrays;
+  for (const auto& [name, tensor] : tensors) arrays[name] = to_array(name, tensor);
+  for (const auto& name : option<std::vector<std::string>>(options, "bf16"))
+    arrays.at(name).element = Element::bf16;
+
+  const auto [left, right] = option<std::pair<Index, Index>>(options, "window");
+  FileOptions file{.causal = choose("causal", option<std::string>(options, "causal"), kCausals),
+                   .scale = option<std::optional<double>>(options, "scale"),
+                   .window = {left, right},
+                   .softcap = option<double>(options, "softcap")};
+  if (const auto name = option<Name>(options, "layout"))
+    file.layout = choose("layout", *name, kLayouts);
+  if (const auto name = option<Name>(options, "dtype"))
+    file.dtype = choose("dtype", *name, kKernelTypes);
+  if (!bounded && !file.dtype && arrays.at("q").element == Element::fp64) file.dtype = DType::fp64;
+  return read_problem(std::move(arrays), file);
+}
+
+std::pair<std::string, std::string> check(const Tensors& tensors, const nb::dict& options) {
+  const ProblemFile file = read(tensors, options, true);
+  const Conventions conventions = conventions_in(options);
+  Report report{.command = "check", .subject = "tensors", .profile = profile_in(options)};
+  report.device.name = "given outputs; no kernel was run";
+  const nb::gil_scoped_release unlocked;
+  report.cases.push_back(judge_saved(file, conventions, report.profile));
+  return render(std::move(report));
+}
+
+nb::dict reference(const Tensors& tensors, const nb::dict& options, bool bounded) {
+  const ProblemFile file = read(tensors, options, bounded);
+  const Conventions conventions = conventions_in(options);
+  const Profile profile = profile_in(options);
+  Arrays arrays;
+  {
+    const nb::gil_scoped_release unlocked;
+    Reference found = bounded ? bounded_attention(file.problem, file.inputs, profile)
+                              : Reference{fast_attention(file.problem, file.inputs)};
+    apply_conventions(file.problem, conventions, found);
+    arrays = output_arrays(file, found.values, "");
+    if (bounded) arrays.merge(output_arrays(file, found.bounds, "_bound"));
+  }
+  nb::dict result;
+  for (const auto& [name, array] : arrays) {
+    const std::span values(reinterpret_cast<const double*>(array.bytes.data()), array.size());
+    result[name.c_str()] = to_numpy(values, array.shape);
+  }
+  return result;
+}
+
+}  // namespace
+
+void bind_saved(nb::module_& module) {
+  module.def("check", check);
+  module.def("reference", reference);
+}
+
+}  // namespace attncheck::python
