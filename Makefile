@@ -2,6 +2,7 @@ BUILD ?= build
 # What is worth keeping between checkouts: the tests' Python packages and clang-tidy's results.
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/attncheck
 CMAKE_FLAGS ?=
+SECONDS ?= 60
 
 VENV := $(CACHE)/venv
 PYTHON := $(VENV)/bin/python
@@ -11,10 +12,12 @@ CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 	-DCMAKE_CUDA_COMPILER_LAUNCHER=$$(command -v ccache) $(CMAKE_FLAGS)
 SOURCES = $(wildcard $(shell git ls-files -co --exclude-standard '*.h' '*.hpp' '*.cpp' '*.cuh' '*.cu'))
 
+record_subject = $(PYTHON) $(2) >results/recorded/$(1).txt || [ $$? = 1 ]
+
 # Lets checkouts in different folders share compiled files.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build run test test-build lint format record record-audit clean
+.PHONY: build run test test-build lint format record record-audit record-subjects fuzz clean
 
 build:
 	@scripts/setup.sh build
@@ -60,5 +63,24 @@ record: build
 record-audit: build
 	$(BUILD)/attncheck audit --seed 1000 --runs 100000 --out results/recorded/audit
 
+# A status of 1 is a verdict too. The last command downloads flash-attn.
+record-subjects: export PYTHONPATH := $(BUILD)/package
+record-subjects: test-build
+	$(call record_subject,pytorch-math,examples/python/pytorch_sdpa.py math)
+	$(call record_subject,pytorch-flash,examples/python/pytorch_sdpa.py flash --profile loose)
+	$(call record_subject,triton,examples/python/triton_attention.py)
+	$(call record_subject,flash-attn,examples/flash_attn/run.py --suite ci)
+
+fuzz:
+	@scripts/setup.sh build
+	@scripts/setup.sh fuzz
+	@cmake -S . -B $(BUILD)-fuzz -G Ninja --log-level=WARNING -DATTNCHECK_TESTS=ON -DATTNCHECK_CUDA=OFF \
+		-DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_FLAGS_RELEASE=-O1 \
+		-DCMAKE_CXX_FLAGS='-gline-tables-only -fsanitize=fuzzer-no-link,address'
+	@cmake --build $(BUILD)-fuzz --target attncheck-fuzz
+	@mkdir -p $(CACHE)/corpus
+	ATTNCHECK_CORPUS=$(CACHE)/corpus $(BUILD)-fuzz/attncheck-fuzz $(CACHE)/corpus \
+		-max_total_time=$(SECONDS) -timeout=10 -artifact_prefix=$(BUILD)-fuzz/
+
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) $(BUILD)-fuzz $(BUILD)-wheel

@@ -25,9 +25,9 @@ void name_in(CaseResult& result, const std::vector<Explanation>& explanations, c
 
 /// Keeps the explanations that best predict what the subject does on a case's siblings. A real
 /// fault seldom has exactly the model's edges, so one that fails a sibling differently stays, as
-/// long as it reproduces as many other failures.
+/// long as it reproduces as many other failures, and the case itself is distinctive.
 std::vector<Explanation> confirm(const std::vector<Explanation>& found, const Case& c,
-                                 Subject& subject, const TrialOptions& options) {
+                                 bool distinctive, Subject& subject, const TrialOptions& options) {
   if (found.empty()) return {};
   std::vector<std::map<Agreement, int>> tallies(found.size());
   for (const Case& sibling : siblings(c, subject.info().capabilities)) {
@@ -41,7 +41,8 @@ std::vector<Explanation> confirm(const std::vector<Explanation>& found, const Ca
   std::map<int, std::vector<Explanation>> by_misses;
   for (std::size_t n = 0; n < found.size(); ++n) {
     const int misses = tallies[n][Agreement::wrong_differently];
-    if (tallies[n][Agreement::contradiction] == 0 && misses <= tallies[n][Agreement::wrong_alike]) {
+    const int allowed = distinctive ? tallies[n][Agreement::wrong_alike] : 0;
+    if (tallies[n][Agreement::contradiction] == 0 && misses <= allowed) {
       by_misses[misses].push_back(found[n]);
     }
   }
@@ -106,7 +107,8 @@ std::vector<Explanation> search_for_causes(const Trial& trial, Subject& subject,
   if (!trial.generated && !evidence.is_distinctive()) return {};
 
   std::vector<Explanation> found = evidence.explain();
-  if (trial.generated) found = confirm(found, *trial.generated, subject, options);
+  if (trial.generated)
+    found = confirm(found, *trial.generated, evidence.is_distinctive(), subject, options);
   name_in(result, found, *again.judge);
   return result.diagnosis.causes.empty() ? std::vector<Explanation>{} : found;
 }

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing, and says so.
-#   scripts/setup.sh build
+#   scripts/setup.sh build|fuzz
 #   scripts/setup.sh test|lint VENV
 set -euo pipefail
 here=$(dirname "$0")
@@ -47,12 +47,15 @@ case ${1:-} in
     # Only its C++ headers are used.
     install_python "$2" cute --no-deps nvidia-cutlass==4.2.0.0
     ;;
+  fuzz)
+    install_packages clang-22 doctest-dev libclang-rt-22-dev libomp-22-dev
+    ;;
   lint)
     install_packages clang-format-22 clang-tidy-22 libomp-22-dev
     install_python "$2" lint -r "$here/requirements-lint.txt"
     ;;
   *)
-    echo "usage: $0 build | test VENV | lint VENV" >&2
+    echo "usage: $0 build | fuzz | test VENV | lint VENV" >&2
     exit 2
     ;;
 esac

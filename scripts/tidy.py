@@ -89,9 +89,10 @@ def main() -> int:
     cache.mkdir(parents=True, exist_ok=True)
     version = subprocess.check_output([TIDY, "--version"], text=True)
     commands = {
-        Path(entry["file"]): entry["command"]
+        Path(entry["file"]).resolve(): entry["command"]
         for entry in json.loads((build / "compile_commands.json").read_text())
-        if not Path(entry["file"]).is_relative_to(build)
+        if Path(entry["file"]).is_relative_to(ROOT)
+        and not Path(entry["file"]).is_relative_to(build)
     }
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         clean = list(

@@ -7,6 +7,7 @@ add_executable(attncheck-tests
   gradcheck/gradcheck_test.cpp
   cases/case_test.cpp cases/relatives_test.cpp cases/suites_test.cpp
   results/model_test.cpp
+  fuzz/property_test.cpp fuzz/targets.cpp
   gate/audit_test.cpp gate/judge_test.cpp gate/model_test.cpp gate/place_test.cpp
   gate/placed_tensor_test.cpp
   gpu/emulator/decode_test.cpp gpu/emulator/floating_test.cpp gpu/emulator/harness.cpp
@@ -19,11 +20,27 @@ target_compile_definitions(attncheck-tests PRIVATE
 target_link_libraries(attncheck-tests PRIVATE
   attncheck_gate attncheck_emulator doctest::doctest OpenMP::OpenMP_CXX)
 
+# Only `make fuzz` links it, but every build checks it.
+add_library(attncheck_fuzzer OBJECT fuzz/fuzzer.cpp)
+target_link_libraries(attncheck_fuzzer PUBLIC attncheck_options)
+add_executable(attncheck-fuzz EXCLUDE_FROM_ALL fuzz/targets.cpp)
+target_link_libraries(attncheck-fuzz PRIVATE attncheck_fuzzer attncheck_cases attncheck_emulator)
+target_link_options(attncheck-fuzz PRIVATE -fsanitize=fuzzer)
+
 if(NOT ATTNCHECK_HAVE_CUDA)
   return()
 endif()
 
 add_subject(test-subject gate/plain_subject.cu)
+
+add_executable(test-wmma gpu/emulator/wmma_witness.cu)
+add_executable(test-torch-stand-in gate/torch_stand_in.cu)
+target_include_directories(test-torch-stand-in PRIVATE ../include ../include/stand_ins)
+
+# The tests compile these as a user would, or not at all. This is for warnings and clang-tidy.
+add_library(examples OBJECT ../examples/cuda/beginner.cu ../examples/cuda/wmma.cu
+                            ../examples/cuda/wmma_glue.cu ../examples/flash_attn/launcher.cu)
+target_include_directories(examples PRIVATE ../include ../include/stand_ins)
 
 set(ATTNCHECK_CUTE "" CACHE PATH "The include folder of NVIDIA's CUTLASS, for the layout witness")
 if(ATTNCHECK_CUTE)

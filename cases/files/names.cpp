@@ -36,25 +36,20 @@ std::optional<std::string> usual_name(const std::string& name) {
   return std::nullopt;
 }
 
-Arrays with_usual_names(Arrays arrays, std::vector<std::string>& ignored,
-                        std::vector<std::string>& notes) {
+Arrays with_usual_names(Arrays arrays, std::vector<std::string>& notes) {
   Arrays named;
   std::map<std::string, std::string> given;  // by the usual name
   std::vector<std::string> renamed;
   for (auto& [name, array] : arrays) {
-    std::optional<std::string> usual = usual_name(name);
+    std::string usual = usual_name(name).value_or(name);
     // PyTorch's attn_mask is either.
     if (lower_case(name) == "attn_mask" && float_type(array.element)) usual = "bias";
-    if (!usual || (name != *usual && arrays.contains(*usual))) {
-      ignored.push_back(name);
-      continue;
-    }
-    if (const auto [other, is_new] = given.emplace(*usual, name); !is_new) {
+    if (const auto [other, is_new] = given.emplace(usual, name); !is_new) {
       throw InputError("tensors '{}' and '{}' could each be '{}': give one that name",
-                       other->second, name, *usual);
+                       other->second, name, usual);
     }
-    if (name != *usual) renamed.push_back(fmt::format("{} as {}", name, *usual));
-    named[*usual] = std::move(array);
+    if (name != usual) renamed.push_back(fmt::format("{} as {}", name, usual));
+    named[usual] = std::move(array);
   }
   if (!renamed.empty()) notes.push_back(fmt::format("read {}", fmt::join(renamed, ", ")));
   return named;

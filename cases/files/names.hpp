@@ -8,9 +8,7 @@ namespace attncheck {
 /// The project's own name for what this one means, in any letter case.
 std::optional<std::string> usual_name(const std::string& name);
 
-/// Gives each array its usual name. One that has that name already comes first, and those that it
-/// displaces join `ignored`. Throws InputError if two others mean the same.
-Arrays with_usual_names(Arrays arrays, std::vector<std::string>& ignored,
-                        std::vector<std::string>& notes);
+/// Gives each array its usual name, and notes the changes. Throws InputError if two mean the same.
+Arrays with_usual_names(Arrays arrays, std::vector<std::string>& notes);
 
 }  // namespace attncheck

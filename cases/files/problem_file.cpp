@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <set>
 
 #include "cases/files/names.hpp"
 #include "cases/files/stored_type.hpp"
@@ -27,7 +28,7 @@ class Reader {
   Reader(Arrays arrays, const FileOptions& options, std::vector<std::string> ignored)
       : options_(options),
         ignored_(std::move(ignored)),
-        arrays_(with_usual_names(std::move(arrays), ignored_, file_.notes)) {
+        arrays_(with_usual_names(std::move(arrays), file_.notes)) {
     std::ranges::sort(ignored_);
   }
 
@@ -285,12 +286,21 @@ class Reader {
 
 ProblemFile read_problem_file(const std::filesystem::path& path, const FileOptions& options,
                               SavedOutputs saved) {
+  // The names come first, so that a tensor that will be ignored is not read, whatever it holds.
+  std::set<std::string> names;
+  read_arrays(path, [&](const std::string& name) {
+    names.insert(name);
+    return false;
+  });
   std::vector<std::string> ignored;
   Arrays arrays = read_arrays(path, [&](const std::string& name) {
     const std::optional<std::string> usual = usual_name(name);
-    if (!usual) ignored.push_back(name);
+    if (!usual || (name != usual && names.contains(*usual))) {
+      ignored.push_back(name);
+      return false;
+    }
     const auto is_it = [&](Output output) { return usual == name_of(output); };
-    return usual && (saved == SavedOutputs::read || std::ranges::none_of(kOutputs, is_it));
+    return saved == SavedOutputs::read || std::ranges::none_of(kOutputs, is_it);
   });
   return read_problem(std::move(arrays), options, std::move(ignored));
 }

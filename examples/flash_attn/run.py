@@ -18,7 +18,7 @@ KERNELS = CACHE / "flash-attn-2.8.3"
 # By name it does not solve without a GPU, so it is installed alone.
 PACKAGE = (
     "https://conda.anaconda.org/conda-forge/linux-64/flash-attn-2.8.3-py311ha762dbf_3.conda"
-    "#35f2cd76bca886abcf66d16619a589a17a5bbf3f51e679b03c62bc8835647d38"
+    "#sha256:35f2cd76bca886abcf66d16619a589a17a5bbf3f51e679b03c62bc8835647d38"
 )
 ENTRY = re.compile(r"^(?:\.visible |\.weak )?\.entry (\w+)\(.*?^\}$", re.MULTILINE | re.DOTALL)
 SHARED = re.compile(r"^\.extern \.shared .*$", re.MULTILINE)

@@ -9,7 +9,7 @@ import pytest
 import torch
 from safetensors.numpy import load_file, save_file
 
-from helpers import assert_refused, attncheck
+from helpers import ROOT, assert_refused, attncheck
 from torch_attention import attend, random_inputs
 
 
@@ -70,11 +70,7 @@ def packed(a, **more):
 
 MISTAKES = {
     "missing": (lambda a: {n: x for n, x in a.items() if n != "v"}, "no tensor 'v'"),
-    "misnamed": (lambda a: {"query": a["q"], "k": a["k"], "v": a["v"]}, "it has query"),
-    "misnamed output": (
-        lambda a: {{"dq": "Grad_Q"}.get(n, n): x for n, x in a.items()},
-        "tensor 'Grad_Q' would not be judged: name it 'dq'",
-    ),
+    "misnamed": (lambda a: {"qq": a["q"], "k": a["k"], "v": a["v"]}, "it has qq"),
     "short v": (lambda a: a | {"v": a["v"][:, 1:]}, "tensor 'v' has shape (2, 12, 2, 8)"),
     "narrow k": (lambda a: a | {"k": a["k"][..., 1:]}, "tensor 'k' has shape"),
     "transposed o": (lambda a: a | {"o": a["o"].swapaxes(1, 2)}, "tensor 'o' has shape"),
@@ -135,7 +131,8 @@ def test_pickles_are_never_loaded(check, tmp_path, arrays):
     np.savez(tmp_path / "a.npz", **(arrays | {"q": np.array([{}], dtype=object)}))
     assert_refused(check(tmp_path / "a.npz"), "tensor 'q' has the unsupported type")
     torch.save({}, tmp_path / "a.pt")
-    assert_refused(check(tmp_path / "a.pt"), "not a .safetensors file")
+    assert_refused(check(tmp_path / "a.pt"), "never loaded")
+    assert_refused(check(ROOT / "README.md"), "not a .safetensors file")
 
 
 @pytest.mark.parametrize("suffix", [".safetensors", ".npz"])

@@ -23,7 +23,7 @@ HAS_GPU = Path("/dev/nvidiactl").exists()
         (["run", "--seed", "-1"], "--seed"),
         (["run", "--timeout", "nan"], "finite"),
         (["run", "--causal", "top-left"], "needs --input"),
-        (["run", "--kernel", "mine.cu"], "-cudart shared"),
+        (["run", "--kernel", "mine.cu"], "mine.cu does not exist"),
         (["list", "--case", "nothing*"], "no case"),
         (["list", "--case", "x/fp16/d8/q1-k1-scaleinf/normal"], "scale must be a finite"),
         (["check", "absent.npz"], "does not exist"),

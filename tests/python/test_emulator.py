@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+import torch
+
+from attncheck import InputError
+from attncheck.emulator import KernelFault, Module, Unmodelled
+
+PTX = """
+.version 8.0
+.target sm_80
+.address_size 64
+.visible .entry axpb(.param .u64 to, .param .u64 from, .param .f32 a, .param .s32 b) {
+  .reg .b64 %d<4>; .reg .b32 %r<2>; .reg .f32 %f<3>;
+  mov.u32 %r0, %ctaid.x;
+  ld.param.u64 %d0, [to];    mad.wide.u32 %d2, %r0, 4, %d0;
+  ld.param.u64 %d1, [from];  mad.wide.u32 %d3, %r0, 4, %d1;
+  ld.param.f32 %f0, [a];     ld.param.s32 %r1, [b];  cvt.rn.f32.s32 %f1, %r1;
+  ld.global.f32 %f2, [%d3];  fma.rn.f32 %f2, %f0, %f2, %f1;  st.global.f32 [%d2], %f2;
+  ret;
+}
+.visible .entry spin() { again: bra again; }
+.visible .entry tick() { .reg .b32 %r; mov.u32 %r, %clock; ret; }
+"""
+
+
+@pytest.fixture(scope="module")
+def module():
+    return Module(PTX)
+
+
+def test_tensors_change_in_place_even_where_they_overlap(module):
+    to = torch.zeros(3)
+    module.launch("axpb", 3, 1, [to, np.arange(3, dtype="f4"), 0.5, -2])
+    assert to.tolist() == [-2, -1.5, -1]
+    both = np.arange(4, dtype="f4")
+    module.launch("axpb", (2, 1), 1, [both[2:], both, np.float32(10), 1])
+    assert both.tolist() == [0, 1, 1, 11]
+
+
+def test_what_goes_wrong_in_a_kernel_is_raised(module):
+    x = np.zeros(3, "f4")
+    with pytest.raises(KernelFault, match="out-of-bounds"):
+        module.launch("axpb", 4, 1, [x, x, 1.0, 1])
+    with pytest.raises(KernelFault, match="out-of-bounds"):
+        module.launch("axpb", 1, 1, [x, None, 1.0, 1])
+    with pytest.raises(KernelFault, match="refused"):
+        module.launch("spin", 1, 2048, [])
+    with pytest.raises(KernelFault, match="spin"):
+        module.launch("spin", 1, 1, [], timeout=0.05)
+    with pytest.raises(Unmodelled, match="%clock"):
+        module.launch("tick", 1, 1, [])
+    with pytest.raises(Unmodelled):
+        Module("no PTX")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "phrase"),
+    [
+        ([None], "takes 4 arguments"),
+        ([None, None, 1.0, 2**40], "does not fit 4 bytes"),
+        ([None, None, np.float64(1), 1], "argument 2 has 8 bytes"),
+        (["x", None, 1.0, 1], "argument 0 is no number"),
+    ],
+)
+def test_bad_arguments_are_refused(module, arguments, phrase):
+    with pytest.raises(InputError, match=phrase):
+        module.launch("axpb", 1, 1, arguments)
