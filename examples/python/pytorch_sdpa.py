@@ -47,10 +47,8 @@ def main() -> int:
     parser.add_argument("--out")
     options = vars(parser.parse_args())
     report, ran = check(options.pop("backend"), **options)
-    capability = torch.backends.cpu.get_cpu_capability()
-    print(
-        f"{report}\n  Back end that ran: {', '.join(sorted(ran))} (PyTorch {torch.__version__}, {capability})."
-    )
+    build = f"PyTorch {torch.__version__}, {torch.backends.cpu.get_cpu_capability()}"
+    print(f"{report}\n  Back end that ran: {', '.join(sorted(ran))} ({build}).")
     return {"pass": 0, "fail": 1}.get(report.verdict, 3)
 
 

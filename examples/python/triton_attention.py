@@ -34,7 +34,7 @@ def forward(  # type: ignore[no-untyped-def]
     D: tl.constexpr,
     TILE: tl.constexpr,
 ):
-    """Tensors are packed (B, S, H, D). Query i sees keys up to i + reach. The scale is sign * size."""
+    """Tensors are packed (B, S, H, D). Row i sees keys to i + reach. The scale is sign * size."""
     rows = tl.program_id(0) * TILE + tl.arange(0, TILE)
     head, batch = tl.program_id(1), tl.program_id(2).to(tl.int64)
     channels = tl.arange(0, D)[None, :]

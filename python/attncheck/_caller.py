@@ -143,7 +143,8 @@ class Caller:
         backward = call["do"] is not None
         inputs = {name: given(name).requires_grad_(backward) for name in "qkv"}
         result = self.fn(*inputs.values(), **self._keywords(call))
-        o, lse, *_ = (*result, None, None) if isinstance(result, tuple | list) else (result, None)
+        parts: list[Any] = list(result) if isinstance(result, tuple | list) else [result]
+        o, lse, *_ = parts + [None] * 2
         _expect("O", o, inputs["q"].shape)
         keep("o", self._swap(o))
         if lse is not None:

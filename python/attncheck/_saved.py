@@ -23,7 +23,7 @@ class Conventions(TypedDict, total=False):
 
 
 class Problem(Conventions, total=False):
-    """The further inputs and the problem options, named as in a tensor file and on the command line."""
+    """The further inputs and the problem options, as docs/commands.md names them."""
 
     do: Any
     mask: Any

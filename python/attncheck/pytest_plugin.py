@@ -38,7 +38,9 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 
 def make_test(fn: Callable[..., Any], options: dict[str, Any]) -> Callable[..., None]:
     def test(attncheck_case: str, request: pytest.FixtureRequest) -> None:
-        report = verify(fn, **(_options(request.config, options) | {"cases": attncheck_case}))
+        chosen = _options(request.config, options)
+        chosen["cases"] = attncheck_case
+        report = verify(fn, **chosen)
         (case,) = report.cases
         if case.verdict != "pass" and not case.data.get("expected"):
             pytest.fail(str(report), pytrace=False)

@@ -64,7 +64,8 @@ x = numpy.ones((3, 8), "f2")
 attncheck.assert_close(x, x, x, o=x)
 assert r.files("attncheck").joinpath("py.typed").is_file()
 assert m.version("attncheck") == attncheck.__version__
-print(sorted(d.name for d in m.distributions()), *(e.value for e in m.entry_points(group="pytest11")))
+plugins = [entry.value for entry in m.entry_points(group="pytest11")]
+print(sorted(d.name for d in m.distributions()), *plugins)
 attncheck.verify(lambda q, k, v: v)
 """
     done = run(scripts / "python", "-I", "-c", program, cwd=tmp_path)
