@@ -10,8 +10,9 @@ namespace {
 
 Index longest(const std::vector<Index>& offsets) {
   Index most = 1;
-  for (std::size_t s = 1; s < offsets.size(); ++s)
+  for (std::size_t s = 1; s < offsets.size(); ++s) {
     most = std::max(most, offsets[s] - offsets[s - 1]);
+  }
   return most;
 }
 

@@ -107,8 +107,9 @@ std::vector<Explanation> search_for_causes(const Trial& trial, Subject& subject,
   if (!trial.generated && !evidence.is_distinctive()) return {};
 
   std::vector<Explanation> found = evidence.explain();
-  if (trial.generated)
+  if (trial.generated) {
     found = confirm(found, *trial.generated, evidence.is_distinctive(), subject, options);
+  }
   name_in(result, found, *again.judge);
   return result.diagnosis.causes.empty() ? std::vector<Explanation>{} : found;
 }
@@ -133,8 +134,9 @@ Shrunk shrink_failure(const Case& c, Subject& subject, const TrialOptions& optio
                way_of_failing(attempt.result) == way_of_failing(result);
       });
   Shrunk shrunk{.id = least.id()};
-  if (folder)
+  if (folder) {
     save(Attempt(make_trial(least, options.seed), subject, options), options, *folder, shrunk);
+  }
   return shrunk;
 }
 

@@ -26,8 +26,9 @@ Tensor swap_axes(const Tensor& tensor) {
 bool is_right_in_other_layout(const ProblemFile& file, const Conventions& conventions,
                               Profile profile) {
   Problem p = file.problem;
-  if (file.layout.rank == 2 || p.packed() || file.inputs.bias || !p.alibi_slopes.empty())
+  if (file.layout.rank == 2 || p.packed() || file.inputs.bias || !p.alibi_slopes.empty()) {
     return false;
+  }
   std::swap(p.heads, p.queries);
   std::swap(p.kv_heads, p.keys);
   if (p.kv_heads == 0 || p.heads % p.kv_heads != 0 || p.work() > kMostSwappedWork) return false;
@@ -65,8 +66,9 @@ void refuse_if_type_decides(const ProblemFile& file, const Conventions& conventi
   if (!file.narrower) return;
   Problem narrow = file.problem;
   narrow.dtype = *file.narrower;
-  if (Judge(narrow, file.inputs, conventions, {profile}).verdict_on(file.outputs).is_suspect())
+  if (Judge(narrow, file.inputs, conventions, {profile}).verdict_on(file.outputs).is_suspect()) {
     return;
+  }
   throw InputError(
       "the type is ambiguous: the tensors are fp32, but the inputs all fit {0}, and the outputs "
       "are as "

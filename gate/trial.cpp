@@ -45,8 +45,9 @@ Attempt::Attempt(const Trial& trial, Subject& subject, const TrialOptions& optio
   result.backward = inputs.d_o.has_value();
 
   std::optional<std::string> unsupported = why_unsupported(trial.setup, info.capabilities);
-  if (inputs.bias)
+  if (inputs.bias) {
     unsupported = "a kernel cannot be given a mask or bias tensor; `check` takes them";
+  }
   if (unsupported) {
     result.verdict = Verdict::unsupported;
     result.detail = *unsupported;
@@ -92,8 +93,9 @@ void Attempt::run(const Trial& trial, Subject& subject, const Setup& setup,
     Conditions separate = conditions;
     separate.fuse = false;
     execute(separate);
-    if (!is_clean())
+    if (!is_clean()) {
       result.notes.emplace_back("only when mul and add are not fused, as PTX allows");
+    }
   }
 
   if (result.findings.empty() && declined) {

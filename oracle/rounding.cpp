@@ -62,7 +62,7 @@ SumError Rounding::dot(Index channels) const {
 }
 
 SumError Rounding::output_sum(Index keys) const {
-  const Index partial = Index(profile >= Profile::relaxed);
+  const auto partial = Index(profile >= Profile::relaxed);
   if (!has_half_accumulators()) return sum(keys, partial);
   // Every tile of 16 keys may also rescale the accumulator, by a factor that is rounded itself.
   return sum(keys, partial + blocks_touched(keys, kProductsPerRounding),

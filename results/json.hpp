@@ -32,8 +32,9 @@ inline std::string text_with_lists(const Json& head, const Json& lists) {
   for (const auto& [name, entries] : lists.items()) {
     text += ",\n  " + json_text(name, -1) + ": [";
     const char* separator = "\n    ";
-    for (const Json& entry : entries)
+    for (const Json& entry : entries) {
       text += std::exchange(separator, ",\n    ") + json_text(entry, -1);
+    }
     text += "\n  ]";
   }
   return text + "\n}\n";

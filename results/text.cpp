@@ -44,8 +44,9 @@ std::string format_tensor(const TensorResult& t) {
 std::string format_finding(const Finding& finding) {
   if (finding.tensor.empty()) return fmt::format("  {}\n", finding.message);
   std::string text = fmt::format("  {:<4} {}\n", finding.tensor, finding.message);
-  if (!finding.where.empty())
+  if (!finding.where.empty()) {
     text += fmt::format("       where: {}\n", fmt::join(finding.where, "; "));
+  }
   return text;
 }
 
@@ -62,8 +63,9 @@ std::string format_diagnosis(const CaseResult& result) {
   for (const Cause& cause : diagnosis.causes) {
     text += fmt::format("  {}: {}\n", &cause == diagnosis.causes.data() ? "likely cause" : "or",
                         cause.description);
-    if (!cause.options.empty())
+    if (!cause.options.empty()) {
       text += fmt::format("    if that is meant, pass {}\n", cause.options);
+    }
   }
   if (diagnosis.searched && diagnosis.causes.empty()) {
     text += "  cause not known: no explanation that was tried reproduces this output\n";
@@ -189,6 +191,11 @@ std::string format_conclusion(const Report& report) {
   text += format_causes(report);
   if (verdict == Verdict::pass && report.count(Verdict::undecided) > 0) {
     text += "  The undecided cases are marked as beyond any bound; their structure was checked.\n";
+  }
+  if (const Index declined = report.count(Verdict::unsupported);
+      declined > 0 && verdict == Verdict::pass) {
+    text += fmt::format("  The function declined {} of the cases, and they were not checked.\n",
+                        declined);
   }
   if (!report.not_tried.empty()) {
     text += fmt::format("  Not declared, so not tried: {}.\n", fmt::join(report.not_tried, ", "));

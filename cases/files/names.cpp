@@ -30,8 +30,9 @@ std::optional<std::string> usual_name(const std::string& name) {
   if (name.find(' ') != std::string::npos) return std::nullopt;
   const std::string word = fmt::format(" {} ", lower_case(name));
   for (const std::string_view line : kNames) {
-    if (line.find(word) != std::string_view::npos)
+    if (line.find(word) != std::string_view::npos) {
       return std::string(line.substr(1, line.find(' ', 1) - 1));
+    }
   }
   return std::nullopt;
 }

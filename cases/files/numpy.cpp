@@ -100,8 +100,9 @@ Array read_npy(const std::string& name, const Source& source, std::uint64_t avai
   const auto* found = std::ranges::find_if(kTypeCodes, [&](std::string_view known) {
     return code.size() == 3 && code.substr(1) == known.substr(1);
   });
-  if (found == kTypeCodes.end())
+  if (found == kTypeCodes.end()) {
     throw InputError("tensor '{}' has the unsupported type '{}'", name, code);
+  }
   Array array{Element(found - kTypeCodes.begin()),
               parse_shape(name, field(name, header, "shape", "(", ')')),
               {}};

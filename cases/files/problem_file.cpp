@@ -100,8 +100,9 @@ class Reader {
       throw InputError("tensor 'q' has shape {} and 'k' {}, but both need 2, 3 or 4 axes",
                        need("q").shape_text(), need("k").shape_text());
     }
-    if (q.size() != 3 || is_packed() || options_.layout)
+    if (q.size() != 3 || is_packed() || options_.layout) {
       return {options_.layout.value_or(Layout::bshd), q.size()};
+    }
     // One head is far likelier than one query with one key.
     if (q[0] == 1 && k[0] == 1) return {Layout::bhsd, 3};
     if (q[1] == 1 && k[1] == 1) return {Layout::bshd, 3};

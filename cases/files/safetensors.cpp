@@ -53,8 +53,9 @@ Arrays read_safetensors(const std::filesystem::path& path, const Wanted& wanted)
   file.read(reinterpret_cast<char*>(&header_bytes), sizeof header_bytes);
   // torch.save writes a zip archive, whatever the file is called.
   constexpr std::uint32_t kZipMagic = 0x04034b50;
-  if (header_bytes > file_bytes && static_cast<std::uint32_t>(header_bytes) == kZipMagic)
+  if (header_bytes > file_bytes && static_cast<std::uint32_t>(header_bytes) == kZipMagic) {
     refuse_pickle(path);
+  }
   if (!file || header_bytes > std::min(kMaxHeaderBytes, file_bytes - sizeof header_bytes)) {
     throw InputError("{} is truncated inside its header, or is not a safetensors file",
                      path.string());

@@ -35,16 +35,18 @@ DType settle_type(Arrays& arrays, std::optional<DType> given) {
   if (given) return *given;
 
   const Element element = arrays.at("q").element;
-  if (!float_type(element))
+  if (!float_type(element)) {
     throw InputError("tensor 'q' is {}, not a floating-point type", name_of(element));
+  }
   for (const char* name : kInputs) {
     const auto found = arrays.find(name);
     if (found == arrays.end() || found->second.element == element) continue;
     throw InputError("tensor '{}' is {}, but 'q' is {}; give the kernel's type with --dtype", name,
                      name_of(found->second.element), name_of(element));
   }
-  if (element == Element::fp64)
+  if (element == Element::fp64) {
     throw InputError("tensor 'q' is fp64; give the kernel's type with --dtype");
+  }
   return float_type(element).value();
 }
 

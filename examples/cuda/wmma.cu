@@ -77,8 +77,9 @@ __global__ void attend(const half* q, const half* k, const half* v, half* o, int
   for (int key = 0; key < (causal ? first + kTile : length); key += kTile) {
     score(tiles, q + at(first), k + at(key));
     __syncwarp();
-    if (row < kTile)
+    if (row < kTile) {
       softmax_step(tiles, row, causal && key == first ? row + 1 : kTile, scale, max, sum);
+    }
     __syncwarp();
     add_values(tiles, v + at(key));
     __syncwarp();

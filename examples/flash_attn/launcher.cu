@@ -47,8 +47,9 @@ cudaKernel_t load(const std::string& name) {
   const std::string cache = xdg && *xdg ? xdg : std::string(home ? home : "") + "/.cache";
   const std::string path = cache + "/attncheck/flash-attn-2.8.3/" + name + ".ptx";
   std::stringstream file;
-  if (!(file << std::ifstream(path).rdbuf()))
+  if (!(file << std::ifstream(path).rdbuf())) {
     throw std::runtime_error(path + " is missing: use run.py");
+  }
   const std::string ptx = file.str();
   const size_t start = ptx.find(".entry ") + 7;
 

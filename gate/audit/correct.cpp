@@ -37,8 +37,9 @@ void add_extremes(const Problem& problem, const CaseResult& result, Extremes& ex
       extremes.max_z = std::max(extremes.max_z, s->max_z);
       if (long_enough) extremes.rms_z = std::max(extremes.rms_z, s->rms_z);
     }
-    if (tensor.models)
+    if (tensor.models) {
       extremes.models_excess = std::max(extremes.models_excess, tensor.models->excess);
+    }
   }
 }
 
@@ -54,8 +55,9 @@ class Round {
     // The other rules cost more than the verdict, and one seed shows what they do.
     if (seed != ledger.options.seed) return;
     own_judge_.emplace(c.problem, inputs, Conventions{}, own_tensors(profile));
-    if (profile == Profile::strict && c.problem.dtype != DType::fp32)
+    if (profile == Profile::strict && c.problem.dtype != DType::fp32) {
       baselines_.emplace(c.problem, inputs);
+    }
   }
 
   void run(std::size_t index, TightnessTally& tightness) const {
@@ -125,8 +127,9 @@ void raise_least_tolerance(const Baselines& baselines, const Observed& got, User
       const double error = std::abs(got[output].value().values()[n] - truth[n]);
       const double size = std::abs(truth[n]);
       least.atol = std::max(least.atol, error - user.given.rtol * size);
-      if (error > user.given.atol)
+      if (error > user.given.atol) {
         least.rtol = std::max(least.rtol, (error - user.given.atol) / size);
+      }
     }
   }
 }

@@ -146,8 +146,9 @@ void run_faulty_kernels(Ledger& ledger) {
       [&](const Case& c, const Inputs& inputs, const std::vector<std::size_t>& rules) {
         const Peers peers(ledger, c, inputs, rules, &OnInputs<std::set<DType>>::own);
         for (std::size_t n = 0; n < faults.size(); ++n) {
-          if (!can_affect(faults[n].fault, c.problem, c.splits) || peers.waiting(n).empty())
+          if (!can_affect(faults[n].fault, c.problem, c.splits) || peers.waiting(n).empty()) {
             continue;
+          }
           peers.score(n, run_host(faults[n].fault, c, inputs));
         }
       });

@@ -64,8 +64,9 @@ std::vector<Trial> make_trials(const RunCommand& command, const std::optional<Pr
 
 std::string replay(const RunCommand& command, const std::string& id, DeviceKind device) {
   std::vector<std::string> words{"run", "--kernel", command.selection.kernel};
-  for (const std::string& file : command.selection.sources.files)
+  for (const std::string& file : command.selection.sources.files) {
     words.insert(words.end(), {"--source", file});
+  }
   for (const std::string& flag : command.selection.sources.flags) words.push_back("--nvcc=" + flag);
   if (is_tensor_file(command)) {
     words.insert(words.end(), {"--input", command.input.value_or("")});

@@ -218,8 +218,9 @@ std::vector<Explanation> Evidence::explain() {
 
   std::vector<Explanation> all = candidates(judge_.problem(), pass, splits_);
   std::erase_if(all, [](const Explanation& e) { return e.model.fault == Fault::wrong_scale; });
-  for (const double factor : fit_scale(pass))
+  for (const double factor : fit_scale(pass)) {
     all.push_back({{{}, Fault::wrong_scale, factor}, pass});
+  }
   return explain(all);
 }
 

@@ -5,8 +5,9 @@ namespace attncheck {
 std::optional<Profile> accepting_profile(const Judge& judge, const Observed& observed,
                                          const CaseResult& result, Profile failed,
                                          const std::function<Standard(Profile)>& standard) {
-  if (!std::ranges::all_of(result.findings, is_about_rounding, &Finding::check))
+  if (!std::ranges::all_of(result.findings, is_about_rounding, &Finding::check)) {
     return std::nullopt;
+  }
   const Problem& problem = judge.problem();
   const bool forward_is_wrong = result.is_suspect(Output::o) || result.is_suspect(Output::lse);
 

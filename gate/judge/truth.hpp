@@ -48,8 +48,9 @@ struct Truth {
     for (Index d = 0; d < values.shape().columns; ++d) {
       const Index n = first + d;
       const double sigma = deviations.values()[n];
-      if (!(sigma > 0) || std::isinf(bounds.values()[n]) || !std::isfinite(got.values()[n]))
+      if (!(sigma > 0) || std::isinf(bounds.values()[n]) || !std::isfinite(got.values()[n])) {
         continue;
+      }
       visit(d, (got.values()[n] - values.values()[n]) / sigma, values.values()[n] / sigma);
     }
   }

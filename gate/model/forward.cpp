@@ -36,9 +36,9 @@ class OnlineSoftmax {
     }
     if (h_.method.half_accumulators) rescale = narrowed(rescale);
     ++steps_;
-    if (!h_.is(Fault::no_rescale) && !(h_.is(Fault::one_rescale_skipped) && steps_ == 2)) {
-      o_.colwise() *= rescale;
-    }
+    const bool skips =
+        h_.is(Fault::no_rescale) || (h_.is(Fault::one_rescale_skipped) && steps_ == 2);
+    if (!skips) o_.colwise() *= rescale;
     if (h_.method.half_accumulators) narrow(h_.type, o_);
     multiply_add(h_.method, o_, h_.as_operand(std::move(p), Fault::truncated_p),
                  h_.v.middleRows(tile.begin, tile.size()));
@@ -161,11 +161,13 @@ void Model::forward(const Problem& problem, const Inputs& inputs, Outputs& outpu
   job.for_each_kv_head([&](Index batch, Index kv_head) {
     for (const Index head : job.heads_of(kv_head)) {
       for (const Sequence& sequence : job.sequences(batch)) {
-        if (job.needs(sequence.queries, false))
+        if (job.needs(sequence.queries, false)) {
           model::forward_head({job, batch, head, sequence}, outputs);
+        }
       }
-      if (job.is(Fault::zero_fill_overruns))
+      if (job.is(Fault::zero_fill_overruns)) {
         model::overrun_empty_sequences(job, batch, head, outputs.o);
+      }
     }
   });
 }

@@ -63,8 +63,9 @@ void Head::set_mask() {
   shift_ = causal == Causal::top_left ? 0 : keys - queries;
 
   lower_ = -kNoLimit;
-  if (left >= 0)
+  if (left >= 0) {
     lower_ = shift_ - left - off_by_one(Fault::window_one_more, Fault::window_one_fewer);
+  }
   upper_ = kNoLimit;
   if (causal != Causal::none) {
     upper_ = shift_ + off_by_one(Fault::causal_one_more, Fault::causal_one_fewer);

@@ -43,8 +43,9 @@ std::pair<std::string, std::string> find_nvcc() {
 fs::path cache_folder() {
   const std::string xdg = environment("XDG_CACHE_HOME");
   const std::string home = environment("HOME");
-  if (xdg.empty() && home.empty())
+  if (xdg.empty() && home.empty()) {
     throw Unavailable("set XDG_CACHE_HOME to a folder for compiled kernels");
+  }
   return fs::absolute(xdg.empty() ? fs::path(home) / ".cache" : fs::path(xdg)) /
          "attncheck/kernels";
 }
@@ -58,14 +59,35 @@ std::string checked_path(const fs::path& path) {
   return text;
 }
 
-std::string run_nvcc(Words command, const Words& more, const std::string& name) {
+std::string run_nvcc(Words command, const Words& more) {
   command.insert(command.end(), more.begin(), more.end());
   ProgramResult result = run_program(command);
   if (result.succeeded) return std::move(result.output);
   throw InputError(
-      "{} does not compile:\n{}\nPass include folders and macros with --nvcc, as in --nvcc=-Idir, "
+      "the kernel does not compile:\n{}\nPass include folders and macros with --nvcc, as in "
+      "--nvcc=-Idir, "
       "and more files with --source",
-      name, result.output);
+      result.output);
+}
+
+/// The objects and archives that flags name, by their paths or with -L and -l.
+Words linked_files(const Words& flags) {
+  const std::string all = fmt::format("\n{}\n", fmt::join(flags, "\n"));
+  const auto values = [&](const char* option) {
+    const std::regex pattern(fmt::format("\n(?:{})[=\n]?([^\n]+)", option));
+    return Words(std::sregex_token_iterator(all.begin(), all.end(), pattern, 1), {});
+  };
+  Words files = flags;
+  for (const std::string& folder : values("-L|--library-path")) {
+    for (const std::string& name : values("-l|--library")) {
+      files.push_back(fmt::format("{}/lib{}.a", folder, name));
+    }
+  }
+  std::erase_if(files, [](const std::string& file) {
+    std::error_code absent;
+    return !fs::is_regular_file(file, absent);
+  });
+  return files;
 }
 
 /// Is removed unless it has been renamed.
@@ -150,14 +172,11 @@ fs::path compile(const Sources& sources) {
     key = mix(mix(key, file), read_file(file, kMaxSourceBytes));
   };
   for (const std::string& word : command) key = mix(key, word);
-  for (const std::string& flag : sources.flags) {
-    if (std::error_code no; fs::is_regular_file(flag, no))
-      add_file(flag);  // an object or an archive
-  }
+  std::ranges::for_each(linked_files(sources.flags), add_file);
   for (const std::string& file : files) {
     add_file(file);
     if (!extension_of(file).starts_with(".c")) continue;
-    run_nvcc(command, {"-M", file, "-o", scratch.path}, name);
+    run_nvcc(command, {"-M", file, "-o", scratch.path});
     std::ranges::for_each(prerequisites(read_file(scratch.path, kMaxSourceBytes)), add_file);
   }
 
@@ -166,7 +185,7 @@ fs::path compile(const Sources& sources) {
   if (fs::exists(library)) return library;
   fmt::print(stderr, "compiling {}\n", printable(name));
   files.insert(files.end(), {"-shared", "-o", scratch.path});
-  fmt::print(stderr, "{}", printable(run_nvcc(command, files, name)));
+  fmt::print(stderr, "{}", printable(run_nvcc(command, files)));
   create_folder(library.parent_path());
   fs::rename(scratch.path, library);
   return library;

@@ -42,8 +42,9 @@ ProgramResult run_program(std::vector<std::string> command) {
   close(ends[1]);
   ProgramResult result;
   std::array<char, 4096> piece{};
-  for (ssize_t n = 0; (n = read(ends[0], piece.data(), piece.size())) > 0;)
+  for (ssize_t n = 0; (n = read(ends[0], piece.data(), piece.size())) > 0;) {
     result.output.append(piece.data(), n);
+  }
   close(ends[0]);
   int status = 0;
   result.succeeded = error == 0 && waitpid(pid, &status, 0) == pid && status == 0;

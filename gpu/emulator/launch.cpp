@@ -25,8 +25,9 @@ std::optional<std::string> why_refused(const Program& program, const Launch& lau
     return fmt::format("the kernel takes at most {} threads", program.max_threads);
   }
   const std::size_t shared = program.static_shared_bytes + launch.dynamic_shared_bytes;
-  if (shared > shared_limit)
+  if (shared > shared_limit) {
     return fmt::format("it needs {} bytes of shared memory, and may have {}", shared, shared_limit);
+  }
   return std::nullopt;
 }
 

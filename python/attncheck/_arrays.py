@@ -31,8 +31,8 @@ def on_host(name: str, tensor: Any) -> Any:
         if tensor.dtype.kind not in "fiub":
             raise InputError(f"tensor '{name}' has the unsupported type {tensor.dtype}")
         return tensor.astype(tensor.dtype.newbyteorder("="), copy=False)
-    if hasattr(tensor, "detach"):
-        return tensor.detach().cpu()
+    if hasattr(tensor, "resolve_neg"):  # PyTorch, which exports only plain tensors as they seem
+        return tensor.detach().cpu().to_dense().resolve_neg()
     if not hasattr(tensor, "__dlpack__"):
         raise TypeError(
             f"'{name}' must be a tensor that speaks DLPack, not {type(tensor).__name__}"

@@ -20,6 +20,7 @@ TYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32}
 class Reply:
     outputs: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # each (B, H, S, ...)
     failure: str | None = None
+    raised: bool = False  # the failure is an exception
     unsupported: str | None = None
     not_run: str | None = None
     changed: list[str] = field(default_factory=list)  # inputs
@@ -87,7 +88,7 @@ class Caller:
         call = {"dtype": dtype, "causal": "none", "scale": head_size**-0.5, "window": (-1, -1)}
         call |= {"softcap": 0.0, "deterministic": False, "alibi_slopes": None, "do": None}
         grouped = self(call | {"q": q, "k": kv, "v": kv})
-        return not grouped.failure or bool(self(call | {"q": q, "k": q, "v": q}).failure)
+        return not grouped.raised or self(call | {"q": q, "k": q, "v": q}).raised
 
     def __call__(self, call: dict[str, Any]) -> Reply:
         reply = Reply()
@@ -102,6 +103,7 @@ class Caller:
                 reply.failure = str(error)
             except (Exception, SystemExit) as error:
                 reply.failure = f"it raised {_describe(error)}"
+                reply.raised = True
         self._emulated |= bool(reply.kernels)
         return reply
 
@@ -138,7 +140,7 @@ class Caller:
             )
 
         def keep(name: str, tensor: torch.Tensor) -> None:
-            reply.outputs[name] = tensor.detach().cpu().double().contiguous().numpy()
+            reply.outputs[name] = tensor.detach().cpu().resolve_neg().double().contiguous().numpy()
 
         backward = call["do"] is not None
         inputs = {name: given(name).requires_grad_(backward) for name in "qkv"}
@@ -155,11 +157,11 @@ class Caller:
         if backward and not o.requires_grad:
             reply.not_run = "O has no gradient; for a forward-only function, pass backward=False"
         elif backward:
-            gradients = torch.autograd.grad(
-                o, list(inputs.values()), given("do").to(o), materialize_grads=True
-            )
+            d_o = given("do").to(o)
+            gradients = torch.autograd.grad(o, list(inputs.values()), d_o, materialize_grads=True)
+            reply.changed += [] if torch.equal(d_o, given("do").to(o)) else ["dO"]
             for name, gradient in zip(inputs, gradients, strict=True):
                 keep(f"d{name}", self._swap(gradient))
-        reply.changed = [
+        reply.changed += [
             name.upper() for name, x in inputs.items() if not torch.equal(x, given(name))
         ]

@@ -78,10 +78,14 @@ def _split(given: dict[str, Any], known: frozenset[str]) -> tuple[dict[str, Any]
     for name in "qkv":
         if given[name] is None:
             raise TypeError(f"'{name}' must be a tensor, not None")
+    # Such as q.grad, where no gradient arrived. Leaving it out would let the rest pass.
+    for name in ("o", *(("dq", "dk", "dv") if given.get("do") is not None else ())):
+        if name in given and given[name] is None:
+            raise _core.InputError(f"'{name}' is None; leave it out if it is not to be judged")
     given = {name: value for name, value in given.items() if value is not None}
     tensors = {name: value for name, value in given.items() if name not in OPTIONS}
     options = {name: given.get(name, default) for name, default in OPTIONS.items()}
-    if isinstance(options["causal"], bool):  # True is what it is to flash_attn_func
+    if isinstance(options["causal"], bool | np.bool_):  # True is what it is to flash_attn_func
         options["causal"] = "bottom-right" if options["causal"] else "none"
     if options["dtype"] is not None:
         options["dtype"] = type_name(options["dtype"])

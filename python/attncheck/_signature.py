@@ -52,7 +52,7 @@ class Signature:
 def _keywords(fn: Callable[..., Any]) -> set[str] | None:
     """Nothing if the signature is opaque."""
     try:
-        parameters = inspect.signature(fn).parameters.values()
+        parameters = inspect.signature(getattr(fn, "forward", fn)).parameters.values()
     except (TypeError, ValueError):
         return None
     if any(p.kind is p.VAR_KEYWORD for p in parameters):
@@ -79,7 +79,12 @@ def read_signature(
             + ("" if style else '. For scaled_dot_product_attention, pass style="sdpa"')
         )
 
-    style = style or ("sdpa" if named & {"is_causal", "attn_mask"} else "flash")
+    if style is None:
+        # Many functions call their scale `scale`, so that alone says nothing.
+        is_sdpa = (
+            named & (KEYWORDS["sdpa"].keys() - {"scale"}) and not named & KEYWORDS["flash"].keys()
+        )
+        style = "sdpa" if is_sdpa else "flash"
     known = [*KEYWORDS[style], *SHAPES]
     if features is None:
         shapes = SHAPES.keys() if style == "flash" else {"unequal_lengths"}

@@ -21,7 +21,7 @@ class Options(Conventions, total=False):
 
     suite: Literal["smoke", "ci", "full"]
     profile: Profile
-    cases: str | Iterable[str]
+    cases: str | Iterable[str] | None
     seed: int
     style: Style | None
     features: Iterable[str] | None
@@ -36,7 +36,7 @@ class Options(Conventions, total=False):
 DEFAULTS: dict[str, Any] = CONVENTIONS | {
     "suite": "smoke",
     "profile": "strict",
-    "cases": (),
+    "cases": None,
     "seed": 0,
     "style": None,
     "features": None,
@@ -59,7 +59,7 @@ def _normalise(given: dict[str, Any]) -> dict[str, Any]:
     options = DEFAULTS | given
     for name in ("cases", "dtypes", "features", "head_sizes"):
         options[name] = None if options[name] is None else _as_list(options[name])
-    if "cases" in given and not options["cases"]:
+    if options["cases"] == []:
         raise _core.InputError("cases is empty, so nothing would be checked")
     options["dtypes"] = [type_name(dtype) for dtype in options["dtypes"] or ()]
     options["lse_base"] = str(options["lse_base"])
@@ -96,6 +96,7 @@ def _prepare(fn: Callable[..., Any], given: dict[str, Any]) -> tuple[Any, dict[s
         failures = options["out"] and str(Path(options["out"]) / "failures")
         return options | {
             "name": name,
+            "cases": options["cases"] or [],
             "features": features,
             "masks": signature.masks,
             "failures": failures,

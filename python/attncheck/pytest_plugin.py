@@ -67,7 +67,7 @@ def make_test(fn: Callable[..., Any], options: dict[str, Any]) -> Callable[..., 
             pytest.skip(f"{case.verdict}: {case.detail}")
 
     vars(test)["attncheck_subject"] = (fn, options)
-    return test
+    return staticmethod(test)  # so that it may stand in a class too
 
 
 class EvidenceRule:

@@ -13,8 +13,10 @@ constexpr std::array kCodes{Code::Float, Code::Bfloat, Code::Float, Code::Float,
 
 Element element_for(const std::string& name, nb::dlpack::dtype type) {
   for (std::size_t n = 0; n < kCodes.size(); ++n) {
-    if (Code(type.code) == kCodes.at(n) && type.bits == 8 * bytes_of(Element(n)) && type.lanes == 1)
+    if (Code(type.code) == kCodes.at(n) && type.bits == 8 * bytes_of(Element(n)) &&
+        type.lanes == 1) {
       return Element(n);
+    }
   }
   throw InputError("tensor '{}' has an unsupported type, of {} bits", name, type.bits);
 }
@@ -24,6 +26,8 @@ Element element_for(const std::string& name, nb::dlpack::dtype type) {
 Array to_array(const std::string& name, const AnyArray& from) {
   Array array{element_for(name, from.dtype()), {from.shape_ptr(), from.shape_ptr() + from.ndim()}};
   array.bytes.resize(checked_bytes(name, array));
+  if (from.data() == nullptr && array.size() > 0)
+    throw InputError("tensor '{}' has no memory", name);
   const Index width = bytes_of(array.element);
   for (Index i = 0; i < array.size(); ++i) {
     Index offset = 0;

@@ -55,8 +55,9 @@ class Mirror {
   }
 
   void download() const {
-    for (const auto& [begin, span] : spans_)
+    for (const auto& [begin, span] : spans_) {
       std::memcpy(begin, memory_.find(span.address, span.end - begin), span.end - begin);
+    }
   }
 
   [[nodiscard]] std::uint64_t address_of(const Writable& array) const {
@@ -116,8 +117,9 @@ class PtxModule {
     std::map<std::size_t, Writable> arrays;
     for (std::size_t n = 0; n < arguments.size(); ++n) {
       if (nb::isinstance<nb::bytes>(arguments[n])) continue;
-      if (!nb::try_cast(arguments[n], arrays[n], false))
+      if (!nb::try_cast(arguments[n], arrays[n], false)) {
         throw InputError("argument {} is no number, and no writable array on the CPU", n);
+      }
       mirror.add(arrays[n]);
     }
     mirror.upload();
@@ -128,9 +130,10 @@ class PtxModule {
       if (is_array) addresses[n] = mirror.address_of(arrays[n]);
       pointers[n] = is_array ? &addresses[n] : nb::borrow<nb::bytes>(arguments[n]).data();
       const std::size_t bytes = is_array ? sizeof addresses[n] : nb::len(arguments[n]);
-      if (bytes != code.parameters.at(n).bytes)
+      if (bytes != code.parameters.at(n).bytes) {
         throw InputError("argument {} has {} bytes, but its parameter {}", n, bytes,
                          code.parameters[n].bytes);
+      }
     }
     ptxemu::run_kernel(code, launch, memory_, pointers);
     mirror.download();

@@ -20,18 +20,21 @@ struct Interrupted {
 };
 
 Index checked(const char* what, Index value) {
-  if (value < 1 || value > kMaxSize)
+  if (value < 1 || value > kMaxSize) {
     throw InputError("{} must be 1 to {}, not {}", what, kMaxSize, value);
+  }
   return value;
 }
 
 Capabilities capabilities_in(const nb::dict& options) {
   Capabilities c{.layouts = {Layout::bshd}};
-  for (const std::string& name : option<Names>(options, "dtypes"))
+  for (const std::string& name : option<Names>(options, "dtypes")) {
     c.dtypes.push_back(choose("a dtype", name, kKernelTypes));
-  for (const std::string& name : option<Names>(options, "masks"))
+  }
+  for (const std::string& name : option<Names>(options, "masks")) {
     c.masks.push_back(choose("a mask", name, kCausals));
-  const Names features = option<Names>(options, "features");
+  }
+  const auto features = option<Names>(options, "features");
   std::ranges::copy_if(all_capabilities().features, std::back_inserter(c.features),
                        [&](Feature f) { return std::ranges::count(features, name_of(f)) > 0; });
   c.head_sizes = option<std::optional<std::vector<Index>>>(options, "head_sizes")
@@ -39,8 +42,9 @@ Capabilities capabilities_in(const nb::dict& options) {
   for (const Index size : c.head_sizes) checked("a head size", size);
   c.query_multiple = c.key_multiple =
       checked("length_multiple", option<Index>(options, "length_multiple"));
-  if (c.dtypes.empty() || c.head_sizes.empty())
+  if (c.dtypes.empty() || c.head_sizes.empty()) {
     throw InputError("dtypes and head_sizes cannot be empty");
+  }
   return c;
 }
 
@@ -86,8 +90,9 @@ class FunctionSubject : public Subject {
     Execution execution{.not_run = nb::cast<Text>(reply.attr("not_run")),
                         .unsupported = nb::cast<Text>(reply.attr("unsupported")),
                         .kernels = nb::cast<Names>(reply.attr("kernels"))};
-    if (const auto failure = nb::cast<Text>(reply.attr("failure")))
+    if (const auto failure = nb::cast<Text>(reply.attr("failure"))) {
       execution.findings.push_back({Check::execution, "", 0, *failure});
+    }
     for (const std::string& name : nb::cast<Names>(reply.attr("changed"))) {
       execution.findings.push_back({Check::contained, name, 0, "this input was changed"});
     }
@@ -130,8 +135,9 @@ std::pair<std::string, std::string> verify(const nb::callable& caller, const nb:
                          conventions_in(options)};
   // The function is called on this thread alone, which holds the interpreter's lock.
   RunOptions run{{profile_in(options), option<std::uint64_t>(options, "seed")}, 1};
-  if (const auto folder = option<std::optional<std::string>>(options, "failures"))
+  if (const auto folder = option<std::optional<std::string>>(options, "failures")) {
     run.failures = *folder;
+  }
   std::vector<Trial> trials;
   for (const Case& c : select(options)) trials.push_back(make_trial(c, run.seed));
 
@@ -152,8 +158,17 @@ std::pair<std::string, std::string> verify(const nb::callable& caller, const nb:
       choose("device", kind, std::array{DeviceKind::cpu, DeviceKind::emulator, DeviceKind::cuda}),
       device};
   report.versions = nb::cast<std::map<std::string, std::string>>(caller.attr("versions")());
-  if (!nb::cast<bool>(caller.attr("gave_lse")))
+  if (!nb::cast<bool>(caller.attr("gave_lse"))) {
     report.not_tried.emplace_back(name_of(Feature::lse));
+  }
+  for (const DType type : info.capabilities.dtypes) {
+    const auto has = [&](bool declined) {
+      return std::ranges::any_of(report.cases, [&](const CaseResult& c) {
+        return c.problem.dtype == type && (c.verdict == Verdict::unsupported) == declined;
+      });
+    };
+    if (has(true) && !has(false)) report.not_tried.emplace_back(name_of(type));
+  }
   const auto replay = [&](const std::string& id) {
     return nb::cast<std::string>(caller.attr("replay")(id));
   };

@@ -7,13 +7,15 @@ namespace attncheck::python {
 Conventions conventions_in(const nb::dict& options) {
   const auto either = [&](const char* name, const char* usual, const char* other) {
     const auto value = option<std::string>(options, name);
-    if (value != usual && value != other)
+    if (value != usual && value != other) {
       throw InputError("{} must be '{}' or '{}', not '{}'", name, usual, other, value);
+    }
     return value == other;
   };
   const auto empty = option<double>(options, "empty_lse");
-  if (empty != 0 && !std::isinf(empty))
+  if (empty != 0 && !std::isinf(empty)) {
     throw InputError("empty_lse must be -inf, inf or 0, not {}", empty);
+  }
   return {.lse_base_2 = either("lse_base", "e", "2"),
           .empty_row_lse = empty,
           .alibi_by_key = either("alibi_lse", "distance", "key")};

@@ -88,8 +88,9 @@ bool feed(std::string_view bytes) {
   const fs::path file = scratch() / kFiles.at(reader);
   std::ofstream(file, std::ios::binary) << bytes;
   try {
-    if (file.extension() == ".npy")
+    if (file.extension() == ".npy") {
       return !read_arrays(file.parent_path(), [](auto&) { return true; }).empty();
+    }
     read_problem_file(file, {}, SavedOutputs::read);
     return true;
   } catch (const InputError&) {

@@ -81,6 +81,16 @@ def test_the_cache_follows_headers_and_flags(run, source, tmp_path):
     assert attempt(-1)[1] == (0, True)
 
 
+def test_the_cache_follows_an_archive(run, source, tmp_path):
+    launch = "if (c->queries > 0 && refuses()) return 1;" + LAUNCH
+    kernel = source("bool refuses();\n" + BEGINNER.replace(LAUNCH, launch))
+    for answer in (0, 1):
+        helper = source(f"bool refuses() {{ return {answer}; }}", "f.cpp")
+        subprocess.run(["g++", "-fPIC", "-c", helper], cwd=tmp_path, check=True)
+        subprocess.run(["ar", "rc", "libf.a", "f.o"], cwd=tmp_path, check=True)
+        assert run("--kernel", kernel, f"--nvcc=-L{tmp_path}", "--nvcc=-lf", *CASE).status == answer
+
+
 def test_ptx_is_included_whatever_the_flags_and_compiling_is_not_timed(run, source):
     flags = ("--nvcc=-gencode=arch=compute_86,code=sm_86", "--nvcc=--compress-mode=speed")
     assert run("--kernel", source(BEGINNER), *flags, *CASE, "--timeout", "0.5").status == 0

@@ -41,7 +41,7 @@ void check_values(torch::ScalarType type) {
   const torch::Tensor t = torch::empty({2, 3}, torch::dtype(type).device(torch::kCUDA));
   const at::cuda::OptionalCUDAGuard guard(device_of(t));
   EXPECT(std::isnan(values(t)[0]));
-  AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, t.scalar_type(), "count", [&] {
+  AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16, t.type(), "count", [&] {
     count<<<1, 6, 0, at::cuda::getCurrentCUDAStream()>>>(t.data_ptr<scalar_t>());
   });
   EXPECT(values(t.transpose(0, -1)) == std::vector<float>{1, 4, 2, 5, 3, 6});
@@ -53,7 +53,7 @@ void check_values(torch::ScalarType type) {
 void check_shapes() {
   const size_t rows = 5;
   const torch::Tensor t = torch::zeros({2, 3, rows, 8});
-  EXPECT(!t.is_cuda() && t.dtype() == torch::kFloat32 && t.to(torch::kCUDA).is_cuda());
+  EXPECT(!t.is_cuda() && t.dtype() == torch::kFloat32 && t.to(torch::kCUDA).type().is_cuda());
   EXPECT(t.strides() == torch::IntArrayRef{120, 40, 8, 1} && t.size(-2) == 5);
   EXPECT(torch::empty_like(t.transpose(1, 2)).strides() == torch::IntArrayRef{120, 8, 40, 1});
   EXPECT(t.transpose(1, 2).contiguous().strides() == torch::IntArrayRef{120, 24, 8, 1});
@@ -67,8 +67,9 @@ void check_shapes() {
 }  // namespace
 
 int main() {  // NOLINT(bugprone-exception-escape): that fails the test
-  for (const torch::ScalarType type : {torch::kHalf, torch::kBFloat16, torch::kFloat})
+  for (const torch::ScalarType type : {torch::kHalf, torch::kBFloat16, torch::kFloat}) {
     check_values(type);
+  }
   check_shapes();
   std::cout << checks << " checks\n";
 }

@@ -17,7 +17,9 @@ def declines(q, k, v):
 options = {"cases": "causal/*", "dtypes": ["fp16"], "head_sizes": [16]}
 test_right = attncheck.as_test(subjects.full, **options)
 test_wrong = attncheck.as_test(subjects.top_left, **options)
-test_declines = attncheck.as_test(declines, **options)
+
+class TestInClass:
+    test_declines = attncheck.as_test(declines, **options)
 """
 
 

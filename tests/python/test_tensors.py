@@ -45,10 +45,18 @@ def test_a_wrong_or_undecided_result_raises():
         attncheck.assert_close(**run_pytorch(inputs | {"do": inputs["do"] * 2**-24}))
 
 
+def test_a_lazily_negated_tensor_is_judged_by_its_values():
+    tensors = run_pytorch(narrow_inputs(torch.float32))
+    lazy = torch.complex(tensors["o"], tensors["o"]).conj().imag
+    assert attncheck.check(**(tensors | {"o": lazy})).verdict == "fail"
+
+
 def test_bad_arguments_are_named():
     q, k, v, _ = narrow_inputs(torch.float16).values()
     with pytest.raises(attncheck.InputError, match="no outputs"):
-        attncheck.assert_close(q, k, v, o=None)
+        attncheck.assert_close(q, k, v)
+    with pytest.raises(attncheck.InputError, match="'dq' is None"):
+        attncheck.assert_close(q, k, v, o=q, do=q, dq=q.grad)
     with pytest.raises(TypeError, match="'out'"):
         attncheck.assert_close(q, k, v, o=q, out=q)
     with pytest.raises(TypeError, match="'o' must be a tensor"):

@@ -36,6 +36,15 @@ def test_a_failure_has_a_cause_and_a_replay(tmp_path):
     assert list((tmp_path / "failures").iterdir())
 
 
+def test_a_module_is_read_by_its_forward_and_a_wrong_shape_is_not_taken_for_a_limit():
+    class Attention(torch.nn.Module):
+        def forward(self, q, k, v, causal):
+            return subjects.full(q, k, v, causal=causal)[0][:, :, : k.shape[2]]
+
+    report = attncheck.verify(Attention(), cases="heads/*")
+    assert "O has shape" in report.failures[0].cause
+
+
 def test_an_opaque_signature_needs_features():
     def opaque(*arguments, **keywords):
         assert keywords.keys() == {"causal"}
@@ -95,6 +104,7 @@ def test_not_implemented_is_unsupported_but_is_no_evidence():
     report = attncheck.verify(misbehaving(raising(NotImplementedError("no bf16"))), **FEW)
     assert report.passed
     assert report.summary["unsupported"] == report.summary["pass"] > 0
+    assert "bf16" in report.not_tried
     assert attncheck.verify(raising(NotImplementedError()), **FEW).verdict == "undecided"
 
 

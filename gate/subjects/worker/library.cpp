@@ -16,10 +16,12 @@ std::string_view advice_on(std::string_view error) {
   const auto has = [&](std::string_view part) {
     return error.find(part) != std::string_view::npos;
   };
-  if (has("libcudart.so."))
+  if (has("libcudart.so.")) {
     return ". It is built for another CUDA: rebuild it with nvcc 13, or give --kernel its source";
-  if (has("libtorch") || has("libc10"))
+  }
+  if (has("libtorch") || has("libc10")) {
     return ". Give --kernel its source, which is then built without PyTorch";
+  }
   if (has("undefined symbol: cublas")) return ". Add --nvcc=-lcublas; cuBLAS runs only on a GPU";
   return has("undefined symbol") ? ". Add the file that defines it with --source" : "";
 }

@@ -133,8 +133,9 @@ void check_outcome(const std::optional<std::string>& refusal, cudaError_t on_dev
   }
   if (refusal) throw Stop(Status::refused, *refusal);
   if (!log.kernels.empty()) return;
-  if (is_emulated())
+  if (is_emulated()) {
     throw Stop(Status::failed, "no kernel was launched; return anything but 0 to refuse a problem");
+  }
   throw Stop(Status::not_run,
              "no launch was seen; those of graphs, libraries and the driver API are not");
 }

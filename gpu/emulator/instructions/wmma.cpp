@@ -147,11 +147,13 @@ void emit_mma(Decoding& d, Op op, const Product& p, int row, int column) {
   const auto& [a, b, c] = p.fragments;
   const Slot zero = d.constant(0, Type::b32)[0];
   for (int k = 0; k < a.columns(); k += a.block_columns()) {
-    for (const int i : {row, row + 8})
+    for (const int i : {row, row + 8}) {
       op.src.push(i < a.rows() ? p.slots[0].at(a.register_at(i, k)) : zero);
+    }
   }
-  for (int k = 0; k < b.columns(); k += b.block_columns())
+  for (int k = 0; k < b.columns(); k += b.block_columns()) {
     op.src.push(p.slots[1].at(b.register_at(column, k)));
+  }
   for (const int i : {row, row + 8}) {
     for (int n = 0; n < c.block_registers(); ++n) {
       const bool exists = i < c.rows();
@@ -182,8 +184,9 @@ void decode_product(Decoding& d) {
 
   Product p{{{{shape, Part::a, wide}, {shape, Part::b, wide}, {shape, Part::c, sum == Type::f32}}}};
   for (std::size_t n = 0; n < 3; ++n) {
-    for (const Term& term : d.operand(n + 1).terms)
+    for (const Term& term : d.operand(n + 1).terms) {
       p.slots.at(n).push_back(d.source(term, Type::f32)[0]);
+    }
     Decoding::require(p.slots.at(n).size() == registers_of(p.fragments.at(n), n < 2 ? input : sum));
   }
   const std::vector<Term>& results = d.operand(0).terms;
@@ -192,8 +195,9 @@ void decode_product(Decoding& d) {
   for (Slot& slot : p.sums) slot = d.temporary(Type::b32)[0];
 
   for (int row = 0; row < kShapes.at(shape).m; row += kMmaRows) {
-    for (int column = 0; column < kShapes.at(shape).n; column += kMmaColumns)
+    for (int column = 0; column < kShapes.at(shape).n; column += kMmaColumns) {
       emit_mma(d, op, p, row, column);
+    }
   }
   for (std::size_t n = 0; n < results.size(); ++n) {
     d.copy(d.destination(results[n], Type::b32), {{p.sums[n]}, 1});

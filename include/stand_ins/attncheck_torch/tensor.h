@@ -14,6 +14,15 @@ namespace at {
 
 using namespace c10;
 
+/// What the older Tensor::type() gives.
+struct DeprecatedTypeProperties {
+  TensorOptions options;
+
+  [[nodiscard]] bool is_cuda() const { return options.device().is_cuda(); }
+  [[nodiscard]] ScalarType scalarType() const { return options.dtype(); }
+  operator ScalarType() const { return scalarType(); }
+};
+
 class Tensor {
  public:
   Tensor() = default;
@@ -23,8 +32,9 @@ class Tensor {
       : sizes_(sizes),
         strides_(packed_strides(sizes)),
         options_(options.dtype(options.dtype()).device(options.device())) {
-    for (const std::int64_t size : sizes)
+    for (const std::int64_t size : sizes) {
       TORCH_CHECK(size >= 0, "a tensor cannot have the size ", sizes);
+    }
     const std::size_t bytes = numel() * element_size();
     if (is_cuda()) {
       check(cudaMalloc(&data_, bytes));
@@ -51,6 +61,7 @@ class Tensor {
   [[nodiscard]] std::int64_t numel() const { return product(sizes_); }
   [[nodiscard]] TensorOptions options() const { return options_; }
   [[nodiscard]] ScalarType scalar_type() const { return options_.dtype(); }
+  [[nodiscard]] DeprecatedTypeProperties type() const { return {options_}; }
   [[nodiscard]] ScalarType dtype() const { return scalar_type(); }
   [[nodiscard]] std::int64_t element_size() const { return elementSize(dtype()); }
   [[nodiscard]] Device device() const { return options_.device(); }
@@ -78,6 +89,11 @@ class Tensor {
   }
   template <class T = void>
   [[nodiscard]] T* mutable_data_ptr() const {
+    return data_ptr<T>();
+  }
+
+  template <class T>
+  [[nodiscard]] T* data() const {
     return data_ptr<T>();
   }
 
@@ -157,7 +173,8 @@ class Tensor {
   }
 
   [[nodiscard]] std::size_t wrap(std::int64_t axis) const {
-    TORCH_CHECK(-dim() <= axis && axis < dim(), "a tensor of ", dim(), " axes has no axis ", axis);
+    const bool exists = -dim() <= axis && axis < dim();
+    TORCH_CHECK(exists, "a tensor of ", dim(), " axes has no axis ", axis);
     return static_cast<std::size_t>(axis < 0 ? axis + dim() : axis);
   }
 
@@ -182,8 +199,9 @@ class Tensor {
 
   [[nodiscard]] std::int64_t offset_of(std::int64_t index) const {
     std::int64_t offset = 0;
-    for (std::size_t n = sizes_.size(); n-- > 0; index /= sizes_[n])
+    for (std::size_t n = sizes_.size(); n-- > 0; index /= sizes_[n]) {
       offset += index % sizes_[n] * strides_[n];
+    }
     return offset;
   }
 

@@ -55,6 +55,11 @@ namespace torch {
 using namespace at;
 using Dtype = ScalarType;
 
+template <class Function>
+Function wrap_pybind_function(Function function) {
+  return function;
+}
+
 }  // namespace torch
 
 // A module's definition is compiled, and never run.

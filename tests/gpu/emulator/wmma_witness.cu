@@ -52,8 +52,9 @@ __global__ void multiply(int* wrong) {
   for (int j = 0; j < N && lane < M; ++j) {
     int expected = entry(2, lane, j);
     for (int k = 0; k < K; ++k) expected += entry(0, lane, k) * entry(1, k, j);
-    if (static_cast<float>(c[place<Row>(lane, j)]) != static_cast<float>(2 * expected))
+    if (static_cast<float>(c[place<Row>(lane, j)]) != static_cast<float>(2 * expected)) {
       atomicAdd(wrong, 1);
+    }
   }
   atomicAdd(wrong + 1, 1);
 }
