@@ -26,8 +26,9 @@ Element element_for(const std::string& name, nb::dlpack::dtype type) {
 Array to_array(const std::string& name, const AnyArray& from) {
   Array array{element_for(name, from.dtype()), {from.shape_ptr(), from.shape_ptr() + from.ndim()}};
   array.bytes.resize(checked_bytes(name, array));
-  if (from.data() == nullptr && array.size() > 0)
-    throw InputError("tensor '{}' has no memory", name);
+  if (array.size() == 0) return array;
+  const auto* data = static_cast<const char*>(from.data());
+  if (data == nullptr) throw InputError("tensor '{}' has no memory", name);
   const Index width = bytes_of(array.element);
   for (Index i = 0; i < array.size(); ++i) {
     Index offset = 0;
@@ -35,8 +36,7 @@ Array to_array(const std::string& name, const AnyArray& from) {
     for (std::size_t axis = from.ndim(); axis-- > 0; rest /= array.shape[axis]) {
       offset += rest % array.shape[axis] * from.stride(axis);
     }
-    std::memcpy(&array.bytes[i * width], static_cast<const char*>(from.data()) + offset * width,
-                width);
+    std::memcpy(&array.bytes[i * width], data + offset * width, width);
   }
   return array;
 }
