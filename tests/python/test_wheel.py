@@ -1,5 +1,6 @@
 """The wheel, installed with nothing but NumPy, and used from another folder."""
 
+import re
 import subprocess
 import sys
 import venv
@@ -17,8 +18,11 @@ def run(*command, cwd=None, env=None):
 def scripts(cuda_build, tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     # Beside the main build and with its flags, the compiler's cache has nearly everything.
-    werror = "ATTNCHECK_WERROR:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+    cache = (BUILD / "CMakeCache.txt").read_text()
+    werror = "ATTNCHECK_WERROR:BOOL=ON" in cache
+    compiler = re.search(r"^CMAKE_CXX_COMPILER:\w+=(.*)", cache, re.MULTILINE)[1]
     settings = [f"build-dir={BUILD}-wheel", f"cmake.define.ATTNCHECK_WERROR={werror}"]
+    settings += [f"cmake.define.CMAKE_CXX_COMPILER={compiler}"]
     settings += [f"cmake.define.CMAKE_{x}_COMPILER_LAUNCHER=ccache" for x in ("CXX", "CUDA")]
     pip = [sys.executable, "-m", "pip"]
     built = run(
