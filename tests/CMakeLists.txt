@@ -10,6 +10,9 @@ add_executable(attncheck-tests
   fuzz/property_test.cpp fuzz/targets.cpp
   gate/audit_test.cpp gate/judge_test.cpp gate/model_test.cpp gate/place_test.cpp
   gate/placed_tensor_test.cpp
+  gpu/emulator/approximate_test.cpp gpu/emulator/atomic_test.cpp gpu/emulator/comparison_test.cpp
+  gpu/emulator/conversion_test.cpp gpu/emulator/exchange_test.cpp gpu/emulator/half_test.cpp
+  gpu/emulator/logic_test.cpp gpu/emulator/matrix_test.cpp gpu/emulator/move_test.cpp
   gpu/emulator/decode_test.cpp gpu/emulator/floating_test.cpp gpu/emulator/harness.cpp
   gpu/emulator/integer_test.cpp gpu/emulator/memory_test.cpp gpu/emulator/scheduler_test.cpp
   gpu/emulator/tensor_core_test.cpp)
