@@ -73,10 +73,15 @@ inline float div(float a, float b) {
   return std::abs(b) > 0x1p126F ? a * std::copysign(0.0F, b) : div_full(a, b);
 }
 
-/// Within 2^-11, relative. Subnormals pass through.
-inline float tanh(float a) {
+/// Subnormals pass through.
+inline float tanh_within(float a, double relative) {
   if (std::abs(a) < 0x1p-126F) return a;
-  return std::clamp(disturb(std::tanh(double{a}), 0.99 * 0x1p-11 * noise(a)), -1.0F, 1.0F);
+  return std::clamp(disturb(std::tanh(double{a}), 0.99 * relative * noise(a)), -1.0F, 1.0F);
+}
+
+/// Within 2^-11, relative.
+inline float tanh(float a) {
+  return tanh_within(a, 0x1p-11);
 }
 
 /// Within 2^-20.5, absolute.

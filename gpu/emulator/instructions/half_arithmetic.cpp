@@ -36,8 +36,9 @@ double abs(double a) {
 double ex2(double a) {
   return approximate::ex2(static_cast<float>(a));
 }
+/// Within 2^-10.987 in fp16, absolute, of which the rounding can take 2^-12.
 double tanh(double a) {
-  return approximate::tanh(static_cast<float>(a));
+  return approximate::tanh_within(static_cast<float>(a), 0x1p-12);
 }
 double relu(double a) {
   return a < 0 ? 0 : a;

@@ -162,6 +162,7 @@ TEST_CASE("16-bit approximations are inside the manual's error wherever the resu
   CHECK(worst("ex2.approx", "f16", 0x8000, 0xcb00, of_ex2) <= std::exp2(-9.9));
   CHECK(worst("ex2.approx.ftz", "bf16", 0, 0x42ff, of_ex2) <= 0x1p-7);
   CHECK(worst("ex2.approx.ftz", "bf16", 0x8000, 0xc2fc, of_ex2) <= 0x1p-7);
+  CHECK(worst("tanh.approx", "f16", 0, 0x7c00, of_tanh) <= std::exp2(-10.987));
   CHECK(worst("tanh.approx", "bf16", 0, 0x7f80, of_tanh) <= 0x1p-8);
 }
 
