@@ -63,9 +63,11 @@ inline float rsqrt(float a) {
   return disturb(1 / std::sqrt(double{a}), kUlp * noise(a));
 }
 
-/// Within 2 ulp.
+/// Within 2 ulp, so the error must not carry a finite quotient to infinity.
 inline float div_full(float a, float b) {
-  return disturb(double{a} / b, 1.4 * kUlp * noise(a, b));
+  const double exact = double{a} / b;
+  const float result = disturb(exact, 1.4 * kUlp * noise(a, b));
+  return std::isinf(result) ? static_cast<float>(exact) : result;
 }
 
 /// Likewise, but the reciprocal of a divisor above 2^126 is zero.

@@ -183,5 +183,19 @@ TEST_CASE("the errors hold among subnormals and up to the largest number") {
               [](double x, double y) { return y - std::cos(x); }) <= std::exp2(-20.5));
 }
 
+TEST_CASE("an approximate quotient that is the largest number does not overflow") {
+  for (const char* opcode : {"div.approx", "div.full"}) {
+    // Thread t divides the most negative float times 2^-t by 2^-t.
+    const std::vector<u32> results =
+        each_thread(fmt::format("mad.lo.s32 %r1, %id, -0x800000, 0xff7fffff; mad.lo.s32 %r2, %id, "
+                                "-0x800000, 0x3f800000;"
+                                "{}.f32 %r0, %r1, %r2;",
+                                opcode),
+                    126);
+    CHECK(std::ranges::min(results) >= 0xff7ffffd);
+    CHECK(std::ranges::max(results) <= 0xff7fffff);
+  }
+}
+
 }  // namespace
 }  // namespace ptxemu::test
