@@ -87,14 +87,15 @@ struct CopySign {
   }
 };
 
-/// rcp and rsqrt with .approx.ftz.f64 work on the upper word alone.
+/// rcp and rsqrt with .approx.ftz.f64 work on the upper word alone, and have one NaN.
 template <class Exact>
 double on_upper_word(double a) {
   const auto cut = [](double x) {
     if (std::abs(x) < 0x1p-1022) return std::copysign(0.0, x);
     return std::bit_cast<double>(std::bit_cast<u64>(x) >> 32 << 32);
   };
-  return cut(Exact::apply(cut(a)));
+  const double result = cut(Exact::apply(cut(a)));
+  return std::isnan(result) ? std::bit_cast<double>(u64{0x7fffffff} << 32) : result;
 }
 
 void run_rounded(Warp& warp, const Op& op, Mask active) {

@@ -63,6 +63,8 @@ TEST_CASE("approximations at zeros and infinities, and at subnormals that .ftz m
           {"rcp.approx.ftz.f64 %d0, 0d000fffffffffffff;", 0x7ff0000000000000},
           {"rcp.approx.ftz.f64 %d0, 0dfff0000000000000;", 0x8000000000000000},
           {"rcp.approx.ftz.f64 %d0, 0dffe0000000000000;", 0x8000000000000000},
+          {"rcp.approx.ftz.f64 %d0, 0dfff8000000000000;", 0x7fffffff00000000},
+          {"rsqrt.approx.ftz.f64 %d0, 0d7ff0000100000000;", 0x7fffffff00000000},
       },
       true);
   for (const char* opcode : {"rcp", "rsqrt"}) {
