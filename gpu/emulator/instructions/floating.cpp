@@ -73,10 +73,11 @@ struct Neg {
   }
 };
 
+/// A float64 NaN keeps its sign.
 struct Abs {
   template <class T>
   static T apply(T a) {
-    return std::abs(a);
+    return std::is_same_v<T, double> && std::isnan(a) ? a : std::abs(a);
   }
 };
 
