@@ -46,16 +46,18 @@ struct Saturate {
   }
 };
 
-/// min and max give the other operand if one is NaN, unless PassNaN, and put -0 below +0.
+/// min and max put -0 below +0. If one operand is NaN they give the other, or with PassNaN the
+/// canonical NaN.
 template <bool Largest, bool PassNaN>
 struct Extreme {
   template <class T>
   static T apply(T a, T b) {
     using Bits = std::conditional_t<sizeof(T) == 4, u32, u64>;
+    if (PassNaN && std::isunordered(a, b)) return std::bit_cast<T>(~Bits{0} >> 1);
     const auto x = std::bit_cast<Bits>(a);
     const auto y = std::bit_cast<Bits>(b);
     const T of_equals = std::bit_cast<T>(Largest ? x & y : x | y);
-    const T of_unequal = (Largest ? a > b : a < b) || std::isnan(PassNaN ? a : b) ? a : b;
+    const T of_unequal = (Largest ? a > b : a < b) || std::isnan(b) ? a : b;
     return a == b ? of_equals : of_unequal;
   }
 };

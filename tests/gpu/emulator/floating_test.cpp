@@ -161,6 +161,13 @@ TEST_CASE("what gives a NaN") {
   }
 }
 
+TEST_CASE("min.NaN and max.NaN give one and the same NaN, whichever they are given") {
+  const u32 canonical = word("min.NaN.f32 %r0, 0f7fc00000, 1.0;");
+  CHECK(word("min.NaN.f32 %r0, 1.0, 0fff800001;") == canonical);
+  CHECK(word("max.NaN.f32 %r0, 0fffc12345, 0f7f800000;") == canonical);
+  CHECK(word("max.ftz.NaN.f32 %r0, 0f7f800002, 0fffffffff;") == canonical);
+}
+
 TEST_CASE("mul and add are fused only where PTX allows it, and only if that is asked for") {
   // (1 + 2^-12)^2 - (1 + 2^-11) is 2^-24, which a rounded product loses.
   const auto result = [](const char* mul, const char* rest, Fusion fusion) {
