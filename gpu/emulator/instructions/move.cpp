@@ -19,8 +19,9 @@ u64 add(u64 a, u64 b) {
 Pred in_window(u64 address, u64 window) {
   return pred(address >> 32 << 32 == window);
 }
+/// The window of a kernel's parameters counts as a part of the global one.
 Pred in_global(u64 address) {
-  return pred(GlobalMemory::owns(address));
+  return pred(GlobalMemory::owns(address) || is_set(in_window(address, kParamWindow)));
 }
 
 Type element_type(Type whole, std::size_t count) {
@@ -95,6 +96,7 @@ void decode_cvta(Decoding& d) {
 }
 
 void decode_isspacep(Decoding& d) {
+  Decoding::require(!d.take("const"));  // constants lie in global memory, and look like it
   const u64 window = window_of(d.take_space());
   if (window == 0) {
     d.emit(lanewise<in_global>);

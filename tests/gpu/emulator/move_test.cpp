@@ -59,6 +59,7 @@ TEST_CASE("a generic address is in the window of its own space, and converts bac
   CHECK(spaces("cvta.shared.u64 %d0, s") == "0100");
   CHECK(spaces("cvta.shared::cta.u64 %d0, s+7") == "0100");
   CHECK(spaces("cvta.local.u64 %d0, l") == "0010");
+  CHECK(spaces("cvta.param.u64 %d0, data") == "1001");  // this window lies inside the global one
 
   for (const char* space : {"shared", "local"}) {
     CHECK(doubleword(fmt::format(".{0} .b8 v[8]; mov.u64 %d1, v; cvta.{0}.u64 %d2, v+7;"
@@ -68,6 +69,10 @@ TEST_CASE("a generic address is in the window of its own space, and converts bac
   CHECK(doubleword(
             "cvta.to.global.u64 %d1, %data; cvta.global.u64 %d1, %d1; sub.u64 %d0, %d1, %data;") ==
         0);
+}
+
+TEST_CASE("isspacep.const is not modelled, as constants lie in global memory") {
+  CHECK(mentions(error_of<Unmodelled>("isspacep.const %p0, %data;"), "isspacep.const"));
 }
 
 }  // namespace
