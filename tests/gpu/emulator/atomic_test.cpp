@@ -28,11 +28,11 @@ void check_in(const std::string& space, int width, std::initializer_list<AtomicC
         fmt::format("atom.{}.{} old, [%d1], b{};", space, c.form, cas ? ", c" : "");
     const std::string red = fmt::format("red.{}.{} [%d1], b;", space, c.form);
     const std::string load = fmt::format("ld.{}.b64 %d0, [%d1];", space);
-    const auto check = [&](const std::string& update, const std::string& read, u64 wanted) {
-      Kernel kernel(fmt::format("{}{}{} st.b64 [%data], %d0;", setup, update, read));
+    const auto check = [&](const std::string& update, const std::string& then, u64 wanted) {
+      Kernel kernel(fmt::format("{}{}{} st.b64 [%data], %d0;", setup, update, then));
       kernel.launch.block = {1};
       const std::vector<u32> words = kernel.run({0, 0});
-      INFO(setup, update, read);
+      INFO(setup, update, then);
       CHECK(fmt::format("{:#x}", u64{words[1]} << 32 | words[0]) == fmt::format("{:#x}", wanted));
     };
     check(atom, load, above | c.after);

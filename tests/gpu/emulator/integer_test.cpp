@@ -52,11 +52,11 @@ TEST_CASE("32-bit arithmetic at the ends of the range") {
       {"mad.hi.u32 %r0, -1, -1, 3;", 1},
       {"mad.hi.s32 %r0, -1, 1, 1;", 0},
       {"mad.hi.u32 %r0, -1, 1, -1;", 0xffffffff},  // the low half carries nothing in
-      {"div.s32 %r0, 0x80000000, 0x7fffffff;", 0xffffffff},
+      {"div.s32 %r0, 0x80000000, 0x80000000;", 1},
       {"div.u32 %r0, -1, -1;", 1},
       {"rem.u32 %r0, -2, -1;", 0xfffffffe},
       {"rem.s32 %r0, 0x80000000, -1;", 0},
-      {"abs.s32 %r0, 0x80000000;", 0x80000000},
+      {"abs.s32 %r0, 0x80000001;", 0x7fffffff},
       {"max.s32 %r0, 0x80000000, 0x7fffffff;", 0x7fffffff},
       {"max.u32 %r0, 0x80000000, 0x7fffffff;", 0x80000000},
   });

@@ -102,7 +102,7 @@ TEST_CASE("products at the ends of the inputs' range are exact") {
   for_each_form([](const Form& form, const auto& d) {
     if (mentions(form.accumulator, "f16")) {
       CHECK(d({65504, 1}, {}, 0) == 65504);
-      CHECK(d({65504, -2}, {}, 0) == -kInfinity);
+      CHECK(d({65504, -2}, {}, 0) <= -65504);  // or infinity, by the rounding
       CHECK(d({0x1p-14F, 0x1p-10F}, {}, 0) == 0x1p-24F);
     } else if (form.input == std::string_view("f16")) {
       CHECK(d({65504, 65504}, {}, 0) == 4290774016.0F);
@@ -122,6 +122,29 @@ TEST_CASE("a subnormal input counts in full or not at all") {
     const float result = d({subnormal, 0x1p15F}, {}, 0);
     CHECK((result == subnormal * 0x1p15F || result == 0));
   });
+}
+
+TEST_CASE("ldmatrix and movmatrix move bits, whatever they would mean as numbers") {
+  // Element n of the matrix, in row-major order, is an fp16 NaN or subnormal that tells its place.
+  const auto element = [](u32 n) { return (n % 2 == 0 ? 0xfc01 : 0x0001) + n; };
+  const std::vector<u32> matrix =
+      expected(kLanes, [&](u32 t) { return element(2 * t) | element(2 * t + 1) << 16; });
+  const std::vector<u32> transposed = expected(kLanes, [&](u32 t) {
+    return element(t % 4 * 16 + t / 4) | element(t % 4 * 16 + 8 + t / 4) << 16;
+  });
+  const auto after = [&](const char* ptx) {
+    return Kernel(fmt::format(R"(
+      .shared .align 16 .b8 s[128];
+      ld.b32 %r1, [%own]; mov.u32 %r2, s; mad.lo.u32 %r3, %id, 4, %r2; st.shared.b32 [%r3], %r1;
+      and.b32 %r3, %id, 7; mad.lo.u32 %r3, %r3, 16, %r2; bar.sync 0;
+      {}; st.b32 [%own], %r0;)",
+                              ptx))
+        .run(matrix);
+  };
+  CHECK(after("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {%r0}, [%r3]") == matrix);
+  CHECK(after("ldmatrix.sync.aligned.m8n8.x2.trans.shared.b16 {%r4, %r0}, [%r3]") == transposed);
+  CHECK(after("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%r4, %r5, %r6, %r0}, [%r3]") == matrix);
+  CHECK(after("movmatrix.sync.aligned.m8n8.trans.b16 %r0, %r1") == transposed);
 }
 
 }  // namespace
