@@ -10,11 +10,12 @@ add_library(attncheck_gate STATIC
   model/arithmetic.cpp model/backward.cpp model/faults.cpp model/forward.cpp model/head.cpp
   model/job.cpp model/method.cpp model/model.cpp
   subjects/call_memory.cpp subjects/compile.cpp subjects/cuda_subject.cpp subjects/declaration.cpp
-  subjects/model_subject.cpp subjects/placed_tensor.cpp subjects/process.cpp)
+  subjects/model_subject.cpp subjects/observations.cpp subjects/placed_tensor.cpp
+  subjects/process.cpp)
 target_compile_definitions(attncheck_gate PRIVATE EIGEN_DONT_PARALLELIZE)
 target_link_libraries(attncheck_gate
   PUBLIC attncheck_cases attncheck_gradcheck attncheck_protocol attncheck_results
-  PRIVATE Eigen3::Eigen OpenMP::OpenMP_CXX)
+  PRIVATE attncheck_emulator Eigen3::Eigen OpenMP::OpenMP_CXX)
 
 # Without attncheck_options, and so without -march.
 add_library(attncheck_processor_check OBJECT cli/processor_check.cpp)

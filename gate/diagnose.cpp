@@ -57,6 +57,13 @@ std::pair<Check, bool> way_of_failing(const CaseResult& result) {
           result.is_suspect(Output::o) || result.is_suspect(Output::lse)};
 }
 
+/// Then the numbers are an accident of the schedule or of the poison, and no model explains them.
+bool is_accidental(const CaseResult& result) {
+  return std::ranges::any_of(result.findings, [](const Finding& f) {
+    return f.check == Check::race || f.check == Check::uninitialised;
+  });
+}
+
 std::string file_name(std::string id) {
   std::ranges::replace(id, '/', '_');
   if (id.size() > kLongestName) id = fmt::format("{}_{:x}", id.substr(0, kLongestName), mix(0, id));
@@ -96,6 +103,7 @@ std::vector<std::size_t> choose_suspects(const std::vector<CaseResult>& results,
 
 std::vector<Explanation> search_for_causes(const Trial& trial, Subject& subject,
                                            const TrialOptions& options, CaseResult& result) {
+  if (is_accidental(result)) return {};
   const Attempt again(trial, subject, options, Deviations::compute);
   if (!again.result.is_suspect()) {
     result.notes.emplace_back("it did not fail when it was run again");
@@ -116,6 +124,7 @@ std::vector<Explanation> search_for_causes(const Trial& trial, Subject& subject,
 
 void match_causes(const Trial& trial, Subject& subject, const TrialOptions& options,
                   const std::vector<Explanation>& known, CaseResult& result) {
+  if (is_accidental(result)) return;
   const Attempt again(trial, subject, options, Deviations::compute);
   Evidence evidence(again.judge.value(), again.outputs, again.result.splits);
   name_in(result, evidence.explain(known), *again.judge);

@@ -48,7 +48,8 @@ std::vector<Probe> run_probes(Subject& subject, const TrialOptions& options) {
     Inputs inputs = make_inputs(c, options.seed);
     inputs.d_o.reset();
     const double seconds = options.seconds > 0 ? options.seconds : kMostSeconds;
-    const Execution execution = subject.execute(c, inputs, {.seconds = seconds});
+    const Execution execution =
+        subject.execute(c, inputs, {.seconds = seconds, .sanitize = options.sanitize});
 
     CaseResult result{.findings = execution.findings};
     Judge(c.problem, inputs, subject.info().conventions, {options.profile})

@@ -1,5 +1,7 @@
 #include "gate/trial.hpp"
 
+#include <fmt/format.h>
+
 #include <cstring>
 #include <utility>
 
@@ -24,6 +26,26 @@ void compare_bits(const Observed& first, const Observed& second, CaseResult& res
     result.findings.push_back({Check::repeatable, std::string(symbol_of(output)), 0,
                                "differs between two runs in deterministic mode"});
   }
+}
+
+/// The outputs that both runs gave, and in whose judged rows they differ.
+std::vector<std::string_view> differences(const Problem& problem, const Conventions& conventions,
+                                          const Observed& first, const Observed& second) {
+  const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
+  std::vector<std::string_view> symbols;
+  for (const Output output : kOutputs) {
+    const std::optional<Tensor>& a = first[output];
+    const std::optional<Tensor>& b = second[output];
+    if (!a || !b) continue;
+    Shape judged = a->shape();
+    judged.rows = judged_rows(problem, output, conventions);
+    bool differs = false;
+    for_each_row(judged, [&](Index n, Index h, Index i) {
+      differs = differs || !std::ranges::equal(a->row(n, h, i), b->row(n, h, i), same);
+    });
+    if (differs) symbols.push_back(symbol_of(output));
+  }
+  return symbols;
 }
 
 }  // namespace
@@ -60,7 +82,28 @@ Attempt::Attempt(const Trial& trial, Subject& subject, const TrialOptions& optio
                 deviations);
   run(trial, subject, setup,
       {mix(options.seed, "schedule of " + trial.id), true,
-       options.seconds > 0 ? options.seconds : default_seconds(setup.problem)});
+       options.seconds > 0 ? options.seconds : default_seconds(setup.problem), options.sanitize});
+}
+
+/// Kernels may read garbage if they then mask it, so the test is whether other garbage changes the
+/// result. A run that was right with NaN gets huge values, which max does not swallow. One that was
+/// wrong gets zeros, since huge values could make the same NaN.
+void Attempt::check_garbage(Subject& subject, const Setup& setup, Conditions conditions,
+                            const Execution& first) {
+  conditions.poison = result.is_suspect() ? ptxemu::Poison::zero : ptxemu::Poison::huge;
+  const Execution second = subject.execute(setup, inputs, conditions);
+  hung |= second.hung;
+  const auto changed =
+      differences(setup.problem, subject.info().conventions, first.outputs, second.outputs);
+  if (changed.empty() && first.stopped == second.stopped) return;
+
+  const std::string effect = changed.empty() ? "whether the kernel runs to its end"
+                                             : fmt::format("{}", fmt::join(changed, ", "));
+  std::vector<Finding> findings = first.garbage_reads;
+  findings.front().message = fmt::format(
+      "uninitialised data decides {}{}; {}", effect,
+      findings.size() > 1 ? ", through one or more of these reads" : "", findings.front().message);
+  result.findings.insert(result.findings.begin(), findings.begin(), findings.end());
 }
 
 void Attempt::run(const Trial& trial, Subject& subject, const Setup& setup,
@@ -75,7 +118,11 @@ void Attempt::run(const Trial& trial, Subject& subject, const Setup& setup,
     result.kernels = execution.kernels;
     result.splits = execution.splits;
     result.findings = execution.findings;
+    if (result.counts.empty()) result.counts = execution.counts;
     judge->examine(execution.outputs, result);
+    if (!execution.garbage_reads.empty() && !hung && !not_run) {
+      check_garbage(subject, setup, these, execution);
+    }
     return std::exchange(outputs, std::move(execution.outputs));
   };
   const auto is_clean = [&] { return !result.is_suspect() && !not_run && !declined; };

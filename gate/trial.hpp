@@ -24,6 +24,7 @@ struct TrialOptions {
   Profile profile = Profile::strict;
   std::uint64_t seed = 0;
   double seconds = 0;  // for each pass; 0 to go by the size of the case
+  bool sanitize = true;
 };
 
 /// A trial that has been run. It is not moved, since its judge refers to its inputs.
@@ -45,6 +46,8 @@ class Attempt {
 
  private:
   void run(const Trial& trial, Subject& subject, const Setup& setup, const Conditions& conditions);
+  void check_garbage(Subject& subject, const Setup& setup, Conditions conditions,
+                     const Execution& first);
 };
 
 }  // namespace attncheck

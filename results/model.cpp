@@ -49,8 +49,9 @@ std::string_view name_of(Reason reason) {
 }
 
 std::string_view name_of(Check check) {
-  return pick(check, {"execution", "written", "contained", "finite", "zero", "range", "bound",
-                      "repeatable", "statistical", "models"});
+  return pick(
+      check, {"execution", "written", "contained", "finite", "zero", "range", "bound", "repeatable",
+              "statistical", "models", "memory", "uninitialised", "race", "synchronisation"});
 }
 
 bool is_about_rounding(Check check) {
@@ -68,6 +69,12 @@ std::string_view name_of(DeviceKind kind) {
 
 std::string_view name_of(ProbeOutcome outcome) {
   return pick(outcome, {"refused", "right", "silently wrong", "crashed", "not run"});
+}
+
+std::string Site::text() const {
+  return fmt::format("{}: thread ({}) of block ({}) in {}, at {}{}PTX line {} ({})", action,
+                     fmt::join(thread, ","), fmt::join(block, ","), kernel, source,
+                     source.empty() ? "" : ", ", ptx_line, instruction);
 }
 
 bool CaseResult::is_suspect() const {
@@ -96,6 +103,7 @@ std::string CaseResult::cause() const {
   const Finding& first = findings.front();
   std::string text =
       first.tensor.empty() ? first.message : fmt::format("{}: {}", first.tensor, first.message);
+  for (const Site& site : first.sites) text += "; " + site.text();
   for (const Cause& cause : diagnosis.causes) {
     text += &cause == diagnosis.causes.data() ? "; likely cause: " : "; or: ";
     text += cause.description;
@@ -164,6 +172,14 @@ std::map<std::string, Index> Report::undecided_by_family() const {
     if (result.verdict == Verdict::undecided) ++counts[result.family];
   }
   return counts;
+}
+
+Counts Report::counts() const {
+  Counts sums;
+  for (const CaseResult& result : cases) {
+    for (const auto& [kernel, counts] : result.counts) sums[kernel] += counts;
+  }
+  return sums;
 }
 
 std::vector<std::pair<Cause, Index>> Report::causes() const {

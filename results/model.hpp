@@ -9,6 +9,7 @@
 
 #include "oracle/problem.hpp"
 #include "oracle/profile.hpp"
+#include "results/counts.hpp"
 
 namespace attncheck {
 
@@ -31,6 +32,11 @@ enum class Check : std::uint8_t {
   repeatable,   // the same bits in deterministic mode
   statistical,  // the largest, the RMS and the signed error, where roundings are independent
   models,       // the error, beside that of correct kernels
+  // The emulator's sanitizer.
+  memory,
+  uninitialised,
+  race,
+  synchronisation,
 };
 
 /// Whether it looks at the size of the errors, which is what a profile changes.
@@ -52,6 +58,19 @@ std::string_view name_of(Check check);
 std::string_view name_of(Sight sight);
 std::string_view name_of(DeviceKind kind);
 
+/// One thread at one instruction.
+struct Site {
+  std::string action;
+  std::string kernel;
+  std::array<std::uint32_t, 3> block{};
+  std::array<std::uint32_t, 3> thread{};
+  std::string source;  // lines, innermost first; empty without line information
+  int ptx_line = 0;
+  std::string instruction;
+
+  [[nodiscard]] std::string text() const;
+};
+
 /// One check that failed.
 struct Finding {
   Check check;
@@ -59,6 +78,7 @@ struct Finding {
   Index count = 0;     // of elements
   std::string message;
   std::vector<std::string> where;  // what those elements have in common
+  std::vector<Site> sites;         // of what the sanitizer found; for a race, both sides
 };
 
 struct Comparison {
@@ -140,6 +160,7 @@ struct CaseResult {
   std::vector<std::string> notes;
   std::vector<std::string> kernels;  // that were launched, each once
   Index splits = 0;                  // that the subject used; 0 if it does not say
+  Counts counts;                     // of its first run, under the sanitizer
   std::string replay;
   Diagnosis diagnosis;
 
@@ -187,6 +208,7 @@ struct Report {
   Profile profile = Profile::strict;
   std::uint64_t seed = 0;
   Device device;
+  std::optional<bool> sanitizer;  // whether it was on, where there is one
   std::map<std::string, std::string> versions;
   std::vector<std::string> not_tried;  // what the subject does not declare
   std::string obstacle;                // what kept the whole run from starting, if anything did
@@ -195,6 +217,9 @@ struct Report {
 
   [[nodiscard]] Index count(Verdict verdict) const;
   [[nodiscard]] std::map<std::string, Index> undecided_by_family() const;
+
+  /// Over all cases.
+  [[nodiscard]] Counts counts() const;
 
   /// Each cause that was named, with the number of cases that it reproduces, most first.
   [[nodiscard]] std::vector<std::pair<Cause, Index>> causes() const;

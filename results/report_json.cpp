@@ -63,11 +63,32 @@ Json to_json(const Cause& cause) {
   return json;
 }
 
+Json to_json(const Site& site) {
+  return {{"action", site.action},          {"kernel", site.kernel}, {"block", site.block},
+          {"thread", site.thread},          {"source", site.source}, {"ptx_line", site.ptx_line},
+          {"instruction", site.instruction}};
+}
+
+Json to_json(const Counts& counts) {
+  Json json = Json::object();
+  for (const auto& [kernel, c] : counts) {
+    json[kernel] = {{"launches", c.launches},
+                    {"warp_instructions", total(c.instructions)},
+                    {"by_class", c.instructions},
+                    {"sectors", c.sectors},
+                    {"fewest_sectors", c.fewest_sectors},
+                    {"bank_conflicts", total(c.bank_conflicts)}};
+    if (!c.bank_conflicts.empty()) json[kernel]["conflicts_by_line"] = c.bank_conflicts;
+  }
+  return json;
+}
+
 Json to_json(const Finding& finding) {
   Json json{{"check", name_of(finding.check)}, {"message", finding.message}};
   if (!finding.tensor.empty()) json["tensor"] = finding.tensor;
   if (finding.count != 0) json["count"] = finding.count;
   if (!finding.where.empty()) json["where"] = finding.where;
+  for (const Site& site : finding.sites) json["sites"].push_back(to_json(site));
   return json;
 }
 
@@ -101,6 +122,7 @@ Json to_json(const CaseResult& result) {
   json["problem"] = to_json(result.problem);
   json["kernels"] = result.kernels;
   if (result.splits != 0) json["splits"] = result.splits;
+  if (!result.counts.empty()) json["counts"] = to_json(result.counts);
   json["tensors"] = list(result.tensors);
   json["findings"] = list(result.findings);
   if (result.is_suspect()) json["diagnosis"] = to_json(result.diagnosis);
@@ -128,6 +150,8 @@ std::string report_json(const Report& report) {
             {"versions", report.versions},
             {"not_tried", report.not_tried}};
   if (!report.suite.empty()) head["suite"] = report.suite;
+  if (report.sanitizer) head["sanitizer"] = *report.sanitizer;
+  if (const Counts counts = report.counts(); !counts.empty()) head["counts"] = to_json(counts);
   if (!report.probes.empty()) head["probes"] = list(report.probes);
 
   Json cases = Json::array();

@@ -42,8 +42,10 @@ std::string format_tensor(const TensorResult& t) {
 }
 
 std::string format_finding(const Finding& finding) {
-  if (finding.tensor.empty()) return fmt::format("  {}\n", finding.message);
-  std::string text = fmt::format("  {:<4} {}\n", finding.tensor, finding.message);
+  std::string text = finding.tensor.empty()
+                         ? fmt::format("  {}\n", finding.message)
+                         : fmt::format("  {:<4} {}\n", finding.tensor, finding.message);
+  for (const Site& site : finding.sites) text += fmt::format("       {}\n", site.text());
   if (!finding.where.empty()) {
     text += fmt::format("       where: {}\n", fmt::join(finding.where, "; "));
   }
@@ -165,6 +167,19 @@ std::string format_families(const Report& report) {
   return text + "\n";
 }
 
+std::string format_counts(const Counts& counts) {
+  if (counts.empty()) return {};
+  std::string text = "warp instructions        mma  sectors/fewest  bank conflicts  kernel\n";
+  for (const auto& [kernel, c] : counts) {
+    const auto mma = c.instructions.find("mma");
+    text += fmt::format("{:>17}{:>11}{:>16.2f}{:>16}  {}\n", total(c.instructions),
+                        mma == c.instructions.end() ? 0 : mma->second,
+                        c.sectors == 0 ? 1 : double(c.sectors) / double(c.fewest_sectors),
+                        total(c.bank_conflicts), kernel);
+  }
+  return text + "\n";
+}
+
 std::string format_probes(const Report& report) {
   if (report.probes.empty()) return {};
   std::string text = "Outside its declaration, and no part of the verdict:\n";
@@ -203,6 +218,7 @@ std::string format_conclusion(const Report& report) {
   if (report.device.kind == DeviceKind::emulator) {
     text += "  Emulated: this did not run on a GPU.\n";
   }
+  if (report.sanitizer == false) text += "  The sanitizer was off: races were not looked for.\n";
   return text;
 }
 
@@ -220,6 +236,7 @@ std::string format_report(const Report& report, bool all) {
   }
   text += format_cases(report, all);
   if (report.cases.size() > 4) text += format_families(report);
+  if (all || report.cases.size() == 1) text += format_counts(report.counts());
   return printable(text + format_probes(report) + format_conclusion(report));
 }
 

@@ -39,6 +39,8 @@ struct ReportOptions {
 struct RunCommand {
   Selection selection;
   DeviceChoice device = DeviceChoice::automatic;
+  std::optional<std::string> architecture;
+  bool sanitize = true;
   std::optional<std::string> input;
   ProblemOptions problem;
   std::uint64_t seed = 0;

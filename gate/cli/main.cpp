@@ -143,6 +143,12 @@ void add_run_options(CLI::App& app, RunCommand& run) {
                                    {"cuda", DeviceChoice::cuda},
                                    {"emulator", DeviceChoice::emulator}},
              "auto takes a GPU if there is one [auto]");
+  Choices<std::string> architectures;
+  for (const auto& arch : ptxemu::kArchitectures) architectures.emplace_back(arch.name, arch.name);
+  add_choice(app, "--arch", run.architecture, architectures,
+             "Emulate this GPU's limits and tensor cores [sm_80]");
+  add_choice(app, "--sanitizer", run.sanitize, Choices<bool>{{"on", true}, {"off", false}},
+             "The emulator's checks of memory, races and barriers, and its counters [on]");
   app.add_option("--input", run.input, "Run on a tensor file, or on a JSON description of a shape")
       ->type_name("FILE")
       ->excludes(suite);

@@ -76,6 +76,8 @@ std::string replay(const RunCommand& command, const std::string& id, DeviceKind 
   }
   words.insert(words.end(),
                {"--seed", std::to_string(command.seed), "--device", std::string(name_of(device))});
+  if (command.architecture) words.insert(words.end(), {"--arch", *command.architecture});
+  if (!command.sanitize) words.insert(words.end(), {"--sanitizer", "off"});
   if (command.seconds > 0) {
     words.insert(words.end(), {"--timeout", fmt::format("{}", command.seconds)});
   }
@@ -90,22 +92,34 @@ void run_into(Report& report, const RunCommand& command) {
     throw InputError("{} describes a tensor file, so it needs --input with one",
                      command.problem.words.front());
   }
-  const fs::path library = library_for(command.selection);
-  std::unique_ptr<Subject> subject = open_cuda_subject(library, command.device);
+  Selection selection = command.selection;
+  DeviceChoice device = command.device;
+  if (command.architecture) {
+    if (device == DeviceChoice::cuda)
+      throw InputError("--arch is for the emulator, not --device cuda");
+    device = DeviceChoice::emulator;
+    selection.sources.architecture = *command.architecture;
+  }
+  const fs::path library = library_for(selection);
+  const auto open = [&] {
+    return open_cuda_subject(library, device, selection.sources.architecture);
+  };
+  std::unique_ptr<Subject> subject = open();
   const SubjectInfo info = subject->info();
   describe_subject(info, report);
+  device = info.device.kind == DeviceKind::cuda ? DeviceChoice::cuda : DeviceChoice::emulator;
+  if (device == DeviceChoice::emulator) report.sanitizer = command.sanitize;
 
   const std::vector<Trial> trials = make_trials(command, file, info.capabilities);
-  RunOptions options{
-      {report.profile, command.seed, command.seconds}, command.jobs, {}, show_progress};
+  RunOptions options{{report.profile, command.seed, command.seconds, command.sanitize},
+                     command.jobs,
+                     {},
+                     show_progress};
   if (command.report.out) options.failures = fs::path(*command.report.out) / "failures";
-  const DeviceChoice device =
-      info.device.kind == DeviceKind::cuda ? DeviceChoice::cuda : DeviceChoice::emulator;
-  report.cases = run_trials(
-      trials, std::move(subject), [&] { return open_cuda_subject(library, device); }, options);
+  report.cases = run_trials(trials, std::move(subject), open, options);
   // A kernel that fails inside its declaration has nothing to show outside it.
   if (!command.input && command.selection.globs.empty() && report.count(Verdict::pass) > 0) {
-    report.probes = run_probes(*open_cuda_subject(library, device), options);
+    report.probes = run_probes(*open(), options);
   }
 
   for (CaseResult& result : report.cases) {

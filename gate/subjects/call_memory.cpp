@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <cmath>
 
 #include "gate/judge/place.hpp"
@@ -19,13 +20,6 @@ constexpr Index kMaxGuard = 16'384;
 constexpr double kReadablePadding = 8;
 
 constexpr PerOutput<Id> kIdOf{Id::o, Id::lse, Id::dq, Id::dk, Id::dv};
-
-std::string_view symbol_of(Id id) {
-  constexpr std::array kSymbols{
-      "Q",           "K", "V", "dO", "O", "dQ", "dK", "dV", "LSE", "alibi_slopes", "cu_seqlens_q",
-      "cu_seqlens_k"};
-  return kSymbols.at(static_cast<std::size_t>(id));
-}
 
 template <class To, class From>
 protocol::Buffer plain_buffer(const std::vector<From>& values) {
@@ -45,8 +39,9 @@ std::vector<double> slopes_per_sequence(const Problem& p) {
 
 }  // namespace
 
-CallMemory::CallMemory(const Setup& setup, const Inputs& inputs, const SubjectInfo& subject)
-    : setup_(setup), inputs_(inputs), subject_(subject) {}
+CallMemory::CallMemory(const Setup& setup, const Inputs& inputs, const SubjectInfo& subject,
+                       ptxemu::Poison poison)
+    : setup_(setup), inputs_(inputs), subject_(subject), poison_(poison) {}
 
 const PlacedTensor& CallMemory::place(Role role, const Shape& shape) {
   const DType type = setup_.problem.dtype;
@@ -75,7 +70,12 @@ void CallMemory::add_output(Output output) {
   }
   const PlacedTensor& tensor = tensors_.at(id);
   buffer(id) = tensor.unwritten();
-  if (subject_.conventions.zeroed_outputs) tensor.write(Tensor(shape), shape.rows, buffer(id));
+  const ptxemu::Poison fill = subject_.conventions.zeroed_outputs ? ptxemu::Poison::zero : poison_;
+  if (fill != ptxemu::Poison::nan) {
+    const auto bytes = std::bit_cast<std::array<std::byte, 4>>(ptxemu::word_of(fill));
+    tensor.write(Tensor(shape, load(dtype_of(setup_.problem, output), bytes.data())), shape.rows,
+                 buffer(id));
+  }
   outputs_[id] = output;
 }
 

@@ -10,7 +10,9 @@ namespace attncheck {
 
 class CallMemory {
  public:
-  CallMemory(const Setup& setup, const Inputs& inputs, const SubjectInfo& subject);
+  /// Only with a poison of NaN are unwritten elements told from wrong ones.
+  CallMemory(const Setup& setup, const Inputs& inputs, const SubjectInfo& subject,
+             ptxemu::Poison poison);
 
   /// Adds the pass's tensors, and gives their strides to the call.
   const protocol::Buffers& prepare(bool backward, attncheck_call& call);
@@ -32,6 +34,7 @@ class CallMemory {
   const Setup& setup_;
   const Inputs& inputs_;
   const SubjectInfo& subject_;
+  ptxemu::Poison poison_;
   protocol::Buffers buffers_;
   std::map<Id, PlacedTensor> tensors_;
   std::map<Id, Output> outputs_;  // of the current pass

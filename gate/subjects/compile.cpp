@@ -109,16 +109,18 @@ class Scratch {
 
 }  // namespace
 
-Words nvcc_flags(const Words& given) {
+Words nvcc_flags(const Sources& sources) {
+  const Words& given = sources.flags;
   const std::string all = fmt::format(" {}", fmt::join(given, " "));
   const auto has = [&](const char* pattern) { return std::regex_search(all, std::regex(pattern)); };
   Words flags = given;
   if (!has(" --?std")) flags.emplace_back("-std=c++17");
+  if (!has(" (-G|--device-debug|-lineinfo|--generate-line-info)")) flags.emplace_back("-lineinfo");
 
   // -arch=sm_XX alone embeds PTX. With -gencode or -code it may be left out.
   std::smatch arch;
   if (!has(" -(arch|gencode|-gpu-architecture|-generate-code)")) {
-    flags.emplace_back("-arch=sm_80");
+    flags.push_back("-arch=" + sources.architecture);
   } else if (has("arch=native")) {
     flags.emplace_back("-gencode=arch=compute_80,code=compute_80");
   } else if (std::regex_search(all, arch, std::regex("compute_[0-9]+[af]?"))) {
@@ -159,7 +161,7 @@ fs::path compile(const Sources& sources) {
   }
   const auto [nvcc, version] = find_nvcc();
   Words command{nvcc};
-  std::ranges::move(nvcc_flags(sources.flags), std::back_inserter(command));
+  std::ranges::move(nvcc_flags(sources), std::back_inserter(command));
   const std::string include = checked_path(beside_program("include"));
   command.insert(command.end(), {"-I" + include, "-I" + include + "/stand_ins"});
 

@@ -9,7 +9,8 @@ namespace attncheck {
 
 struct Sources {
   std::vector<std::string> files;
-  std::vector<std::string> flags;  // for nvcc
+  std::vector<std::string> flags;      // for nvcc
+  std::string architecture = "sm_80";  // unless the flags name one
 };
 
 /// Returns a library in the user's cache, which is reused until a source, a header, a flag or the
@@ -17,8 +18,8 @@ struct Sources {
 std::filesystem::path compile(const Sources& sources);
 
 /// What nvcc is given besides the files: the user's flags, and whatever they lack for a shared
-/// library with PTX in it.
-std::vector<std::string> nvcc_flags(const std::vector<std::string>& given);
+/// library with PTX and line information in it.
+std::vector<std::string> nvcc_flags(const Sources& sources);
 
 /// The files that a rule for make, as `nvcc -M` writes it, depends on.
 std::vector<std::string> prerequisites(std::string_view rules);

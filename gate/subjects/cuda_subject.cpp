@@ -6,6 +6,7 @@
 
 #include "gate/subjects/call_memory.hpp"
 #include "gate/subjects/declaration.hpp"
+#include "gate/subjects/observations.hpp"
 #include "gate/subjects/process.hpp"
 #include "oracle/errors.hpp"
 
@@ -40,9 +41,22 @@ std::string version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
+std::string_view pass_of(const protocol::Request& request) {
+  return request.backward ? "backward pass: " : "forward pass: ";
+}
+
+ptxemu::Observations read_observations(const std::string& text) {
+  try {
+    return text.empty() ? ptxemu::Observations{} : ptxemu::observations_from(text);
+  } catch (const std::exception&) {
+    throw protocol::Broken("a message was garbled");
+  }
+}
+
 class CudaSubject : public Subject {
  public:
-  CudaSubject(fs::path library, DeviceKind device) : library_(std::move(library)) {
+  CudaSubject(fs::path library, DeviceKind device, std::string_view architecture)
+      : library_(std::move(library)), architecture_(architecture) {
     info_.device.kind = device;
     start();
   }
@@ -53,9 +67,9 @@ class CudaSubject : public Subject {
                     const Conditions& conditions) override {
     if (!worker_) start();
     Execution execution;
-    CallMemory memory(setup, inputs, info_);
+    CallMemory memory(setup, inputs, info_, conditions.poison);
     protocol::Request request{call_for(setup), conditions.schedule_seed, conditions.seconds,
-                              conditions.fuse};
+                              conditions.fuse, conditions.sanitize,      conditions.poison};
     if (run_pass(request, memory, execution) && inputs.d_o) {
       request.backward = true;
       run_pass(request, memory, execution);
@@ -67,7 +81,9 @@ class CudaSubject : public Subject {
   void start() {
     const bool emulated = info_.device.kind == DeviceKind::emulator;
     std::vector<std::string> command{built_with_cuda("attncheck-worker"), library_};
-    if (emulated) command.push_back(built_with_cuda("emulator/libcudart.so.13"));
+    if (emulated) {
+      command.insert(command.end(), {built_with_cuda("emulator/libcudart.so.13"), architecture_});
+    }
     auto worker = std::make_unique<WorkerProcess>(std::move(command));
 
     protocol::Channel& channel = worker->channel();
@@ -100,8 +116,7 @@ class CudaSubject : public Subject {
   bool run_pass(protocol::Request& request, CallMemory& memory, Execution& execution) {
     const auto fail = [&](std::string_view what) {
       execution.findings.push_back(
-          {Check::execution, "", 0,
-           fmt::format("{} pass: {}", request.backward ? "backward" : "forward", what)});
+          {Check::execution, "", 0, fmt::format("{}{}", pass_of(request), what)});
     };
     try {
       protocol::Buffers buffers = memory.prepare(request.backward, request.call);
@@ -144,6 +159,7 @@ class CudaSubject : public Subject {
     for (std::string name; std::getline(kernels, name);) {
       if (std::ranges::count(execution.kernels, name) == 0) execution.kernels.push_back(name);
     }
+    add_observations(read_observations(channel.receive_text()), pass_of(request), execution);
     if (!request.backward) execution.splits = std::max(reply.splits, 0);
     if (reply.status == Reply::Status::done) {
       for (protocol::Buffer& buffer : buffers) {
@@ -154,23 +170,25 @@ class CudaSubject : public Subject {
   }
 
   fs::path library_;
+  std::string architecture_;
   SubjectInfo info_;
   std::unique_ptr<WorkerProcess> worker_;
 };
 
 }  // namespace
 
-std::unique_ptr<Subject> open_cuda_subject(const fs::path& library, DeviceChoice device) {
+std::unique_ptr<Subject> open_cuda_subject(const fs::path& library, DeviceChoice device,
+                                           std::string_view architecture) {
   if (!fs::is_regular_file(library)) throw InputError("{} does not exist", library.string());
   const fs::path path = fs::absolute(library);  // or dlopen would search for it
   if (device != DeviceChoice::emulator) {
     try {
-      return std::make_unique<CudaSubject>(path, DeviceKind::cuda);
+      return std::make_unique<CudaSubject>(path, DeviceKind::cuda, architecture);
     } catch (const Unavailable&) {
       if (device == DeviceChoice::cuda) throw;
     }
   }
-  return std::make_unique<CudaSubject>(path, DeviceKind::emulator);
+  return std::make_unique<CudaSubject>(path, DeviceKind::emulator, architecture);
 }
 
 fs::path bundled_kernel() {

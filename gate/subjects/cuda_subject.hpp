@@ -4,16 +4,18 @@
 #include <memory>
 
 #include "gate/subjects/subject.hpp"
+#include "gpu/emulator/architecture.hpp"
 
 namespace attncheck {
 
 enum class DeviceChoice : std::uint8_t { automatic, cuda, emulator };
 
 /// Loads a shared library that implements include/attncheck.h, in a worker process. A worker that
-/// dies is replaced for the next case.
+/// dies is replaced for the next case. The architecture is the emulator's.
 /// Throws Unavailable if there is no such device, and InputError if the library is not a subject.
-std::unique_ptr<Subject> open_cuda_subject(const std::filesystem::path& library,
-                                           DeviceChoice device);
+std::unique_ptr<Subject> open_cuda_subject(
+    const std::filesystem::path& library, DeviceChoice device,
+    std::string_view architecture = ptxemu::kArchitectures[0].name);
 
 /// Throws Unavailable if this build has none.
 std::filesystem::path bundled_kernel();

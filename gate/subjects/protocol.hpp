@@ -4,7 +4,8 @@
 //   worker: Greeting, device name, kernel name or error
 //   then for each pass:
 //   gate:   Request, and for each buffer: its size, its origin and its segments
-//   worker: Reply, message, kernel names, and after Status::done the segments' bytes again
+//   worker: Reply, message, kernel names, the sanitizer's observations, and after Status::done the
+//   segments' bytes again
 #pragma once
 
 #include <array>
@@ -16,6 +17,7 @@
 #include <vector>
 
 #include "attncheck.h"
+#include "gpu/emulator/poison.hpp"
 
 namespace attncheck::protocol {
 
@@ -38,6 +40,18 @@ enum class BufferId : std::uint8_t {
 };
 // clang-format on
 
+inline const char* symbol_of(BufferId id) {
+  constexpr std::array kSymbols{
+      "Q",           "K", "V", "dO", "O", "dQ", "dK", "dV", "LSE", "alibi_slopes", "cu_seqlens_q",
+      "cu_seqlens_k"};
+  return kSymbols.at(static_cast<std::size_t>(id));
+}
+
+inline bool is_output(BufferId id, bool backward) {
+  return backward ? id >= BufferId::dq && id <= BufferId::dv
+                  : id == BufferId::o || id == BufferId::lse;
+}
+
 /// For the ids before lse.
 inline attncheck_tensor& tensor_of(attncheck_call& c, BufferId id) {
   return *std::array{&c.q, &c.k, &c.v, &c.d_o, &c.o, &c.dq, &c.dk, &c.dv}.at(std::size_t(id));
@@ -54,7 +68,7 @@ struct Segment {
 /// they are a tiny part of it.
 struct Buffer {
   std::uint64_t size = 0;    // 0 for a null pointer
-  std::uint64_t origin = 0;  // where the call's pointer points
+  std::uint64_t origin = 0;  // where the call's pointer points; as many bytes follow the tensor
   std::vector<Segment> segments;
 };
 
@@ -65,6 +79,8 @@ struct Request {
   std::uint64_t schedule_seed = 0;
   double seconds = 0;
   bool fuse = true;
+  bool sanitize = false;
+  ptxemu::Poison poison = ptxemu::Poison::nan;
   bool backward = false;
 };
 

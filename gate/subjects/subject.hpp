@@ -7,6 +7,7 @@
 
 #include "cases/capabilities.hpp"
 #include "gate/judge/judge.hpp"
+#include "gpu/emulator/poison.hpp"
 
 namespace attncheck {
 
@@ -24,11 +25,13 @@ struct SubjectInfo {
   std::map<std::string, std::string> versions;
 };
 
-/// What PTX leaves open, and how long to wait. A GPU heeds only the last.
+/// What PTX leaves open, and how long to wait. A GPU heeds only the time.
 struct Conditions {
   std::uint64_t schedule_seed = 0;
   bool fuse = true;
   double seconds = 0;  // for each pass
+  bool sanitize = true;
+  ptxemu::Poison poison = ptxemu::Poison::nan;
 };
 
 struct Execution {
@@ -41,6 +44,8 @@ struct Execution {
   bool hung = false;
   std::vector<std::string> kernels;
   Index splits = 0;
+  std::vector<Finding> garbage_reads;  // of memory that nothing wrote; faults only if they matter
+  Counts counts;
 };
 
 /// Used by one thread at a time.

@@ -6,10 +6,13 @@ add_library(attncheck_emulator STATIC
   instructions/control.cpp instructions/conversion.cpp instructions/exchange.cpp
   instructions/families.cpp instructions/floating.cpp instructions/half_arithmetic.cpp
   instructions/integer.cpp instructions/logic.cpp instructions/matrix.cpp instructions/memory.cpp
-  instructions/move.cpp instructions/wmma.cpp)
+  instructions/move.cpp instructions/wmma.cpp
+  watch/counters.cpp watch/flow.cpp watch/observations.cpp watch/order.cpp watch/races.cpp
+  watch/sanitizer.cpp watch/site.cpp)
 # Highway's AVX2 target also asks for AES and CLMUL, which x86-64-v3 lacks and nothing here uses.
 target_compile_definitions(attncheck_emulator PRIVATE HWY_DISABLE_PCLMUL_AES)
-target_link_libraries(attncheck_emulator PUBLIC attncheck_options PRIVATE PkgConfig::hwy)
+target_link_libraries(attncheck_emulator PUBLIC attncheck_options
+                                         PRIVATE PkgConfig::hwy nlohmann_json::nlohmann_json)
 
 if(NOT ATTNCHECK_HAVE_CUDA)
   return()

@@ -7,6 +7,7 @@
 #include "gpu/emulator/errors.hpp"
 #include "gpu/emulator/names.hpp"
 #include "gpu/emulator/scheduler.hpp"
+#include "gpu/emulator/watch/sanitizer.hpp"
 
 namespace ptxemu {
 
@@ -20,7 +21,11 @@ bool has_valid_shape(const Launch& launch) {
 
 std::optional<std::string> why_refused(const Program& program, const Launch& launch,
                                        std::size_t shared_limit) {
-  if (!has_valid_shape(launch)) return "its grid or block is empty, or too large";
+  if (!has_valid_shape(launch)) {
+    const auto [grid, block] = std::pair(launch.grid, launch.block);
+    return fmt::format("a grid of ({},{},{}) blocks of ({},{},{}) threads is empty, or too large",
+                       grid.x, grid.y, grid.z, block.x, block.y, block.z);
+  }
   if (program.max_threads != 0 && launch.block.count() > program.max_threads) {
     return fmt::format("the kernel takes at most {} threads", program.max_threads);
   }
@@ -41,9 +46,12 @@ void run_kernel(const Program& program, const Launch& launch, GlobalMemory& memo
       launch.dynamic_shared_bytes == 0
           ? program.static_shared_bytes
           : program.dynamic_shared_offset + launch.dynamic_shared_bytes;
-  BlockState state{program, memory, launch.tensor_core,
+  BlockState state{program,
+                   memory,
+                   launch.tensor_core,
                    std::vector<std::byte>(program.parameter_bytes),
-                   std::vector<std::byte>(shared_bytes)};
+                   std::vector<std::byte>(shared_bytes),
+                   launch.poison};
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Parameter& parameter = program.parameters[i];
     std::memcpy(state.parameters.data() + parameter.offset, arguments[i], parameter.bytes);
@@ -56,12 +64,15 @@ void run_kernel(const Program& program, const Launch& launch, GlobalMemory& memo
   u64 step = random() % count + 1;
   while (std::gcd(step, count) != 1) ++step;
 
+  std::optional<Sanitizer> sanitizer;
+  if (launch.observations != nullptr) state.sanitizer = &sanitizer.emplace(state, launch);
   Scheduler scheduler(state, launch);
   u64 block = random() % count;
   for (u64 done = 0; done < count; ++done) {
     scheduler.run_block(launch.grid.position(block), random);
     block = (block + step) % count;
   }
+  if (sanitizer) sanitizer->finish();
 }
 
 }  // namespace ptxemu

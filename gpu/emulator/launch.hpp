@@ -4,9 +4,9 @@
 #include <optional>
 #include <span>
 
+#include "gpu/emulator/architecture.hpp"
 #include "gpu/emulator/memory.hpp"
-#include "gpu/emulator/program.hpp"
-#include "gpu/emulator/tensor_core.hpp"
+#include "gpu/emulator/watch/observations.hpp"
 
 namespace ptxemu {
 
@@ -20,13 +20,14 @@ struct Launch {
   /// Decides the order of blocks and of warps. The same seed gives the same bits.
   u64 schedule_seed = 0;
   Clock::time_point deadline = Clock::time_point::max();
-};
+  Poison poison = Poison::nan;
+  /// If not null, the sanitizer watches the launch and adds to these.
+  Observations* observations = nullptr;
 
-// An A100's limits.
-inline constexpr Dim3 kLargestGrid{INT32_MAX, 65535, 65535};
-inline constexpr Dim3 kLargestBlock{1024, 1024, 64};
-inline constexpr u32 kMostThreads = 1024;
-inline constexpr std::size_t kMostSharedBytes = std::size_t{163} << 10;  // once a kernel opts in
+  [[nodiscard]] u32 warps() const {
+    return static_cast<u32>((block.count() + kLanes - 1) / kLanes);
+  }
+};
 
 bool has_valid_shape(const Launch& launch);
 

@@ -17,6 +17,12 @@ void GlobalMemory::Unmap::operator()(std::byte* data) const {
   munmap(data, bytes);
 }
 
+GlobalMemory::Mapping GlobalMemory::map(u64 bytes, bool populate) {
+  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS | (populate ? MAP_POPULATE : MAP_NORESERVE), -1, 0);
+  return {data == MAP_FAILED ? nullptr : static_cast<std::byte*>(data), Unmap{bytes}};
+}
+
 u64 GlobalMemory::allocate(u64 bytes) {
   if (bytes >= 1ULL << (kSpanBits - 1)) return 0;
   for (u64 tried = 0; tried < kMaxBlocks; ++tried) {
@@ -24,31 +30,70 @@ u64 GlobalMemory::allocate(u64 bytes) {
     if (index == blocks_.size()) blocks_.emplace_back();
     if (blocks_[index].data) continue;
 
-    const u64 mapped = std::max<u64>(bytes, 1);
     const bool poisoned = bytes <= kMaxPoisonedBytes;
-    void* data =
-        mmap(nullptr, mapped, PROT_READ | PROT_WRITE,
-             MAP_PRIVATE | MAP_ANONYMOUS | (poisoned ? MAP_POPULATE : MAP_NORESERVE), -1, 0);
-    if (data == MAP_FAILED) return 0;
-    blocks_[index] = {{static_cast<std::byte*>(data), Unmap{mapped}}, bytes};
-    if (poisoned) std::fill_n(blocks_[index].data.get(), bytes, kPoison);
+    Block block{map(std::max<u64>(bytes, 1), poisoned),
+                bytes,
+                map(bytes / 8 + sizeof(u64), poisoned),
+                {"", start_of(index), bytes}};
+    if (!block.data || !block.written) return 0;
+    if (poisoned) std::fill_n(block.data.get(), bytes, byte_of(poison));
+    blocks_[index] = std::move(block);
     return start_of(index);
   }
   return 0;
 }
 
 bool GlobalMemory::release(u64 address) {
-  const u64 index = (address - kBase) >> kSpanBits;
+  const u64 index = index_of(address);
   if (!find(address, 0) || address != start_of(index)) return false;
   blocks_[index].data.reset();
+  blocks_[index].written.reset();
   return true;
 }
 
 std::string GlobalMemory::describe(u64 address) const {
-  const u64 index = (address - kBase) >> kSpanBits;
-  if (index >= blocks_.size()) return fmt::format("address {:#x}, in no allocation", address);
-  return fmt::format("offset {} of {} allocation of {} bytes", s64(address - start_of(index)),
-                     blocks_[index].data ? "an" : "a freed", blocks_[index].bytes);
+  if (index_of(address) >= blocks_.size()) {
+    return fmt::format("address {:#x}, in no allocation", address);
+  }
+  const Block& block = block_at(address);
+  const Region& region = block.region;
+  const auto offset = static_cast<s64>(address - region.address);
+  if (block.data && !region.name.empty()) {
+    return fmt::format("offset {} of {} bytes of {}", offset, region.bytes, region.name);
+  }
+  return fmt::format("offset {} of {} allocation of {} bytes", offset,
+                     block.data ? "an" : "a freed", region.bytes);
+}
+
+void GlobalMemory::narrow(const Region& region) {
+  blocks_[index_of(region.address)].region = region;
+}
+
+template <class Visit>
+void GlobalMemory::for_each_flag_word(u64 address, u64 bytes, const Visit& visit) const {
+  auto* words = reinterpret_cast<u64*>(block_at(address).written.get());
+  const u64 first = address - start_of(index_of(address));
+  for (u64 at = first; at < first + bytes;) {
+    const u64 count = std::min(64 - at % 64, first + bytes - at);
+    visit(words[at / 64], ~u64{0} >> (64 - count) << at % 64);
+    at += count;
+  }
+}
+
+bool GlobalMemory::is_written(u64 address, u64 bytes) const {
+  bool all = true;
+  for_each_flag_word(address, bytes, [&](u64 word, u64 mask) { all &= (word & mask) == mask; });
+  return all;
+}
+
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes what the block points to
+void GlobalMemory::mark_written(u64 address, u64 bytes) {
+  for_each_flag_word(address, bytes, [](u64& word, u64 mask) { word |= mask; });
+}
+
+void GlobalMemory::forget_writes(u64 address) {
+  const Mapping& flags = blocks_[index_of(address)].written;
+  madvise(flags.get(), flags.get_deleter().bytes, MADV_DONTNEED);  // its pages become zeros
 }
 
 }  // namespace ptxemu

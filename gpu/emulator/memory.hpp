@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "gpu/emulator/poison.hpp"
 #include "gpu/emulator/program.hpp"
 
 namespace ptxemu {
@@ -14,8 +15,18 @@ inline constexpr u64 kSharedWindow = 0x00f1ULL << 48;
 inline constexpr u64 kLocalWindow = 0x00f2ULL << 48;
 inline constexpr u64 kParamWindow = 0x00f3ULL << 48;
 
-/// Fresh memory holds this byte, which makes a NaN of every floating-point type.
-inline constexpr std::byte kPoison{0xff};
+/// The part of an allocation that kernels are meant to use. Only the sanitizer heeds it.
+struct Region {
+  std::string name;  // may be empty
+  u64 address = 0;
+  u64 bytes = 0;
+  bool writable = true;
+  bool may_read_around = false;
+
+  [[nodiscard]] bool holds(u64 at, u64 count) const {
+    return at - address <= bytes && count <= bytes - (at - address);
+  }
+};
 
 class GlobalMemory {
  public:
@@ -27,7 +38,7 @@ class GlobalMemory {
 
   /// Null unless all of the bytes lie in one live block.
   [[nodiscard]] std::byte* find(u64 address, u64 bytes) const {
-    const u64 index = (address - kBase) >> kSpanBits;
+    const u64 index = index_of(address);
     if (index >= blocks_.size()) return nullptr;
     const Block& block = blocks_[index];
     const u64 offset = address - start_of(index);
@@ -37,28 +48,49 @@ class GlobalMemory {
   }
 
   /// Whether this is a device address at all, valid or not.
-  [[nodiscard]] static bool owns(u64 address) {
-    return (address - kBase) >> kSpanBits < kMaxBlocks;
-  }
+  [[nodiscard]] static bool owns(u64 address) { return index_of(address) < kMaxBlocks; }
 
   /// Says where an address lies, relative to the nearest block.
   [[nodiscard]] std::string describe(u64 address) const;
+
+  // These take addresses that find() accepts.
+
+  /// A block's region is all of it, until it is narrowed.
+  [[nodiscard]] const Region& region_at(u64 address) const { return block_at(address).region; }
+  void narrow(const Region& region);
+
+  [[nodiscard]] bool is_written(u64 address, u64 bytes) const;
+  void mark_written(u64 address, u64 bytes);
+  /// Of the whole block.
+  void forget_writes(u64 address);
+
+  /// For the blocks that are allocated from now on.
+  Poison poison = Poison::nan;
 
  private:
   struct Unmap {
     u64 bytes;
     void operator()(std::byte* data) const;
   };
+  using Mapping = std::unique_ptr<std::byte, Unmap>;
   struct Block {
-    std::unique_ptr<std::byte, Unmap> data;
+    Mapping data;
     u64 bytes = 0;
+    Mapping written;  // a bit for each byte
+    Region region;
   };
+
+  static Mapping map(u64 bytes, bool populate);
+  [[nodiscard]] const Block& block_at(u64 address) const { return blocks_[index_of(address)]; }
+  template <class Visit>
+  void for_each_flag_word(u64 address, u64 bytes, const Visit& visit) const;
 
   // Each block sits alone in the middle of a terabyte, so no wrong offset reaches another.
   static constexpr u64 kBase = 1ULL << 56;
   static constexpr int kSpanBits = 40;
   static constexpr u64 kMaxBlocks = 1 << 16;
 
+  static u64 index_of(u64 address) { return (address - kBase) >> kSpanBits; }
   static u64 start_of(u64 index) {
     return kBase + (index << kSpanBits) + (1ULL << (kSpanBits - 1));
   }

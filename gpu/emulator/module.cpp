@@ -39,6 +39,7 @@ u64 Module::address_of(std::string_view name) {
   if (data == nullptr) throw Unmodelled("no memory for {}", name);
 
   std::memset(data, 0, variable.bytes);
+  memory_.mark_written(address, variable.bytes);
   for (const Term& term : variable.initialiser) {
     const u64 value = term.value_as(variable.type);
     std::memcpy(data, &value, std::min<std::size_t>(bytes_of(variable.type), sizeof value));

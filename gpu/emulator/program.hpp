@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -27,6 +28,15 @@ inline constexpr int kLanes = 32;
 
 using Mask = u32;  // a bit for each lane
 inline constexpr Mask kAllLanes = ~Mask{0};
+
+inline bool has_lane(Mask mask, int lane) {
+  return (mask >> lane & 1U) != 0;
+}
+
+template <class Visit>
+void for_each_lane(Mask mask, const Visit& visit) {
+  for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
+}
 
 using Slot = u32;  // a plane of the register file
 inline constexpr Slot kNoSlot = ~Slot{0};
@@ -71,16 +81,37 @@ struct Op {
   bool guard_negated = false;
   Flow flow = Flow::next;
   Fusable fusable = Fusable::no;
-  u8 mode = 0;  // the handler's own
+  u8 mode = 0;           // the handler's own
+  bool strong = false;   // an access that is atomic, volatile or ordered
+  bool aligned = false;  // a barrier that its threads must reach at one instruction
   SlotList<8> dst;
   SlotList<12> src;
   s64 immediate = 0;        // an address offset, a branch target or a count
   Handler inner = nullptr;  // for a handler that wraps another
 };
 
+// clang-format off
+enum class InstructionClass : u8 {
+  mma, floating, special, convert, integer, move, memory, atomic, shuffle, barrier, control
+};
+// clang-format on
+
+inline constexpr u32 kNoSource = ~u32{0};
+
+/// A line of the CUDA source, and the one that it was inlined into or called from.
+struct SourceLine {
+  std::string_view file;
+  u32 line = 0;
+  u32 caller = kNoSource;
+};
+
+/// The instruction that an op comes from.
 struct Origin {
   std::string_view mnemonic;
-  int line = 0;
+  int line = 0;  // of the PTX
+  u32 source = kNoSource;
+  InstructionClass kind = InstructionClass::control;
+  bool is_first = false;  // of the instruction's ops
 };
 
 struct Dim3 {
@@ -124,6 +155,7 @@ struct Program {
   std::string_view name;
   std::vector<Op> ops;
   std::vector<Origin> origins;  // one for each op
+  std::vector<SourceLine> sources;
   Slot slots = 0;
   std::vector<Constant> constants;
   std::vector<Special> specials;

@@ -4,7 +4,8 @@
 #include <numeric>
 
 #include "gpu/emulator/errors.hpp"
-#include "gpu/emulator/names.hpp"
+#include "gpu/emulator/watch/sanitizer.hpp"
+#include "gpu/emulator/watch/site.hpp"
 
 namespace ptxemu {
 namespace {
@@ -28,12 +29,13 @@ Scheduler::Scheduler(BlockState& block, const Launch& launch)
     : block_(block),
       launch_(launch),
       ops_(block.program.ops),
-      contexts_((launch.block.count() + kLanes - 1) / kLanes) {
+      sanitizer_(block.sanitizer),
+      contexts_(launch.warps()) {
   Plane poison{};
-  poison.fill(~u32{0});
+  poison.fill(word_of(block.poison));
   for (u32 i = 0; i < contexts_.size(); ++i) {
     Warp& warp = contexts_[i].warp;
-    contexts_[i].index = i;
+    warp.index = i;
     warp.block = &block;
     warp.registers.assign(block.program.slots, poison);
     for (const auto& [slot, value] : block.program.constants) warp[slot].fill(value);
@@ -44,7 +46,7 @@ void Scheduler::start(Context& context) {
   Warp& warp = context.warp;
   context.live = 0;
   for (u32 lane = 0; lane < kLanes; ++lane) {
-    const u32 thread = context.index * kLanes + lane;
+    const u32 thread = context.warp.index * kLanes + lane;
     if (thread >= launch_.block.count()) break;
     context.live |= 1U << lane;
     const ThreadPlace place{launch_.block.position(thread),
@@ -52,11 +54,11 @@ void Scheduler::start(Context& context) {
                             block_index_,
                             launch_.grid,
                             lane,
-                            context.index,
+                            context.warp.index,
                             launch_.dynamic_shared_bytes};
     for (const auto& [slot, value] : block_.program.specials) warp[slot][lane] = value(place);
   }
-  warp.local.assign(kLanes * block_.program.local_bytes, kPoison);
+  warp.local.assign(kLanes * block_.program.local_bytes, byte_of(block_.poison));
   warp.copies.clear();
   context.arrived = {};
   context.paths.add({.lanes = context.live});
@@ -65,7 +67,8 @@ void Scheduler::start(Context& context) {
 void Scheduler::run_block(const Dim3& index, std::mt19937_64& random) {
   block_index_ = index;
   barriers_ = {};
-  std::ranges::fill(block_.shared, kPoison);
+  if (sanitizer_ != nullptr) sanitizer_->start_block(index);
+  std::ranges::fill(block_.shared, byte_of(block_.poison));
   for (Context& context : contexts_) start(context);
 
   std::vector<u32> order(contexts_.size());
@@ -85,7 +88,8 @@ bool Scheduler::take_turn(Context& context) {
   if (!path) return release_warp_syncs(context);
 
   if (Clock::now() > launch_.deadline) {
-    throw Timeout("still running at the time limit, {}", where(context, path->pc, -1));
+    throw Timeout("still running at the time limit, {}",
+                  where(context, path->pc, std::countr_zero(path->lanes)));
   }
   for (; path; path = context.paths.take()) {
     run_path(context, *path, loops);
@@ -102,6 +106,7 @@ void Scheduler::run_path(Context& context, Path path, u32& loops) {
   try {
     while (path.pc != meeting) {
       const Op& op = ops[path.pc];
+      if (sanitizer_ != nullptr) sanitizer_->issue(path.pc);
       Mask active = path.lanes;
       if (op.guard != kNoSlot) {
         const Mask set = true_lanes(warp[op.guard]);
@@ -118,7 +123,9 @@ void Scheduler::run_path(Context& context, Path path, u32& loops) {
       if (!goes_on) break;
     }
   } catch (const Fault& fault) {
-    throw Fault("{}, {}", fault.what(), where(context, path.pc, fault.lane));
+    throw Fault(
+        "{}, {}", fault.what(),
+        where(context, path.pc, fault.lane < 0 ? std::countr_zero(path.lanes) : fault.lane));
   }
   context.paths.add(path);
 }
@@ -162,6 +169,10 @@ bool Scheduler::gather(Context& context, Path& path) {
     throw Fault("only {} threads of the warp are left for an instruction that needs all 32",
                 std::popcount(context.live));
   }
+  if (complete != 0 && sanitizer_ != nullptr && op.flow != Flow::aligned) {
+    watch_exchange(context, path.pc, complete);
+    if (op.flow == Flow::warp_sync) watch_warp_sync(context, complete, context.warp[op.src[0]]);
+  }
   if (complete != 0 && op.run != nullptr) op.run(context.warp, op, complete);
 
   const Mask waiting = path.lanes & ~complete;
@@ -177,13 +188,33 @@ bool Scheduler::release_warp_syncs(Context& context) const {
   for (const Path& path : waiting) present |= at_sync(path) ? path.lanes : 0;
 
   Mask released = 0;
+  Plane members{};
   for (const Path& path : waiting) {
     const Mask go = at_sync(path) ? satisfied(context.warp, ops_[path.pc], path.lanes, present) : 0;
     context.paths.add({path.pc, path.lanes & ~go, State::gathering});
     context.paths.add({path.pc + 1, go});
     released |= go;
+    if (go == 0 || sanitizer_ == nullptr) continue;
+    watch_exchange(context, path.pc, go);
+    blend(members, context.warp[ops_[path.pc].src[0]], go);
   }
+  if (sanitizer_ != nullptr) watch_warp_sync(context, released, members);
   return released != 0;
+}
+
+void Scheduler::watch_exchange(Context& context, u32 pc, Mask lanes) const {
+  const Op& op = ops_[pc];
+  sanitizer_->check_members({context.warp.index, lanes, pc}, context.warp[op.src[op.src.size - 1]],
+                            ~context.live);
+}
+
+void Scheduler::watch_warp_sync(const Context& context, Mask lanes, const Plane& members) const {
+  while (lanes != 0) {
+    const int first = std::countr_zero(lanes);
+    const Mask group = members[first] | Mask{1} << first;
+    sanitizer_->sync_warp(context.warp.index, group & (lanes | ~context.live));
+    lanes &= ~group;
+  }
 }
 
 void Scheduler::arrive(Context& context, const Path& path) {
@@ -198,6 +229,7 @@ void Scheduler::arrive(Context& context, const Path& path) {
   barrier.expected = warp[op.src[1]][lane];
   barrier.votes += std::popcount(true_lanes(warp[op.src[2]]) & path.lanes);
   context.arrived.at(id) |= path.lanes;
+  if (sanitizer_ != nullptr) sanitizer_->arrive(id, {warp.index, path.lanes, path.pc});
   context.paths.add(op.flow == Flow::arrive
                         ? Path{path.pc + 1, path.lanes}
                         : Path{path.pc, path.lanes, State::at_barrier, static_cast<u8>(id)});
@@ -216,6 +248,11 @@ void Scheduler::release_barrier(u32 id) {
   const auto count = static_cast<u32>(kLanes * std::ranges::count_if(contexts_, is_here));
   if (barrier.expected == 0 ? !everyone : count < barrier.expected) return;
 
+  if (sanitizer_ != nullptr) {
+    std::array<Mask, kWarpsPerBlock> live{};
+    std::ranges::transform(contexts_, live.begin(), &Context::live);
+    sanitizer_->release(id, barrier.expected == 0, live);
+  }
   block_.barrier_votes = barrier.votes;
   block_.barrier_threads = 0;
   for (const Context& c : contexts_) block_.barrier_threads += std::popcount(c.arrived.at(id));
@@ -256,13 +293,8 @@ void Scheduler::report_deadlock() const {
 }
 
 std::string Scheduler::where(const Context& context, u32 pc, int lane) const {
-  const Origin& origin = block_.program.origins[pc];
-  const Dim3 thread = launch_.block.position(context.index * kLanes + std::max(lane, 0));
-  const std::string who = lane < 0 ? fmt::format("warp {}", context.index)
-                                   : fmt::format("thread ({},{},{})", thread.x, thread.y, thread.z);
-  return fmt::format("in {}, block ({},{},{}), {}, at PTX line {} ({})",
-                     readable_name(block_.program.name), block_index_.x, block_index_.y,
-                     block_index_.z, who, origin.line, origin.mnemonic);
+  const Dim3 thread = launch_.block.position(context.warp.index * kLanes + lane);
+  return site_of(block_.program, pc, block_index_, thread).text();
 }
 
 }  // namespace ptxemu

@@ -23,7 +23,6 @@ class Scheduler {
 
   struct Context {
     Warp warp;
-    u32 index = 0;
     Mask live = 0;
     Paths paths;
     u32 long_turns = 0;  // turns in a row that were cut short
@@ -45,6 +44,10 @@ class Scheduler {
   bool steer(Context& context, Path& path, Mask active);
   bool gather(Context& context, Path& path);
   bool release_warp_syncs(Context& context) const;
+  /// Tells the sanitizer of lanes that go on from a warp-wide instruction.
+  void watch_exchange(Context& context, u32 pc, Mask lanes) const;
+  /// And of lanes that leave a __syncwarp, with the member mask of each.
+  void watch_warp_sync(const Context& context, Mask lanes, const Plane& members) const;
   void arrive(Context& context, const Path& path);
   void release_barrier(u32 id);
   [[noreturn]] void report_deadlock() const;
@@ -53,6 +56,7 @@ class Scheduler {
   BlockState& block_;
   const Launch& launch_;
   const std::vector<Op>& ops_;
+  Sanitizer* sanitizer_;  // may be null
   Dim3 block_index_;
   std::vector<Context> contexts_;
   std::array<Barrier, kBarriers> barriers_;

@@ -3,6 +3,7 @@
 #include <hwy/highway.h>
 
 #include "gpu/emulator/errors.hpp"
+#include "gpu/emulator/watch/sanitizer.hpp"
 
 namespace ptxemu {
 
@@ -28,23 +29,30 @@ void blend(Plane& to, const Plane& from, Mask active) {
   }
 }
 
-void Warp::bad_access(Space space, u64 address, u32 bytes, int lane, Access access,
-                      bool in_bounds) const {
-  const u64 window = space == Space::generic ? address >> 32 << 32 : 0;
+std::string_view name_of(Access access) {
+  return std::array{"read", "write", "atomic", "cp.async"}.at(static_cast<u8>(access));
+}
+
+std::string BlockState::describe(Space space, u64 address) const {
   const auto inside = [&](std::string_view name, std::size_t size) {
     return fmt::format("offset {} of {} bytes of {}", s32(address), size, name);
   };
-  std::string place = block->global.describe(address);
-  if (space == Space::shared || window == kSharedWindow) {
-    place = inside("shared memory", block->shared.size());
-  } else if (space == Space::local || window == kLocalWindow) {
-    place = inside("local memory", block->program.local_bytes);
-  } else if (space == Space::param || window == kParamWindow) {
-    place = inside("parameters", block->parameters.size());
+  switch (space) {
+    case Space::shared: return inside("shared memory", shared.size());
+    case Space::local: return inside("local memory", program.local_bytes);
+    case Space::param: return inside("parameters", parameters.size());
+    default: return global.describe(address);
   }
-  throw Fault("{} {} of {} bytes at {}", in_bounds ? "misaligned" : "out-of-bounds",
-              access == Access::read ? "read" : "write", bytes, place)
-      .in_lane(lane);
+}
+
+void Warp::refuse(Touch touch) const {
+  throw Fault("{} {} of {} bytes at {}", touch.host != nullptr ? "misaligned" : "out-of-bounds",
+              name_of(touch.access), touch.bytes, block->describe(touch.space, touch.address))
+      .in_lane(touch.lane);
+}
+
+void Warp::watch(Touch touch) const {
+  block->sanitizer->touch(*this, touch);
 }
 
 }  // namespace ptxemu

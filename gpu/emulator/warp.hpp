@@ -15,6 +15,8 @@ namespace ptxemu {
 
 struct alignas(64) Plane : std::array<u32, kLanes> {};
 
+class Sanitizer;
+
 /// What the warps of a block share.
 struct BlockState {
   const Program& program;
@@ -22,9 +24,14 @@ struct BlockState {
   TensorCore tensor_core;
   std::vector<std::byte> parameters;
   std::vector<std::byte> shared;
+  Poison poison = Poison::nan;
+  Sanitizer* sanitizer = nullptr;
   // The reduction of the barrier that is being released.
   u32 barrier_threads = 0;
   u32 barrier_votes = 0;
+
+  /// "offset 8 of 64 bytes of shared memory"
+  [[nodiscard]] std::string describe(Space space, u64 address) const;
 };
 
 /// A cp.async that has not been waited for. Its data lands only then, so that a missing wait shows.
@@ -36,10 +43,25 @@ struct PendingCopy {
   u32 group;
 };
 
-enum class Access : u8 { read, write };
+/// `copy` is what a cp.async does to its target.
+enum class Access : u8 { read, write, atomic, copy };
+
+std::string_view name_of(Access access);
+
+/// One lane's part in an instruction, before it is carried out.
+struct Touch {
+  Space space;  // never generic
+  Access access;
+  int lane;
+  u32 bytes;
+  u64 address;  // within the space
+  std::byte* host;
+  const std::byte* data;  // what a write or a copy brings
+};
 
 struct Warp {
   BlockState* block = nullptr;
+  u32 index = 0;  // within the block
   std::vector<Plane> registers;
   std::vector<std::byte> local;  // lane after lane
   std::vector<PendingCopy> copies;
@@ -48,44 +70,54 @@ struct Warp {
   Plane& operator[](Slot slot) { return registers[slot]; }
 
   /// The host bytes behind an address. Throws Fault if they are out of bounds, or if the address is
-  /// not a multiple of `bytes`, which is a power of two.
+  /// not a multiple of `bytes`, which is a power of two. A write gives its `data`.
   template <Space S>
-  std::byte* resolve(u64 address, u32 bytes, int lane, Access access) {
-    std::byte* found = find<S>(address, bytes, lane);
-    if (found == nullptr || (address & (bytes - 1)) != 0) [[unlikely]] {
-      bad_access(S, address, bytes, lane, access, found != nullptr);
+  std::byte* resolve(u64 address, u32 bytes, int lane, Access access, const void* data = nullptr) {
+    if constexpr (S == Space::generic) {
+      switch (address >> 32 << 32) {
+        case kSharedWindow: return resolve<Space::shared>(address, bytes, lane, access, data);
+        case kLocalWindow: return resolve<Space::local>(address, bytes, lane, access, data);
+        case kParamWindow: return resolve<Space::param>(address, bytes, lane, access, data);
+        default: return resolve<Space::global>(address, bytes, lane, access, data);
+      }
+    } else {
+      // The other spaces have 32-bit addresses.
+      const u64 at = S == Space::global ? address : static_cast<u32>(address);
+      return admit({S, access, lane, bytes, at, find<S>(at, bytes, lane),
+                    static_cast<const std::byte*>(data)},
+                   bytes);
     }
-    return found;
   }
 
+  /// As resolve(), for an access whose host bytes have been looked for.
+  std::byte* admit(const Touch& touch, u32 alignment) const {
+    if (touch.host == nullptr || (touch.address & (alignment - 1)) != 0) [[unlikely]] {
+      refuse(touch);
+    }
+    if (block->sanitizer != nullptr) watch(touch);
+    return touch.host;
+  }
+
+ private:
   /// Null if out of bounds.
   template <Space S>
   std::byte* find(u64 address, u32 bytes, int lane) {
     const auto within = [&](std::span<std::byte> memory) -> std::byte* {
-      const auto offset = static_cast<u32>(address);  // these spaces have 32-bit addresses
-      return u64{offset} + bytes <= memory.size() ? memory.data() + offset : nullptr;
+      return address + bytes <= memory.size() ? memory.data() + address : nullptr;
     };
     if constexpr (S == Space::global) {
       return block->global.find(address, bytes);
-    } else if constexpr (S == Space::shared) {
-      return within(block->shared);
-    } else if constexpr (S == Space::param) {
-      return within(block->parameters);
     } else if constexpr (S == Space::local) {
       const std::size_t size = block->program.local_bytes;
       return within(std::span(local).subspan(lane * size, size));
     } else {
-      switch (address >> 32 << 32) {
-        case kSharedWindow: return find<Space::shared>(address, bytes, lane);
-        case kLocalWindow: return find<Space::local>(address, bytes, lane);
-        case kParamWindow: return find<Space::param>(address, bytes, lane);
-        default: return find<Space::global>(address, bytes, lane);
-      }
+      return within(S == Space::shared ? block->shared : block->parameters);
     }
   }
 
-  [[noreturn]] void bad_access(Space space, u64 address, u32 bytes, int lane, Access access,
-                               bool in_bounds) const;
+  // By value, so that the usual path need not keep it in memory.
+  [[noreturn]] void refuse(Touch touch) const;
+  void watch(Touch touch) const;
 };
 
 /// The lanes in which a predicate is true.
@@ -100,15 +132,6 @@ inline void assign(Plane& to, const Plane& from, Mask active) {
   } else {
     blend(to, from, active);
   }
-}
-
-inline bool has_lane(Mask mask, int lane) {
-  return (mask >> lane & 1U) != 0;
-}
-
-template <class Visit>
-void for_each_lane(Mask mask, const Visit& visit) {
-  for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
 }
 
 }  // namespace ptxemu

@@ -30,5 +30,6 @@ class PtxModule:
         shared_bytes: int,
         seed: int,
         seconds: float,
+        sanitize: bool,
         /,
     ) -> None: ...

@@ -71,12 +71,14 @@ class Module:
         shared_bytes: int = 0,
         seed: int = 0,
         timeout: float = 600,
+        sanitize: bool = True,
     ) -> None:
         """Runs a kernel to its end. `seed` picks the order of blocks and warps.
 
         An argument is a tensor on the CPU, which is changed in place; an int or a float, sized to
         its parameter; None for a null pointer; or the bytes of a struct. Raises KernelFault where a
-        GPU would fault, and Unmodelled for an instruction that the emulator lacks.
+        GPU would fault and, with `sanitize`, for a race or a barrier that only some threads reach.
+        Raises Unmodelled for an instruction that the emulator lacks.
         """
         if kernel not in self.kernels:
             raise InputError(f"the PTX has no kernel {kernel!r}; it has {', '.join(self.kernels)}")
@@ -97,4 +99,5 @@ class Module:
             shared_bytes,
             seed,
             timeout,
+            sanitize,
         )

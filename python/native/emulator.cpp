@@ -51,6 +51,7 @@ class Mirror {
       span.address = memory_.allocate(span.end - begin);
       if (span.address == 0) throw std::bad_alloc();
       std::memcpy(memory_.find(span.address, span.end - begin), begin, span.end - begin);
+      memory_.mark_written(span.address, span.end - begin);
     }
   }
 
@@ -77,6 +78,16 @@ class Mirror {
   std::map<std::byte*, Span> spans_;
 };
 
+void raise_first_hazard(const ptxemu::Observations& observations) {
+  for (const ptxemu::Hazard& hazard : observations.hazards) {
+    if (hazard.kind == ptxemu::HazardKind::uninitialised) continue;
+    std::string text = hazard.message;
+    for (const ptxemu::Site& site : hazard.sites)
+      text += fmt::format("; {} {}", site.action, site.text());
+    throw ptxemu::Fault("{}", text);
+  }
+}
+
 class PtxModule {
  public:
   explicit PtxModule(std::string text) : module_(std::move(text), memory_) {}
@@ -99,7 +110,8 @@ class PtxModule {
   /// Each argument is an array, or the bytes of its parameter.
   void launch(const std::string& name, const Sizes& grid, const Sizes& block,
               const std::vector<nb::object>& arguments, std::uint32_t shared_bytes,
-              std::uint64_t seed, double seconds) {
+              std::uint64_t seed, double seconds, bool sanitize) {
+    ptxemu::Observations observations;
     const ptxemu::Program& code = program(name);
     const auto allowed = std::chrono::duration<double>(seconds);
     const ptxemu::Launch launch{
@@ -108,8 +120,10 @@ class PtxModule {
         .dynamic_shared_bytes = shared_bytes,
         .schedule_seed = seed,
         .deadline =
-            ptxemu::Clock::now() + std::chrono::duration_cast<ptxemu::Clock::duration>(allowed)};
-    if (const auto why = ptxemu::why_refused(code, launch, ptxemu::kMostSharedBytes)) {
+            ptxemu::Clock::now() + std::chrono::duration_cast<ptxemu::Clock::duration>(allowed),
+        .observations = sanitize ? &observations : nullptr};
+    if (const auto why =
+            ptxemu::why_refused(code, launch, ptxemu::kArchitectures[0].most_shared_bytes())) {
       throw ptxemu::Fault("the launch of {} is refused: {}", name, *why);
     }
 
@@ -137,6 +151,7 @@ class PtxModule {
     }
     ptxemu::run_kernel(code, launch, memory_, pointers);
     mirror.download();
+    raise_first_hazard(observations);
   }
 
  private:

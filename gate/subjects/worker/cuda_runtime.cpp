@@ -11,9 +11,9 @@ void*& handle() {
   return loaded;
 }
 
-void open(const std::optional<std::string>& stand_in) {
+void open(const std::optional<StandIn>& stand_in) {
   constexpr int kFlags = RTLD_NOW | RTLD_GLOBAL;
-  handle() = dlopen(stand_in.value_or("libcudart.so.13").c_str(), kFlags);
+  handle() = dlopen(stand_in ? stand_in->path.c_str() : "libcudart.so.13", kFlags);
   if (handle() == nullptr && !stand_in) handle() = dlopen(ATTNCHECK_REAL_RUNTIME, kFlags);
   if (handle() == nullptr) {
     throw NoDevice(fmt::format("cannot load the CUDA runtime: {}", dlerror()));
@@ -21,6 +21,9 @@ void open(const std::optional<std::string>& stand_in) {
   // The emulator must never be reported as hardware, whatever LD_LIBRARY_PATH says.
   if (is_emulated() != stand_in.has_value()) {
     throw NoDevice("no GPU: the libcudart.so.13 that was found is not the one that was asked for");
+  }
+  if (stand_in && !RUNTIME(ptxemu_select)(stand_in->architecture.c_str())) {
+    throw NoDevice(fmt::format("the emulator has no {}", stand_in->architecture));
   }
 }
 
@@ -39,7 +42,7 @@ std::string error_text(cudaError_t error) {
                      RUNTIME(cudaGetErrorName)(error));
 }
 
-std::string load_runtime(const std::optional<std::string>& stand_in) {
+std::string load_runtime(const std::optional<StandIn>& stand_in) {
   open(stand_in);
   int driver = 0;
   RUNTIME(cudaDriverGetVersion)(&driver);

@@ -17,9 +17,14 @@ class NoDevice : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Loads the stand-in at this path, or else the real runtime, and returns the device's name.
+struct StandIn {
+  std::string path;
+  std::string architecture;
+};
+
+/// Loads the stand-in, or else the real runtime, and returns the device's name.
 /// Throws NoDevice.
-std::string load_runtime(const std::optional<std::string>& stand_in);
+std::string load_runtime(const std::optional<StandIn>& stand_in);
 
 /// Null if the runtime has no such function.
 void* runtime_symbol(const char* name);

@@ -1,4 +1,4 @@
-// attncheck-worker LIBRARY [STAND-IN RUNTIME]
+// attncheck-worker LIBRARY [STAND-IN-RUNTIME ARCHITECTURE]
 // Runs a subject for the gate, in a process that the subject is free to bring down.
 
 #include <fmt/format.h>
@@ -16,7 +16,7 @@ namespace {
 using protocol::Greeting;
 
 std::optional<Library> greet(const protocol::Channel& channel, const std::string& path,
-                             const std::optional<std::string>& stand_in) {
+                             const std::optional<StandIn>& stand_in) {
   Greeting greeting;
   std::string device;
   std::string text;
@@ -50,6 +50,7 @@ void serve_one(const protocol::Channel& channel, const Library& library) {
   channel.send(result.reply);
   channel.send_text(result.message);
   channel.send_text(fmt::format("{}", fmt::join(result.kernels, "\n")));
+  channel.send_text(is_emulated() ? RUNTIME(ptxemu_observations)() : "");
   if (result.reply.status != protocol::Reply::Status::done) return;
   for (const protocol::Buffer& buffer : buffers) {
     for (const protocol::Segment& segment : buffer.segments) channel.send_bytes(segment.bytes);
@@ -72,8 +73,9 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
 
   const attncheck::protocol::Channel channel(attncheck::protocol::kWorkerSocket);
   try {
-    const auto library = worker::greet(
-        channel, argv[1], argc > 2 ? std::optional<std::string>(argv[2]) : std::nullopt);
+    const auto library =
+        worker::greet(channel, argv[1],
+                      argc > 3 ? std::optional(worker::StandIn{argv[2], argv[3]}) : std::nullopt);
     if (!library) return 1;
     for (;;) worker::serve_one(channel, *library);
   } catch (const attncheck::protocol::Broken&) {

@@ -57,6 +57,26 @@ void point(attncheck_call& call, BufferId id, void* data) {
   }
 }
 
+/// Tells the sanitizer what each allocation is. A kernel that reads padding may read around any.
+void limit(const Library& library, const protocol::Request& request,
+           const protocol::Buffers& buffers, const std::vector<DeviceMemory>& memory,
+           const attncheck_call& call) {
+  const std::uint32_t conventions = library.declaration.conventions;
+  const bool reads_padding = (conventions & ATTNCHECK_READS_PADDING) != 0;
+  const bool zeroed = (conventions & ATTNCHECK_ZEROED_OUTPUTS) != 0;
+  std::vector<ptxemu::Limits> all{
+      {"the workspace", call.workspace, call.workspace_bytes, true, reads_padding, true}};
+  for (std::size_t n = 0; n < buffers.size(); ++n) {
+    const auto id = static_cast<BufferId>(n);
+    const bool output = is_output(id, request.backward);
+    const protocol::Buffer& buffer = buffers.at(n);
+    if (buffer.size == 0) continue;
+    all.push_back({symbol_of(id), memory[n].get() + buffer.origin, buffer.size - 2 * buffer.origin,
+                   output, reads_padding, output && !zeroed});
+  }
+  for (const ptxemu::Limits& limits : all) RUNTIME(ptxemu_limit)(&limits);
+}
+
 std::vector<DeviceMemory> upload(const protocol::Buffers& buffers, attncheck_call& call) {
   std::vector<DeviceMemory> memory(buffers.size());
   for (std::size_t n = 0; n < buffers.size(); ++n) {
@@ -75,10 +95,12 @@ std::vector<DeviceMemory> upload(const protocol::Buffers& buffers, attncheck_cal
 
 class Workspace {
  public:
-  explicit Workspace(std::size_t bytes)
+  Workspace(std::size_t bytes, ptxemu::Poison poison)
       : bytes_(bytes), memory_(allocate(std::min(bytes, SIZE_MAX / 2) + 2 * kWorkspaceGuard)) {
     check(RUNTIME(cudaMemset)(memory_.get(), kWorkspaceFill, bytes + 2 * kWorkspaceGuard),
           "fill the workspace");
+    if (bytes == 0 || int(poison) == kWorkspaceFill) return;
+    check(RUNTIME(cudaMemset)(data(), int(poison), bytes), "fill the workspace");
   }
 
   [[nodiscard]] void* data() const {
@@ -118,6 +140,12 @@ void check_emulator(double seconds) {
   }
 }
 
+/// What the emulator says of a launch that it refused, as the end of a message.
+std::string device_refusal() {
+  const std::string why = is_emulated() ? RUNTIME(ptxemu_refusal)() : "";
+  return why.empty() ? why : "; " + why;
+}
+
 /// Throws at the first sign, from the most telling down, that the pass went wrong.
 void check_outcome(const std::optional<std::string>& refusal, cudaError_t on_device,
                    const LaunchLog& log) {
@@ -127,11 +155,11 @@ void check_outcome(const std::optional<std::string>& refusal, cudaError_t on_dev
     // The library was built for another GPU or a newer driver, which says nothing of its logic.
     const bool wrong_gpu =
         log.error == cudaErrorNoKernelImageForDevice || log.error == cudaErrorUnsupportedPtxVersion;
-    throw Stop(
-        wrong_gpu ? Status::not_run : Status::failed,
-        fmt::format("the launch of {} failed: {}", log.refused_kernel, error_text(log.error)));
+    throw Stop(wrong_gpu ? Status::not_run : Status::failed,
+               fmt::format("the launch of {} failed: {}{}", log.refused_kernel,
+                           error_text(log.error), device_refusal()));
   }
-  if (refusal) throw Stop(Status::refused, *refusal);
+  if (refusal) throw Stop(Status::refused, *refusal + device_refusal());
   if (!log.kernels.empty()) return;
   if (is_emulated()) {
     throw Stop(Status::failed, "no kernel was launched; return anything but 0 to refuse a problem");
@@ -154,7 +182,8 @@ std::optional<std::string> call_subject(const Library& library, bool backward,
 void attempt(const Library& library, const protocol::Request& request, protocol::Buffers& buffers,
              PassResult& result) {
   if (is_emulated()) {
-    const ptxemu::Settings settings{request.schedule_seed, request.fuse, request.seconds};
+    const ptxemu::Settings settings{request.schedule_seed, request.fuse, request.seconds,
+                                    request.sanitize, request.poison};
     RUNTIME(ptxemu_begin)(&settings);
   }
   attncheck_call call = request.call;
@@ -163,8 +192,9 @@ void attempt(const Library& library, const protocol::Request& request, protocol:
   if (library.workspace_bytes) {
     call.workspace_bytes = library.workspace_bytes(&call, int(request.backward));
   }
-  const Workspace workspace(call.workspace_bytes);
+  const Workspace workspace(call.workspace_bytes, request.poison);
   call.workspace = workspace.data();
+  if (is_emulated()) limit(library, request, buffers, memory, call);
   if (library.split_count) result.reply.splits = library.split_count(&call);
   check(RUNTIME(cudaDeviceSynchronize)(), "prepare the device");
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gpu/emulator/decode/symbols.hpp"
+#include "gpu/emulator/watch/counters.hpp"
 
 namespace ptxemu {
 
@@ -14,6 +15,7 @@ struct Builder {
   Symbols symbols;
   std::vector<u32> labels;  // each label's op, once it is placed
   bool in_callee = false;
+  u32 source = kNoSource;  // of the instructions that come now
 
   u32 new_label() {
     labels.push_back(0);
@@ -22,9 +24,11 @@ struct Builder {
 
   void place(u32 label) { labels[label] = static_cast<u32>(program.ops.size()); }
 
-  void append(const Op& op, const Origin& origin) {
+  void append(const Op& op, std::string_view mnemonic, int line) {
+    const bool is_first =
+        program.origins.empty() || program.origins.back().mnemonic.data() != mnemonic.data();
     program.ops.push_back(op);
-    program.origins.push_back(origin);
+    program.origins.push_back({mnemonic, line, source, class_of(mnemonic), is_first});
   }
 };
 

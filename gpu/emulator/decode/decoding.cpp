@@ -192,7 +192,7 @@ Op& Decoding::emit(Op op) {
     op.guard = guard_;
     op.guard_negated = guard_negated_;
   }
-  builder_.append(op, {instruction_.mnemonic, instruction_.line});
+  builder_.append(op, instruction_.mnemonic, instruction_.line);
   return builder_.program.ops.back();
 }
 

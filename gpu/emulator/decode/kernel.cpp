@@ -42,7 +42,7 @@ class KernelDecoder {
 
     Op exit;
     exit.flow = Flow::exit;
-    builder_.append(exit, {"ret", kernel.body_line});
+    builder_.append(exit, "ret", kernel.body_line);
     for (Op& op : program.ops) {
       if (op.flow == Flow::branch) op.immediate = builder_.labels[op.immediate];
     }
@@ -54,11 +54,13 @@ class KernelDecoder {
   struct Frame {
     const Function* function;
     u32 return_label;
+    u32 call_source;
+    std::map<SourcePoint, u32> sources;  // the latest at each point
   };
 
   void decode_body(const Function& function) {
     const std::vector<Statement> statements = parse_body(function);
-    frames_.push_back({&function, builder_.new_label()});
+    frames_.push_back({&function, builder_.new_label(), builder_.source});
     builder_.in_callee = frames_.size() > 1;
 
     for (std::size_t i = 0; i < statements.size(); ++i) {
@@ -69,6 +71,8 @@ class KernelDecoder {
         builder_.symbols.declare(*variable);
       } else if (const auto* label = std::get_if<Label>(&statement)) {
         builder_.place(builder_.symbols.find_label(label->name).id);
+      } else if (const auto* location = std::get_if<Location>(&statement)) {
+        locate(*location);
       } else if (std::holds_alternative<OpenScope>(statement)) {
         open_scope(std::span(statements).subspan(i + 1));
       } else {
@@ -76,8 +80,28 @@ class KernelDecoder {
       }
     }
     builder_.place(frames_.back().return_label);
+    builder_.source = frames_.back().call_source;
     frames_.pop_back();
     builder_.in_callee = frames_.size() > 1;
+  }
+
+  /// nvcc gives the point that a line was inlined at before the line itself.
+  void locate(const Location& location) {
+    Frame& frame = frames_.back();
+    std::vector<SourceLine>& sources = builder_.program.sources;
+    if (sources.size() > 4 * kMaxOps) throw Unmodelled("too much line information");
+    const auto add = [&](const SourcePoint& point, u32 caller) {
+      const auto file = module_.syntax().files.find(point.file);
+      sources.push_back(
+          {file == module_.syntax().files.end() ? "?" : file->second, point.line, caller});
+      return frame.sources[point] = static_cast<u32>(sources.size() - 1);
+    };
+    u32 caller = frame.call_source;
+    if (location.inlined_at) {
+      const auto known = frame.sources.find(*location.inlined_at);
+      caller = known == frame.sources.end() ? add(*location.inlined_at, caller) : known->second;
+    }
+    builder_.source = add(location.point, caller);
   }
 
   /// A scope's labels are known from its start, so that branches can go forward.

@@ -32,13 +32,11 @@ Handler in_space(Space space, const Choose& choose) {
   }
 }
 
-/// Ordering, scope and cache hints. Memory here is sequentially consistent, and has no caches.
-inline void drop_memory_hints(Decoding& d) {
-  d.take_any({"weak", "volatile", "relaxed", "acquire", "release", "acq_rel"});
-  d.take_any({"cta", "gpu", "sys"});
-  d.take_any({"ca", "cg", "cs", "lu", "cv", "wb", "wt"});
-  d.take("nc");
-  d.drop({"L1::", "L2::"});
-}
+/// Emits a fence. Memory here is sequentially consistent, so only the sanitizer hears of it.
+void emit_fence(Decoding& d, bool whole_device);
+
+/// Takes the ordering, the scope and the cache hints, and returns whether the access is strong. One
+/// that releases gets a fence before it.
+bool take_memory_order(Decoding& d);
 
 }  // namespace ptxemu

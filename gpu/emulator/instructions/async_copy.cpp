@@ -7,6 +7,7 @@
 #include "gpu/emulator/errors.hpp"
 #include "gpu/emulator/instructions/addressing.hpp"
 #include "gpu/emulator/instructions/families.hpp"
+#include "gpu/emulator/watch/sanitizer.hpp"
 
 namespace ptxemu {
 namespace {
@@ -21,20 +22,20 @@ void copy(Warp& warp, const Op& op, Mask active) {
   const u32 bytes = op.mode;
 
   for_each_lane(active, [&](int lane) {
-    std::byte* target =
-        warp.resolve<Space::shared>(to[lane] + to_offset[lane], bytes, lane, Access::write);
-    std::fill_n(target, bytes, kPoison);
-    PendingCopy& pending = warp.copies.emplace_back(
-        PendingCopy{target, {}, op.mode, static_cast<u8>(lane), warp.committed_groups[lane]});
-    if (read[lane] == 0) return;
     if (read[lane] > bytes) {
       throw Fault("cp.async reads {} bytes for a copy of {}", read[lane], bytes).in_lane(lane);
     }
-    const std::byte* source = warp.find<Space::global>(from[lane], read[lane], lane);
-    if (source == nullptr || (from[lane] & (bytes - 1)) != 0) {
-      warp.bad_access(Space::global, from[lane], read[lane], lane, Access::read, source != nullptr);
+    PendingCopy pending{nullptr, {}, op.mode, static_cast<u8>(lane), warp.committed_groups[lane]};
+    if (read[lane] != 0) {
+      const Touch source{Space::global, Access::read,
+                         lane,          read[lane],
+                         from[lane],    warp.block->global.find(from[lane], read[lane])};
+      std::memcpy(pending.data.data(), warp.admit(source, bytes), read[lane]);
     }
-    std::memcpy(pending.data.data(), source, read[lane]);
+    pending.to = warp.resolve<Space::shared>(to[lane] + to_offset[lane], bytes, lane, Access::copy,
+                                             pending.data.data());
+    std::fill_n(pending.to, bytes, byte_of(Poison::nan));
+    warp.copies.push_back(pending);
   });
 }
 
@@ -48,6 +49,7 @@ void wait_group(Warp& warp, const Op& op, Mask active) {
     const u32 age = warp.committed_groups[pending.lane] - pending.group;
     if (!has_lane(active, pending.lane) || age <= op.immediate) return false;
     std::memcpy(pending.to, pending.data.data(), pending.bytes);
+    if (warp.block->sanitizer != nullptr) warp.block->sanitizer->land(warp, pending);
     return true;
   });
 }
@@ -58,7 +60,7 @@ u32 bytes_unless_ignored(Pred ignore, u32 bytes) {
 
 void decode_copy(Decoding& d) {
   const bool has_policy = d.take("L2::cache_hint");
-  drop_memory_hints(d);
+  take_memory_order(d);
   Decoding::require(d.take("global") && d.take_space() == Space::shared);
   const u64 bytes = d.term(2).bits;
   Decoding::require(bytes == 4 || bytes == 8 || bytes == 16);

@@ -51,13 +51,27 @@ void atomic(Warp& warp, const Op& op, Mask active) {
   const LaneReader<T> b(warp, op.src.begin() + 2);
   const LaneReader<T> c(warp, op.src.begin() + 2 + kWords<T>);
   for_each_lane(active, [&](int lane) {
-    std::byte* at = warp.resolve<S>(addresses[lane], sizeof(T), lane, Access::write);
+    std::byte* at = warp.resolve<S>(addresses[lane], sizeof(T), lane, Access::atomic);
     T old;
     std::memcpy(&old, at, sizeof old);
     const T updated = Function(static_cast<Update>(op.mode), old, b[lane], c[lane]);
     std::memcpy(at, &updated, sizeof updated);
     if (op.dst.size != 0) write_lane(warp[op.dst[0]], warp[op.dst[kWords<T> - 1]], lane, old);
   });
+}
+
+/// The manual: a float32 sum flushes subnormals in global memory, but not in shared.
+template <Space S>
+void add_float32(Warp& warp, const Op& op, Mask active) {
+  Mask in_shared = S == Space::shared ? active : 0;
+  if constexpr (S == Space::generic) {
+    const Addresses addresses(warp, op);
+    for_each_lane(active, [&](int lane) {
+      in_shared |= Mask(addresses[lane] >> 32 << 32 == kSharedWindow) << lane;
+    });
+  }
+  atomic<S, float, add_float<float, false>>(warp, op, in_shared);
+  atomic<S, float, add_float<float, true>>(warp, op, active & ~in_shared);
 }
 
 template <Space S>
@@ -70,8 +84,7 @@ Handler handler_for(Type type) {
     case Type::u64: return atomic<S, u64, update_integer<u64>>;
     case Type::s32: return atomic<S, s32, update_integer<s32>>;
     case Type::s64: return atomic<S, s64, update_integer<s64>>;
-    // The manual: a float32 sum flushes subnormals in global memory, but not in shared.
-    case Type::f32: return atomic<S, float, add_float<float, S != Space::shared>>;
+    case Type::f32: return add_float32<S>;
     case Type::f64: return atomic<S, double, add_float<double, false>>;
     case Type::f16: return atomic<S, u16, add_halves<F16, u16>>;
     case Type::f16x2: return atomic<S, u32, add_halves<F16, u32>>;
@@ -82,7 +95,7 @@ Handler handler_for(Type type) {
 }
 
 void decode(Decoding& d) {
-  drop_memory_hints(d);
+  take_memory_order(d);
   d.take("noftz");
   const auto kind = static_cast<Update>(
       d.take_one({"add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec"}));
@@ -90,6 +103,7 @@ void decode(Decoding& d) {
   Decoding::require(kind == Update::add || !is_float(type));
 
   Op op;
+  op.strong = true;
   op.mode = static_cast<u8>(kind);
   const std::size_t address = d.opcode() == "atom" ? d.add_destinations(op, 0, type) : 0;
   op.run = in_space(d.add_address(op, address, d.take_space()),

@@ -71,7 +71,7 @@ void decode_barrier(Decoding& d) {
     return;
   }
   d.take("cta");
-  d.take("aligned");
+  op.aligned = d.take("aligned") || d.opcode() == "bar";
   const bool reduces = d.take("red");
   op.flow = reduces || d.take_one({"sync", "arrive"}) == 0 ? Flow::barrier : Flow::arrive;
 

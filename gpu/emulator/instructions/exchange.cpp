@@ -5,11 +5,20 @@
 
 #include "gpu/emulator/instructions/families.hpp"
 #include "gpu/emulator/instructions/lanewise.hpp"
+#include "gpu/emulator/watch/sanitizer.hpp"
 
 namespace ptxemu {
 namespace {
 
 enum class Shuffle : u8 { up, down, bfly, idx };
+
+/// A lane that takes no part gives an undefined value.
+u32 from_absent(const Warp& warp, Mask active, int lane, int from) {
+  Sanitizer* sanitizer = warp.block->sanitizer;
+  if (sanitizer != nullptr && has_lane(active, lane))
+    sanitizer->shuffle_from_absent(warp, lane, from);
+  return word_of(warp.block->poison);
+}
 
 template <Shuffle Kind>
 void shuffle(Warp& warp, const Op& op, Mask active) {
@@ -29,8 +38,7 @@ void shuffle(Warp& warp, const Op& op, Mask active) {
 
     const bool valid = Kind == Shuffle::up ? from >= limit : from <= limit;
     if (!valid) from = lane;
-    // A lane that takes no part gives an undefined value: here a NaN.
-    result[lane] = has_lane(active, from) ? values[from] : ~u32{0};
+    result[lane] = has_lane(active, from) ? values[from] : from_absent(warp, active, lane, from);
     in_range[lane] = u32(valid);
   }
   assign(warp[op.dst[0]], result, active);

@@ -4,6 +4,7 @@
 
 #include "gpu/emulator/instructions/addressing.hpp"
 #include "gpu/emulator/instructions/families.hpp"
+#include "gpu/emulator/watch/sanitizer.hpp"
 
 namespace ptxemu {
 namespace {
@@ -28,12 +29,21 @@ void store(Warp& warp, const Op& op, Mask active) {
   const Addresses addresses(warp, op);
   const u32 cells = op.src.size - 2;
   for_each_lane(active, [&](int lane) {
-    std::byte* to = warp.resolve<S>(addresses[lane], cells * sizeof(Cell), lane, Access::write);
-    for (u32 i = 0; i < cells; ++i) {
-      const auto cell = static_cast<Cell>(warp[op.src[2 + i]][lane]);
-      std::memcpy(to + i * sizeof cell, &cell, sizeof cell);
-    }
+    std::array<Cell, 12> data;
+    for (u32 i = 0; i < cells; ++i) data[i] = static_cast<Cell>(warp[op.src[2 + i]][lane]);
+    std::byte* to =
+        warp.resolve<S>(addresses[lane], cells * sizeof(Cell), lane, Access::write, data.data());
+    for (u32 i = 0; i < cells; ++i) std::memcpy(to + i * sizeof(Cell), &data[i], sizeof(Cell));
   });
+}
+
+void fence(Warp& warp, const Op& op, Mask /*active*/) {
+  if (warp.block->sanitizer != nullptr) warp.block->sanitizer->fence(op.mode != 0);
+}
+
+/// Returns whether the scope is wider than the block, as it is by default.
+bool take_scope(Decoding& d) {
+  return d.take_any({"cta", "gpu", "gl", "sys"}) != 0;
 }
 
 std::size_t take_vector_length(Decoding& d) {
@@ -42,9 +52,9 @@ std::size_t take_vector_length(Decoding& d) {
 }
 
 void decode_ld(Decoding& d) {
-  drop_memory_hints(d);
-  const Type type = d.take_type();
   Op op;
+  op.strong = take_memory_order(d);
+  const Type type = d.take_type();
   Decoding::require(d.add_destinations(op, 0, type) == take_vector_length(d));
   op.run = in_space(d.add_address(op, 1, d.take_space()), [type]<Space S>() -> Handler {
     if (bytes_of(type) == 1) return is_signed(type) ? load<S, s8> : load<S, u8>;
@@ -55,9 +65,9 @@ void decode_ld(Decoding& d) {
 }
 
 void decode_st(Decoding& d) {
-  drop_memory_hints(d);
-  const Type type = d.take_type();
   Op op;
+  op.strong = take_memory_order(d);
+  const Type type = d.take_type();
   op.run = in_space(d.add_address(op, 0, d.take_space()), [type]<Space S>() -> Handler {
     if (bytes_of(type) == 1) return store<S, u8>;
     return bytes_of(type) == 2 ? store<S, u16> : store<S, u32>;
@@ -66,17 +76,41 @@ void decode_st(Decoding& d) {
   d.emit(op);
 }
 
-void decode_hint(Decoding& d) {
-  drop_memory_hints(d);
+void decode_fence(Decoding& d) {
+  const bool only_acquires = d.take_any({"acquire", "sc", "acq_rel", "release"}) == 0;
+  const bool whole_device = take_scope(d);
+  if (!only_acquires) emit_fence(d, whole_device);
+}
+
+void decode_prefetch(Decoding& d) {
+  take_memory_order(d);
   d.take_space();
-  d.take_any({"sc", "gl", "L1", "L2"});
+  d.take_any({"L1", "L2"});
 }
 
 }  // namespace
 
+void emit_fence(Decoding& d, bool whole_device) {
+  Op op;
+  op.run = fence;
+  op.mode = u8(whole_device);
+  d.emit(op);
+}
+
+bool take_memory_order(Decoding& d) {
+  const bool whole_device = take_scope(d);
+  const bool releases = d.take_any({"release", "acq_rel"}).has_value();
+  if (releases) emit_fence(d, whole_device);
+  d.take("weak");
+  d.take_any({"ca", "cg", "cs", "lu", "cv", "wb", "wt"});
+  d.take("nc");
+  d.drop({"L1::", "L2::"});
+  return d.take_any({"volatile", "relaxed", "acquire"}).has_value() || releases;
+}
+
 DecoderTable memory_instructions() {
-  return {{"ld", decode_ld},      {"ldu", decode_ld},      {"st", decode_st},
-          {"fence", decode_hint}, {"membar", decode_hint}, {"prefetch", decode_hint}};
+  return {{"ld", decode_ld},       {"ldu", decode_ld},       {"st", decode_st},
+          {"fence", decode_fence}, {"membar", decode_fence}, {"prefetch", decode_prefetch}};
 }
 
 }  // namespace ptxemu

@@ -86,14 +86,16 @@ void transfer(Warp& warp, const Op& op, Mask /*active*/) {
 
   fragment.for_each_element([&](int row, int column, int index, int lane, int byte) {
     if (fragment.transposed) std::swap(row, column);
-    std::byte* memory = warp.resolve<S>(start + row * pitch + s64{column} * fragment.bytes(),
-                                        fragment.bytes(), lane, Way);
+    const u64 address = start + row * pitch + s64{column} * fragment.bytes();
     const auto place = [&](Slot slot) {
       return reinterpret_cast<std::byte*>(&warp[slot][lane]) + byte;
     };
     if constexpr (Way == Access::write) {
-      std::memcpy(memory, place(op.src[3 + index]), fragment.bytes());
+      const std::byte* data = place(op.src[3 + index]);
+      std::memcpy(warp.resolve<S>(address, fragment.bytes(), lane, Way, data), data,
+                  fragment.bytes());
     } else {
+      const std::byte* memory = warp.resolve<S>(address, fragment.bytes(), lane, Way);
       // An fp16 operand always has eight registers, so a small one is repeated.
       for (u32 n = index; n < op.dst.size; n += fragment.registers()) {
         std::memcpy(place(op.dst[n]), memory, fragment.bytes());

@@ -200,6 +200,31 @@ Function parse_function(Lexer& lexer) {
   return function;
 }
 
+SourcePoint parse_point(Lexer& lexer) {
+  const auto number = [&] { return static_cast<std::uint32_t>(parse_size(lexer)); };
+  return {number(), number(), number()};
+}
+
+Location parse_location(Lexer& lexer) {
+  Location location{parse_point(lexer)};
+  while (lexer.accept(",")) {
+    if (lexer.next() == "inlined_at") {
+      location.inlined_at = parse_point(lexer);
+    } else {
+      parse_term(lexer);  // the function's name
+    }
+  }
+  return location;
+}
+
+void parse_file(Lexer& lexer, ModuleSyntax& module) {
+  const auto number = static_cast<std::uint32_t>(parse_size(lexer));
+  const std::string_view quoted = lexer.peek();
+  if (quoted.size() < 2 || !quoted.starts_with('"')) lexer.fail("a file name");
+  module.files[number] = quoted.substr(1, quoted.size() - 2);
+  lexer.skip_line();
+}
+
 Statement parse_instruction_or_label(Lexer& lexer) {
   Instruction instruction;
   instruction.line = lexer.line();
@@ -249,7 +274,9 @@ ModuleSyntax parse_module(std::string_view text) {
     } else if (lexer.accept(".section")) {
       while (lexer.peek() != "{") lexer.next();
       lexer.skip_braces();
-    } else if (word == ".version" || word == ".target" || word == ".file" || word == ".pragma") {
+    } else if (lexer.accept(".file")) {
+      parse_file(lexer, module);
+    } else if (word == ".version" || word == ".target" || word == ".pragma") {
       lexer.skip_line();
     } else {
       lexer.fail("a declaration");
@@ -269,8 +296,8 @@ std::vector<Statement> parse_body(const Function& function) {
       statements.emplace_back(CloseScope{});
     } else if (space_named(word)) {
       for (Variable& v : parse_declaration(lexer)) statements.emplace_back(std::move(v));
-    } else if (word == ".loc") {
-      lexer.skip_line();
+    } else if (lexer.accept(".loc")) {
+      statements.emplace_back(parse_location(lexer));
     } else if (word == ".pragma" || word == ".callprototype" || word == ";") {
       skip_statement(lexer);
     } else {

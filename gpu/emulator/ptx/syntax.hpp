@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -60,10 +61,24 @@ struct Label {
   std::vector<Term> targets;  // of a .branchtargets list
 };
 
+struct SourcePoint {
+  std::uint32_t file = 0;
+  std::uint32_t line = 0;
+  std::uint32_t column = 0;
+
+  auto operator<=>(const SourcePoint&) const = default;
+};
+
+/// A .loc, which holds for the instructions after it.
+struct Location {
+  SourcePoint point;
+  std::optional<SourcePoint> inlined_at;
+};
+
 struct OpenScope {};
 struct CloseScope {};
 
-using Statement = std::variant<Instruction, Variable, Label, OpenScope, CloseScope>;
+using Statement = std::variant<Instruction, Variable, Label, Location, OpenScope, CloseScope>;
 
 struct Function {
   std::string_view name;
@@ -78,6 +93,7 @@ struct Function {
 struct ModuleSyntax {
   std::map<std::string_view, Function> functions;
   std::map<std::string_view, Variable> variables;
+  std::map<std::uint32_t, std::string_view> files;
 };
 
 /// Reads the declarations and leaves the bodies for later: a library may hold thousands.

@@ -31,7 +31,7 @@ cudaError_t new_handle(Handle* to) {
 }
 
 int attribute_value(cudaDeviceAttr attribute) {
-  const cudaDeviceProp& p = device_properties();
+  const cudaDeviceProp p = device_properties();
   switch (attribute) {
     case cudaDevAttrComputeCapabilityMajor: return p.major;
     case cudaDevAttrComputeCapabilityMinor: return p.minor;

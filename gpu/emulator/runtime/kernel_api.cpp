@@ -99,7 +99,12 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute
       throw ptxemu::Unmodelled("cudaFuncSetAttribute with attribute {}", int(attribute));
     }
     const std::size_t total = runtime.program_of(found->second).static_shared_bytes + value;
-    if (value < 0 || total > ptxemu::device_properties().sharedMemPerBlockOptin) {
+    if (const std::size_t most = runtime.architecture->most_shared_bytes();
+        value < 0 || total > most) {
+      if (runtime.refusal.empty()) {
+        runtime.refusal = fmt::format("a kernel asked for {} bytes of shared memory, and {} has {}",
+                                      total, runtime.architecture->name, most);
+      }
       return cudaErrorInvalidValue;
     }
     found->second.shared_limit = value;

@@ -23,6 +23,18 @@ void* bytes_behind(const Runtime& runtime, const void* pointer, size_t bytes, bo
   return const_cast<void*>(pointer);
 }
 
+/// A copy of garbage is garbage.
+void mark_copied(GlobalMemory& memory, u64 to, u64 from, u64 bytes) {
+  if (!GlobalMemory::owns(to)) return;
+  if (!GlobalMemory::owns(from) || memory.is_written(from, bytes)) {
+    memory.mark_written(to, bytes);
+    return;
+  }
+  for (u64 n = 0; n < bytes; ++n) {
+    if (memory.is_written(from + n, 1)) memory.mark_written(to + n, 1);
+  }
+}
+
 cudaError_t find_symbol(void** pointer, const void* symbol, size_t offset) {
   return Runtime::enter([&](Runtime& runtime) {
     const auto found = runtime.variables.find(symbol);
@@ -59,6 +71,7 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind 
     const void* source = bytes_behind(runtime, from, bytes, both || kind == cudaMemcpyDeviceToHost);
     if (target == nullptr || source == nullptr) return cudaErrorInvalidValue;
     std::memmove(target, source, bytes);
+    mark_copied(runtime.memory, address_of(to), address_of(from), bytes);
     return runtime.fault;
   });
 }
@@ -69,6 +82,7 @@ cudaError_t cudaMemset(void* to, int value, size_t bytes) {
     void* target = bytes_behind(runtime, to, bytes, true);
     if (target == nullptr) return cudaErrorInvalidValue;
     std::memset(target, value, bytes);
+    runtime.memory.mark_written(address_of(to), bytes);
     return cudaSuccess;
   });
 }

@@ -13,34 +13,31 @@ void copy(Dim3 size, int* to) {
   to[2] = int(size.z);
 }
 
-cudaDeviceProp a100() {
-  constexpr std::size_t kKiB = 1024;
+}  // namespace
+
+cudaDeviceProp device_properties() {
+  const Architecture& arch = *Runtime::instance().architecture;
   cudaDeviceProp p{};
-  std::string_view("PTX emulator (sm_80, A100 tensor cores)").copy(p.name, sizeof p.name - 1);
-  p.major = 8;
-  p.multiProcessorCount = 108;
+  arch.description().copy(p.name, sizeof p.name - 1);
+  p.major = arch.capability / 10;
+  p.minor = arch.capability % 10;
+  p.multiProcessorCount = arch.multiprocessors;
   p.warpSize = kLanes;
   p.maxThreadsPerBlock = kMostThreads;
   copy(kLargestBlock, p.maxThreadsDim);
   copy(kLargestGrid, p.maxGridSize);
-  p.maxThreadsPerMultiProcessor = 2048;
-  p.maxBlocksPerMultiProcessor = 32;
-  p.regsPerBlock = p.regsPerMultiprocessor = 65536;
-  p.sharedMemPerBlock = 48 * kKiB;
-  p.sharedMemPerBlockOptin = kMostSharedBytes;
-  p.sharedMemPerMultiprocessor = 164 * kKiB;
-  p.totalConstMem = 64 * kKiB;
-  p.l2CacheSize = 40 << 20;
+  p.maxThreadsPerMultiProcessor = arch.threads_per_multiprocessor;
+  p.maxBlocksPerMultiProcessor = arch.blocks_per_multiprocessor;
+  p.regsPerBlock = p.regsPerMultiprocessor = kRegistersPerMultiprocessor;
+  p.sharedMemPerBlock = kDefaultSharedBytes;
+  p.sharedMemPerBlockOptin = arch.most_shared_bytes();
+  p.sharedMemPerMultiprocessor = arch.shared_kib_per_multiprocessor << 10;
+  p.reservedSharedMemPerBlock = kReservedSharedBytes;
+  p.totalConstMem = std::size_t{64} << 10;
+  p.l2CacheSize = arch.l2_mib << 20;
   p.totalGlobalMem = std::size_t{40} << 30;
   p.unifiedAddressing = 1;
   return p;
-}
-
-}  // namespace
-
-const cudaDeviceProp& device_properties() {
-  static const cudaDeviceProp kProperties = a100();
-  return kProperties;
 }
 
 Runtime& Runtime::instance() {
@@ -56,6 +53,9 @@ void Runtime::begin(const Settings& settings) {
                   ? Clock::now() + std::chrono::duration_cast<Clock::duration>(allowed)
                   : Clock::time_point::max();
   launches_ = 0;
+  memory.poison = settings.poison;
+  observations = {};
+  refusal.clear();
   last_error = fault = cudaSuccess;
   outcome_ = Outcome::fine;
   message_.clear();
@@ -97,8 +97,8 @@ cudaError_t Runtime::record_exception() {
 Module& Runtime::module_of(const Symbol& symbol) {
   Image& image = *symbol.image;
   if (!image.module) {
-    const unsigned arch = 10 * device_properties().major + device_properties().minor;
-    image.module = std::make_unique<Module>(extract_ptx(image.fatbin, arch), memory);
+    image.module =
+        std::make_unique<Module>(extract_ptx(image.fatbin, architecture->capability), memory);
   }
   return *image.module;
 }
@@ -114,17 +114,25 @@ cudaError_t Runtime::launch(const void* kernel, dim3 grid, dim3 block, void** ar
   if (fault != cudaSuccess) return cudaSuccess;
   const Program& program = program_of(found->second);
 
-  const Launch launch{.grid = {grid.x, grid.y, grid.z},
-                      .block = {block.x, block.y, block.z},
-                      .dynamic_shared_bytes = static_cast<u32>(shared_bytes),
-                      .schedule_seed = settings_.schedule_seed + launches_++,
-                      .deadline = deadline_};
-  if (!has_valid_shape(launch)) return cudaErrorInvalidConfiguration;
+  const Launch launch{
+      .grid = {grid.x, grid.y, grid.z},
+      .block = {block.x, block.y, block.z},
+      .dynamic_shared_bytes = static_cast<u32>(std::min<u64>(shared_bytes, UINT32_MAX)),
+      .tensor_core = architecture->tensor_core,
+      .schedule_seed = settings_.schedule_seed + launches_++,
+      .deadline = deadline_,
+      .poison = settings_.poison,
+      .observations = settings_.sanitize ? &observations : nullptr};
   const std::optional<std::size_t>& opted = found->second.shared_limit;
-  const std::size_t limit =
-      opted ? *opted + program.static_shared_bytes : device_properties().sharedMemPerBlock;
-  if (shared_bytes > limit || why_refused(program, launch, limit)) return cudaErrorInvalidValue;
-
+  const std::size_t limit = opted ? *opted + program.static_shared_bytes : kDefaultSharedBytes;
+  if (std::optional<std::string> why = why_refused(program, launch, limit)) {
+    if (program.static_shared_bytes + launch.dynamic_shared_bytes > limit) {
+      *why += fmt::format("; on {}, cudaFuncSetAttribute can raise that to {}", architecture->name,
+                          architecture->most_shared_bytes());
+    }
+    if (refusal.empty()) refusal = *why;
+    return has_valid_shape(launch) ? cudaErrorInvalidValue : cudaErrorInvalidConfiguration;
+  }
   run_kernel(program, launch, memory, {arguments, program.parameters.size()});
   return cudaSuccess;
 }
@@ -132,6 +140,30 @@ cudaError_t Runtime::launch(const void* kernel, dim3 grid, dim3 block, void** ar
 }  // namespace ptxemu
 
 using ptxemu::Runtime;
+
+bool ptxemu_select(const char* architecture) {
+  const ptxemu::Architecture* found = ptxemu::architecture_named(architecture);
+  if (found != nullptr) Runtime::instance().architecture = found;
+  return found != nullptr;
+}
+
+void ptxemu_limit(const ptxemu::Limits* limits) {
+  ptxemu::GlobalMemory& memory = Runtime::instance().memory;
+  const auto address = reinterpret_cast<std::uint64_t>(limits->begin);
+  if (memory.find(address, limits->bytes) == nullptr) return;
+  memory.narrow({limits->name, address, limits->bytes, limits->writable, limits->may_read_around});
+  if (limits->uninitialised) memory.forget_writes(address);
+}
+
+const char* ptxemu_observations() {
+  static std::string text;
+  text = to_text(Runtime::instance().observations);
+  return text.c_str();
+}
+
+const char* ptxemu_refusal() {
+  return Runtime::instance().refusal.c_str();
+}
 
 void ptxemu_begin(const ptxemu::Settings* settings) {
   Runtime::instance().begin(*settings);

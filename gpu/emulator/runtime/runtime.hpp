@@ -19,8 +19,7 @@
 
 namespace ptxemu {
 
-/// Those of an A100.
-const cudaDeviceProp& device_properties();
+cudaDeviceProp device_properties();
 
 class Runtime {
  public:
@@ -61,7 +60,10 @@ class Runtime {
   cudaError_t launch(const void* kernel, dim3 grid, dim3 block, void** arguments,
                      std::size_t shared_bytes);
 
+  const Architecture* architecture = kArchitectures.data();
   GlobalMemory memory;
+  Observations observations;
+  std::string refusal;
   std::list<Image> images;
   std::map<const void*, Symbol> kernels;    // by the address of the host's stub
   std::map<const void*, Symbol> variables;  // by the address of the host's shadow

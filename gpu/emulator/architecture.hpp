@@ -1,0 +1,62 @@
+// The devices that the emulator can stand in for. Limits are from the table of compute capabilities
+// in the CUDA programming guide.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "gpu/emulator/program.hpp"
+#include "gpu/emulator/tensor_core.hpp"
+
+namespace ptxemu {
+
+// The same on all of them.
+inline constexpr Dim3 kLargestGrid{INT32_MAX, 65535, 65535};
+inline constexpr Dim3 kLargestBlock{1024, 1024, 64};
+inline constexpr u32 kMostThreads = 1024;
+inline constexpr u32 kRegistersPerMultiprocessor = 65536;
+inline constexpr std::size_t kDefaultSharedBytes = std::size_t{48}
+                                                   << 10;  // unless a kernel opts in
+inline constexpr std::size_t kReservedSharedBytes = 1024;  // for each block
+
+struct Architecture {
+  std::string_view name;
+  std::string_view model;  // whose number of multiprocessors it has
+  int capability;          // 80 for sm_80
+  int multiprocessors;
+  int threads_per_multiprocessor;
+  int blocks_per_multiprocessor;
+  std::size_t shared_kib_per_multiprocessor;
+  int l2_mib;
+  std::string_view tensor_core_name;
+  TensorCore tensor_core;
+
+  /// Of a block that opts in.
+  [[nodiscard]] constexpr std::size_t most_shared_bytes() const {
+    return (shared_kib_per_multiprocessor << 10) - kReservedSharedBytes;
+  }
+
+  /// As reports name the device.
+  [[nodiscard]] std::string description() const {
+    return "PTX emulator (" + std::string(name) + ", " + std::string(tensor_core_name) +
+           " tensor cores)";
+  }
+};
+
+/// The first is the default.
+inline constexpr std::array<Architecture, 3> kArchitectures{{
+    {"sm_80", "A100", 80, 108, 2048, 32, 164, 40, "A100", kA100},
+    {"sm_86", "A40", 86, 84, 1536, 16, 100, 6, "A100", kA100},
+    {"sm_90", "H100", 90, 132, 2048, 32, 228, 50, "H100", kH100},
+}};
+
+/// Null if there is none.
+constexpr const Architecture* architecture_named(std::string_view name) {
+  for (const Architecture& architecture : kArchitectures) {
+    if (architecture.name == name) return &architecture;
+  }
+  return nullptr;
+}
+
+}  // namespace ptxemu
