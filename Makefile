@@ -58,6 +58,7 @@ format:
 record: build
 	$(BUILD)/attncheck examples --out results/recorded
 	$(BUILD)/attncheck run --device emulator --out results/recorded/smoke-emulator
+	python3 scripts/mutate_ptx.py $(BUILD) >results/recorded/ptx-mutants.md
 
 # On seeds that no limit was chosen on.
 record-audit: build

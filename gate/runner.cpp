@@ -32,7 +32,7 @@ class Runner {
 
   std::vector<CaseResult> run() && {
     for_each(trials_.size(), "cases", [&](std::size_t n) { attempt(n); });
-    if (hangs_ == 0) diagnose();
+    if (hangs_ == 0 && options_.diagnose) diagnose();
     return std::move(results_);
   }
 
@@ -61,7 +61,7 @@ class Runner {
       const Attempt done(trial, subject(), options_);
       result = done.result;
       hangs_ += int(done.hung);
-      if (!result.is_suspect()) return;
+      if (!result.is_suspect() || !options_.diagnose) return;
       result.diagnosis.accepted_under =
           accepting_profile(done.judge.value(), done.outputs, result, options_.profile,
                             [&](Profile profile) { return trial.standard(profile); });

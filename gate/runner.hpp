@@ -16,6 +16,7 @@ struct RunOptions : TrialOptions {
   int jobs = 0;                                   // 0 for one on each processor
   std::optional<std::filesystem::path> failures;  // where shrunk cases are saved
   Progress progress;
+  bool diagnose = true;
 };
 
 /// Fills in what a report says of its subject. Its profile and suite must be set.

@@ -120,7 +120,9 @@ void Attempt::run(const Trial& trial, Subject& subject, const Setup& setup,
     result.findings = execution.findings;
     if (result.counts.empty()) result.counts = execution.counts;
     judge->examine(execution.outputs, result);
-    if (!execution.garbage_reads.empty() && !hung && !not_run) {
+    // A read that races with its write may come first, and is not reported twice.
+    const bool races = std::ranges::count(result.findings, Check::race, &Finding::check) > 0;
+    if (!execution.garbage_reads.empty() && !races && !hung && !not_run) {
       check_garbage(subject, setup, these, execution);
     }
     return std::exchange(outputs, std::move(execution.outputs));

@@ -11,10 +11,11 @@ add_executable(attncheck-tests
   gate/audit_test.cpp gate/judge_test.cpp gate/model_test.cpp gate/place_test.cpp
   gate/placed_tensor_test.cpp
   gpu/emulator/approximate_test.cpp gpu/emulator/atomic_test.cpp gpu/emulator/comparison_test.cpp
-  gpu/emulator/conversion_test.cpp gpu/emulator/exchange_test.cpp gpu/emulator/half_test.cpp
-  gpu/emulator/logic_test.cpp gpu/emulator/matrix_test.cpp gpu/emulator/move_test.cpp
-  gpu/emulator/decode_test.cpp gpu/emulator/floating_test.cpp gpu/emulator/harness.cpp
-  gpu/emulator/integer_test.cpp gpu/emulator/memory_test.cpp gpu/emulator/scheduler_test.cpp
+  gpu/emulator/conversion_test.cpp gpu/emulator/counters_test.cpp gpu/emulator/decode_test.cpp
+  gpu/emulator/exchange_test.cpp gpu/emulator/floating_test.cpp gpu/emulator/half_test.cpp
+  gpu/emulator/harness.cpp gpu/emulator/integer_test.cpp gpu/emulator/logic_test.cpp
+  gpu/emulator/matrix_test.cpp gpu/emulator/memory_test.cpp gpu/emulator/move_test.cpp
+  gpu/emulator/races_test.cpp gpu/emulator/sanitizer_test.cpp gpu/emulator/scheduler_test.cpp
   gpu/emulator/tensor_core_test.cpp)
 # The tests compile twice as fast like this, and spend their time in the libraries.
 target_compile_options(attncheck-tests PRIVATE -O1)
@@ -35,6 +36,7 @@ if(NOT ATTNCHECK_HAVE_CUDA)
 endif()
 
 add_subject(test-subject gate/plain_subject.cu)
+add_subject(test-hazards gate/hazard_subject.cu)
 
 add_executable(test-wmma gpu/emulator/wmma_witness.cu)
 add_executable(test-torch-stand-in gate/torch_stand_in.cu)

@@ -41,6 +41,7 @@ struct RunCommand {
   DeviceChoice device = DeviceChoice::automatic;
   std::optional<std::string> architecture;
   bool sanitize = true;
+  bool diagnose = true;
   std::optional<std::string> input;
   ProblemOptions problem;
   std::uint64_t seed = 0;

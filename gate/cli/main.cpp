@@ -158,6 +158,9 @@ void add_run_options(CLI::App& app, RunCommand& run) {
   add_number<double>(app, "--timeout", run.seconds,
                      "Seconds for one pass [30, more for large cases]")
       ->check(CLI::Range(0.001, 1e7));
+  app.add_flag_callback(
+      "--no-diagnosis", [&run] { run.diagnose = false; },
+      "Do not look for the causes of failures, or shrink them");
   add_report_options(app, run.report);
   add_problem_options(app, run.problem);
 }

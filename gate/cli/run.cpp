@@ -114,7 +114,8 @@ void run_into(Report& report, const RunCommand& command) {
   RunOptions options{{report.profile, command.seed, command.seconds, command.sanitize},
                      command.jobs,
                      {},
-                     show_progress};
+                     show_progress,
+                     command.diagnose};
   if (command.report.out) options.failures = fs::path(*command.report.out) / "failures";
   report.cases = run_trials(trials, std::move(subject), open, options);
   // A kernel that fails inside its declaration has nothing to show outside it.

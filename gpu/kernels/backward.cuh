@@ -10,27 +10,31 @@
 
 namespace fa2 {
 
-/// Sizes keep a thread within its registers, and a block within the 99 KiB of sm_86.
-template <int D>
+/// Sizes keep a thread within its registers, and a block within the 99 KiB of sm_86 or, if `Roomy`,
+/// the 163 KiB of sm_80.
+template <int D, bool Roomy>
 struct BackwardTiling {
-  static constexpr int kRows = D <= 64 ? 64 : 32;
-  static constexpr int kKeys = D <= 192 ? 2 * kRows : kRows;
-  /// Warps that share 16 keys, each with its own columns of dK and dV.
-  static constexpr int kParts = D <= 128 ? 1 : 128 / kKeys;
-  static constexpr int kWarps = kKeys / 16 * kParts;
+  static constexpr int kRows = D <= 96 || Roomy ? 64 : 32;
+  static constexpr int kKeys = D <= 128 ? 128 : 32 * (D <= 192 ? 2 : 1);
+  static constexpr int kWarps = 8;
   static constexpr int kThreads = 32 * kWarps;
+  /// Warps that share 16 keys, each with its own columns of dK and dV.
+  static constexpr int kParts = kWarps * 16 / kKeys;
+  /// With two, the next queries are loaded during all five products, and not only the last.
+  static constexpr int kStages = D <= 64 || Roomy ? 2 : 1;
 
   using KeyTile = SharedTile<kKeys, D>;
   using QueryTile = SharedTile<kRows, D>;
   using ScoreTile = SharedTile<kKeys, kRows>;
-  static constexpr int kTileBytes = 2 * KeyTile::kBytes + 2 * QueryTile::kBytes + ScoreTile::kBytes;
-  static constexpr int kSharedBytes = kTileBytes + kRows * sizeof(float2);
+  static constexpr int kStageBytes = 2 * (QueryTile::kBytes + kRows * sizeof(float));
+  static constexpr int kFixedBytes = 2 * KeyTile::kBytes + ScoreTile::kBytes;
+  static constexpr int kSharedBytes = kFixedBytes + kStages * kStageBytes;
 };
 
 struct Sums {
-  float2* stats;  // for each query row: LSE in base 2, and delta
-  float* dq;      // (slices, query rows, width), before scaling
-  int width;      // the head size of the kernel, which may be above the call's
+  float* dq;     // (slices, query rows, width), before scaling
+  float* stats;  // (2, query rows): LSE in base 2, and delta
+  int width;     // the head size of the kernel, which may be above the call's
   /// Blocks for each sequence and KV head. Block n takes key tiles n, n + blocks and so on.
   int blocks;
   /// 1: all blocks add to one dQ, in whatever order they run. Or `blocks`: each has its own, and
@@ -42,14 +46,34 @@ struct Sums {
   }
 };
 
-template <class T, int D>
+template <class T, int D, bool Roomy>
 class KeyTileGradients {
-  using Tiling = BackwardTiling<D>;
+  using Tiling = BackwardTiling<D, Roomy>;
   static constexpr int kThreads = Tiling::kThreads;
   static constexpr int kKeys = Tiling::kKeys;
   static constexpr int kRows = Tiling::kRows;
   static constexpr int kColumns = D / Tiling::kParts;
   using Scores = Accumulator<16, kRows>;
+
+  /// A tile of queries in shared memory.
+  struct Stage {
+    int start;
+
+    [[nodiscard]] __device__ typename Tiling::QueryTile q() const {
+      return {shared_memory_address() + start};
+    }
+    [[nodiscard]] __device__ typename Tiling::QueryTile d_o() const { return {q().end()}; }
+
+    /// Of two queries: 0 for LSE, 1 for delta.
+    [[nodiscard]] __device__ float2 stats(int which, int query) const {
+      const char* all = shared_memory() + start + 2 * Tiling::QueryTile::kBytes;
+      return *reinterpret_cast<const float2*>(all + (which * kRows + query) * sizeof(float));
+    }
+
+    [[nodiscard]] __device__ Stage next() const {
+      return {2 * Tiling::kFixedBytes + (Tiling::kStages - 1) * Tiling::kStageBytes - start};
+    }
+  };
 
  public:
   __device__ KeyTileGradients(const attncheck_call& call, const Sums& sums,
@@ -82,56 +106,65 @@ class KeyTileGradients {
  private:
   __device__ static int warp_key() { return warp_id() / Tiling::kParts * 16; }
   __device__ static int warp_column() { return warp_id() % Tiling::kParts * kColumns; }
-  __device__ static float2* stats() {
-    return reinterpret_cast<float2*>(shared_memory() + Tiling::kTileBytes);
-  }
 
   template <class Element>
   [[nodiscard]] __device__ GlobalRows<Element> tile_of(const attncheck_tensor& t, int head) const {
     return sequence_.key_side<Element>(call_, t, head).slice(keys_.begin, keys_.end);
   }
 
-  __device__ void load_queries(int head, int row) {
-    load_tile<kThreads>(q_,
-                        sequence_.query_side<const T>(call_, call_.q, head).slice(row, rows_.end));
-    load_tile<kThreads>(
-        do_, sequence_.query_side<const T>(call_, call_.d_o, head).slice(row, rows_.end));
-    const int i = static_cast<int>(threadIdx.x);
-    if (i < kRows) {
-      stats()[i] = row + i < rows_.end ? sums_.stats[sequence_.first_row(call_, head) + row + i]
-                                       : float2{0, 0};
-    }
+  __device__ void load_queries(const Stage& stage, int head, int row) {
+    if (row >= rows_.end) return;
+    const auto rows = [&](const attncheck_tensor& t) {
+      return sequence_.query_side<const T>(call_, t, head).slice(row, rows_.end);
+    };
+    load_tile<kThreads>(stage.q(), rows(call_.q));
+    load_tile<kThreads>(stage.d_o(), rows(call_.d_o));
+    const auto thread = static_cast<unsigned>(fresh_thread_id());
+    if (thread >= 2 * kRows) return;
+    const int i = row + static_cast<int>(thread % kRows);
+    const float* stats = sums_.stats + thread / kRows * query_rows(call_);
+    const bool exists = i < rows_.end;  // guard
+    copy_async(stage.d_o().end() + 4 * thread, stats + sequence_.first_row(call_, head) + i,
+               exists);
   }
 
   __device__ void add_head(int b, int head, int slice) {
     const Scoring scoring(call_, b, head);
-    load_queries(head, rows_.begin);
-    for (int row = rows_.begin; row < rows_.end; row += kRows) {
+    Stage stage{Tiling::kFixedBytes};
+    load_queries(stage, head, rows_.begin);
+    for (int row = rows_.begin; row < rows_.end; row += kRows, stage = stage.next()) {
       await_tiles();  // Q and dO are here, and the last dS is done with
+      if (Tiling::kStages == 2) load_queries(stage.next(), head, row + kRows);
       Scores p;
       Scores ds;
-      multiply<T, D>(p, rows_of(k_, warp_key()), rows_of(q_));
-      multiply<T, D>(ds, rows_of(v_, warp_key()), rows_of(do_));
-      differentiate(p, ds, scoring, row);
+      multiply<T, D>(p, rows_of(k_, warp_key()), rows_of(stage.q()));
+      multiply<T, D>(ds, rows_of(v_, warp_key()), rows_of(stage.d_o()));
+      differentiate(p, ds, stage, scoring, row);
 
       const Rounded<T, 16, kRows> rounded_ds(ds);
-      multiply<T, kRows>(dv_, Rounded<T, 16, kRows>(p), columns_of(do_, warp_column()));
-      multiply<T, kRows>(dk_, rounded_ds, columns_of(q_, warp_column()));
+      multiply<T, kRows>(dv_, Rounded<T, 16, kRows>(p), columns_of(stage.d_o(), warp_column()));
+      multiply<T, kRows>(dk_, rounded_ds, columns_of(stage.q(), warp_column()));
       if (warp_column() == 0) put(rounded_ds, ds_, warp_key(), 0);
 
       __syncthreads();  // dS is here, and Q and dO are done with
-      if (row + kRows < rows_.end) load_queries(head, row + kRows);
+      if (Tiling::kStages == 1) load_queries(stage, head, row + kRows);
       add_to_dq(sums_.dq_row(call_, slice, sequence_.first_row(call_, head) + row),
                 rows_.end - row);
     }
   }
 
   /// From the products Q K' and dP = dO V' to P and dS = P (dP - delta).
-  __device__ void differentiate(Scores& p, Scores& ds, const Scoring& scoring, int row) const {
-    const int key = keys_.begin + warp_key();
+  __device__ void differentiate(Scores& p, Scores& ds, const Stage& stage, const Scoring& scoring,
+                                int row) const {
+    const Range rows{row, row + kRows};
+    const Range keys{keys_.begin + warp_key(), keys_.begin + warp_key() + 16};
     const int i = row + p.column(0);
-    const int j = key + p.row(0);
-    ds.for_each([&](int, int c, float& x) { x -= stats()[ds.column(c)].y; });
+    const int j = keys.begin + p.row(0);
+    const auto stat = [&](int which, int c) {
+      const float2 pair = stage.stats(which, p.column(c & ~1));
+      return c % 2 == 0 ? pair.x : pair.y;
+    };
+    ds.for_each([&](int, int c, float& x) { x -= stat(1, c); });
     if (scoring.capped) {
       p.for_each([&](int r, int c, float& x) {
         x = scoring.cap(x);
@@ -145,36 +178,43 @@ class KeyTileGradients {
       });
     }
     // With huge scores, the rounding of LSE alone could take P far above 1, and on to infinity.
-    p.for_each([&](int, int c, float& x) { x = fast_exp2(fminf(x - stats()[p.column(c)].x, 0)); });
+    p.for_each([&](int, int c, float& x) { x = fast_exp2(fminf(x - stat(0, c), 0)); });
 
     // Queries past the end need no mask: their dO and delta are zero.
-    if (key + 16 > keys_.end || !sequence_.sees_all({row, row + kRows}, {key, key + 16})) {
+    if (keys.end > keys_.end || sequence_.hides_late_keys(rows, keys)) {
       p.for_each([&](int r, int c, float& x) {
-        const int first = j + p.row_step(r) - sequence_.upper - i;
-        const int last =
-            j + p.row_step(r) < keys_.end ? j + p.row_step(r) - sequence_.lower - i : -1;
-        if (p.column_step(c) < first || p.column_step(c) > last) x = 0;
+        const int key = j + p.row_step(r);
+        if (p.column_step(c) < max(key - sequence_.upper - i, key < keys_.end ? 0 : kRows)) x = 0;
+      });
+    }
+    if (sequence_.hides_early_keys(rows, keys)) {
+      p.for_each([&](int r, int c, float& x) {
+        if (p.column_step(c) - p.row_step(r) > j - sequence_.lower - i) x = 0;
       });
     }
     ds.for_each([&](int r, int c, float& x) { x *= p(r, c); });
   }
 
-  /// dQ += dS K. Each warp takes 16 queries and a share of the columns.
+  /// dQ += dS K, as its transpose: eight lanes then add to eight adjacent channels, which are one
+  /// sector. Each warp takes some of the channels of some of the queries.
   __device__ void add_to_dq(float* to, int rows) const {
-    constexpr int kShares = Tiling::kWarps / (kRows / 16);
-    constexpr int kShare = D / kShares;
-    constexpr int kStep = kShare % 32 == 0 ? 32 : 16;  // columns at a time, to spare registers
-    const int row = warp_id() / kShares * 16;
+    constexpr int kQueries = Roomy ? 32 : 16;
+    constexpr int kShares = Tiling::kWarps * kQueries / kRows;
+    const int row = warp_id() / kShares * kQueries;
+    const int channel = warp_id() % kShares * (D / kShares);
     if (row >= rows) return;
 
-    const int first = warp_id() % kShares * kShare;
-#pragma unroll 1
-    for (int column = first; column < min(first + kShare, call_.head_size); column += kStep) {
-      Accumulator<16, kStep> dq;
-      multiply<T, kKeys>(dq, columns_of(ds_, row), columns_of(k_, column));
-      float* own = to + ((row + dq.row(0)) * D + column + dq.column(0));
+    Accumulator<D / kShares, kQueries> dq;
+    multiply<T, kKeys>(dq, columns_of(k_, channel), columns_of(ds_, row));
+    float* own = to + static_cast<unsigned>((row + dq.column(0)) * D + channel + dq.row(0));
+    const auto add = [&](int r, int c, float x) {
+      atomicAdd(own + (dq.column_step(c) * D + dq.row_step(r)), x);
+    };
+    if (rows >= kRows) {
+      dq.for_each(add);
+    } else {
       dq.for_each([&](int r, int c, float x) {
-        if (row + dq.row(r) < rows) atomicAdd(own + (dq.row_step(r) * D + dq.column_step(c)), x);
+        if (row + dq.column(c) < rows) add(r, c, x);  // guard
       });
     }
   }
@@ -186,18 +226,16 @@ class KeyTileGradients {
   Range rows_;
   typename Tiling::KeyTile k_{shared_memory_address()};
   typename Tiling::KeyTile v_{k_.end()};
-  typename Tiling::QueryTile q_{v_.end()};
-  typename Tiling::QueryTile do_{q_.end()};
-  typename Tiling::ScoreTile ds_{do_.end()};
+  typename Tiling::ScoreTile ds_{v_.end()};
   Accumulator<16, kColumns> dk_;
   Accumulator<16, kColumns> dv_;
 };
 
-template <class T, int D>
-__global__ void __launch_bounds__(BackwardTiling<D>::kThreads)
+template <class T, int D, bool Roomy>
+__global__ void __launch_bounds__(BackwardTiling<D, Roomy>::kThreads)
     backward_kernel(const __grid_constant__ attncheck_call call,
                     const __grid_constant__ Sums sums) {
-  constexpr int kKeys = BackwardTiling<D>::kKeys;
+  constexpr int kKeys = BackwardTiling<D, Roomy>::kKeys;
   int index = static_cast<int>(blockIdx.x);
   const int block = next_digit(index, sums.blocks);
   const int kv_head = next_digit(index, call.kv_heads);
@@ -206,7 +244,8 @@ __global__ void __launch_bounds__(BackwardTiling<D>::kThreads)
   // Each thread refills just the chunks of K and V that it has stored, so no barrier is needed
   // between tiles.
   for (int key = block * kKeys; key < sequence.keys; key += sums.blocks * kKeys) {
-    KeyTileGradients<T, D>(call, sums, sequence, key).run(index, kv_head, block % sums.slices);
+    KeyTileGradients<T, D, Roomy>(call, sums, sequence, key)
+        .run(index, kv_head, block % sums.slices);
   }
 }
 

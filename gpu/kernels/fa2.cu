@@ -1,4 +1,6 @@
 // FlashAttention-2 behind attncheck's C interface: what it takes, and how a call becomes launches.
+//
+// In these files, `// guard` marks a test of bounds, which scripts/mutate_ptx.py loosens.
 
 #include <algorithm>
 
@@ -21,17 +23,17 @@ constexpr int kMinKeysPerSplit = 256;
 // Each split, and each slice of dQ, costs a float32 copy of the output.
 constexpr int kMaxChosenParts = 32;
 
-int multiprocessors() {
+int device_attribute(cudaDeviceAttr attribute) {
   int device = 0;
-  int count = 1;
+  int value = 1;
   cudaGetDevice(&device);
-  cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device);
-  return count;
+  cudaDeviceGetAttribute(&value, attribute, device);
+  return value;
 }
 
 /// Into how many parts to cut the work of `blocks` blocks, to give each multiprocessor one.
 int parts_to_fill_device(int64_t blocks, int most) {
-  const int64_t wanted = (multiprocessors() + blocks - 1) / blocks;
+  const int64_t wanted = (device_attribute(cudaDevAttrMultiProcessorCount) + blocks - 1) / blocks;
   return static_cast<int>(std::clamp<int64_t>(wanted, 1, std::clamp(most, 1, kMaxChosenParts)));
 }
 
@@ -47,8 +49,8 @@ void launch(const attncheck_call& call, void (*kernel)(Parameters...), int64_t b
 template <class State>
 void launch_rowwise(const attncheck_call& call, void (*kernel)(attncheck_call, State),
                     State state) {
-  const int64_t blocks = (query_rows(call) + kRowwiseWarps - 1) / kRowwiseWarps;
-  launch(call, kernel, blocks, 32 * kRowwiseWarps, 0, call, state);
+  const int64_t blocks = (query_rows(call) + kRowwiseRows - 1) / kRowwiseRows;
+  launch(call, kernel, blocks, kRowwiseThreads, 0, call, state);
 }
 
 template <class T, int D>
@@ -63,14 +65,14 @@ struct Passes {
   }
 
   static Sums plan_sums(const attncheck_call& call) {
-    const int tiles = ceil_div(call.keys, BackwardTiling<D>::kKeys);
+    const int tiles = ceil_div(call.keys, BackwardTiling<D, false>::kKeys);
     if (call.deterministic == 0) return {nullptr, nullptr, D, tiles, 1};
     const int blocks = parts_to_fill_device(int64_t{call.batch} * call.kv_heads, tiles);
     return {nullptr, nullptr, D, blocks, blocks};
   }
 
   static size_t workspace_bytes(const attncheck_call& call, bool backward) {
-    const size_t row = (backward ? D : call.head_size) * sizeof(float);
+    const size_t row = D * sizeof(float);
     if (backward) return query_rows(call) * (sizeof(float2) + plan_sums(call).slices * row);
     const int splits = split_count(call);
     return splits == 1 ? 0 : splits * query_rows(call) * (sizeof(float2) + row);
@@ -78,32 +80,43 @@ struct Passes {
 
   static void forward(const attncheck_call& call) {
     using Tiling = ForwardTiling<D>;
-    Partials partials{split_count(call), static_cast<float2*>(call.workspace), nullptr};
+    Partials partials{split_count(call), static_cast<float*>(call.workspace), nullptr};
     if (partials.splits > 1) {
-      partials.u = reinterpret_cast<float*>(partials.ml + partials.splits * query_rows(call));
+      partials.ml = reinterpret_cast<float2*>(partials.u + partials.splits * query_rows(call) * D);
     }
     launch(call, forward_kernel<T, D>, query_tiles(call) * partials.splits, Tiling::kThreads,
            Tiling::kSharedBytes, call, partials);
-    if (partials.splits > 1) launch_rowwise(call, merge_kernel<T>, partials);
+    if (partials.splits > 1) launch_rowwise(call, merge_kernel<T, D>, partials);
     if (call.cu_seqlens_q) {
-      launch(call, clear_spare_rows_kernel, call.heads, 32 * kRowwiseWarps, 0, call.o, call.lse,
+      launch(call, clear_spare_rows_kernel, call.heads, kRowwiseThreads, 0, call.o, call.lse,
              call.cu_seqlens_q + call.batch, call.total_queries, call.head_size);
     }
   }
 
+  template <bool Roomy>
+  static void launch_backward(const attncheck_call& call, const Sums& sums) {
+    using Tiling = BackwardTiling<D, Roomy>;
+    launch(call, backward_kernel<T, D, Roomy>, int64_t{call.batch} * call.kv_heads * sums.blocks,
+           Tiling::kThreads, Tiling::kSharedBytes, call, sums);
+  }
+
   static void backward(const attncheck_call& call) {
-    using Tiling = BackwardTiling<D>;
     Sums sums = plan_sums(call);
-    sums.stats = static_cast<float2*>(call.workspace);
-    sums.dq = reinterpret_cast<float*>(sums.stats + query_rows(call));
+    sums.dq = static_cast<float*>(call.workspace);
+    sums.stats = sums.dq + sums.slices * query_rows(call) * D;
 
     launch_rowwise(call, prepare_kernel<T>, sums);
-    launch(call, backward_kernel<T, D>, int64_t{call.batch} * call.kv_heads * sums.blocks,
-           Tiling::kThreads, Tiling::kSharedBytes, call, sums);
+    constexpr bool kRoomy = D == 128;  // the only size that gains enough for a second kernel
+    if (device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) >=
+        BackwardTiling<D, kRoomy>::kSharedBytes) {
+      launch_backward<kRoomy>(call, sums);
+    } else {
+      launch_backward<false>(call, sums);
+    }
     launch_rowwise(call, finish_dq_kernel<T>, sums);
     if (!call.cu_seqlens_k) return;
     for (const attncheck_tensor& gradient : {call.dk, call.dv}) {
-      launch(call, clear_spare_rows_kernel, call.kv_heads, 32 * kRowwiseWarps, 0, gradient, nullptr,
+      launch(call, clear_spare_rows_kernel, call.kv_heads, kRowwiseThreads, 0, gradient, nullptr,
              call.cu_seqlens_k + call.batch, call.total_keys, call.head_size);
     }
   }
@@ -112,7 +125,8 @@ struct Passes {
 /// Calls use(Passes<T, D>{}) for the call's type and head size. False if there are none.
 template <int... Sizes, class Use>
 bool with_passes(const attncheck_call& call, const Use& use) {
-  if (call.size < sizeof call || call.head_size % 8 != 0) return false;
+  if (call.size < sizeof call || call.head_size % 8 != 0 || query_rows(call) > INT32_MAX)
+    return false;
   if (call.dtype == ATTNCHECK_FP16) {
     return ((call.head_size <= Sizes && (use(Passes<half, Sizes>{}), true)) || ...);
   }

@@ -10,8 +10,8 @@ namespace fa2 {
 template <int D>
 struct ForwardTiling {
   static constexpr int kThreads = 128;
-  // Above 64 channels, two 16-row pieces of O leave a thread too few registers.
-  static constexpr int kWarpRows = D <= 64 ? 32 : 16;
+  // Two 16-row pieces use each fragment of K and V twice. Above 128 channels they do not fit.
+  static constexpr int kWarpRows = D <= 128 ? 32 : 16;
   static constexpr int kRows = kWarpRows * kThreads / 32;
   static constexpr int kKeys = 64;
 
@@ -23,8 +23,8 @@ struct ForwardTiling {
 /// The states of the splits, each (splits, query rows, ...), in float32.
 struct Partials {
   int splits;
+  float* u;    // the output before its division, as wide as the kernel's head size
   float2* ml;  // the maximum, in base 2, and the sum
-  float* u;    // the output before its division
 };
 
 __device__ inline float log_sum_exp(float m, float l) {
@@ -40,39 +40,98 @@ __device__ inline Range keys_of_split(int keys, int split, int splits) {
   return {begin, min(begin + length, keys)};
 }
 
-/// From products to scores. `row` and `key` are the corner of the tile; keys stop at `key_end`.
+/// From products to scores. `first` is the block's first query; keys stop at `key_end`.
 template <int Rows, int Keys>
 __device__ inline void score_tile(Accumulator<Rows, Keys>& s, const Sequence& sequence,
-                                  const Scoring& scoring, int row, int key, int key_end) {
+                                  const Scoring& scoring, int first, int key, int key_end) {
   if (scoring.capped) s.for_each([&](int, int, float& x) { x = scoring.cap(x); });
   s.for_each([&](int, int, float& x) { x = scoring.scaled(x); });
-  const int i = row + s.row(0);
-  const int j = key + s.column(0);
+  const int thread = fresh_thread_id();
+  const int row = first + (thread >> 5) * Rows;
+  const int i = row + (thread >> 2 & 7);
+  const int j = key + (thread & 3) * 2;
   if (scoring.slope != 0) {
     s.for_each([&](int r, int c, float& x) {
       x = scoring.with_alibi(x, j - i - sequence.shift + (s.column_step(c) - s.row_step(r)));
     });
   }
-  if (key + Keys <= key_end && sequence.sees_all({row, row + Rows}, {key, key + Keys})) return;
-
-  s.for_each([&](int r, int c, float& x) {
-    // Keys past the end were loaded as zeros, and a score of 0 can outweigh every real one.
-    const int last = min(i + s.row_step(r) + sequence.upper, key_end - 1) - j;
-    const int first = i + s.row_step(r) + sequence.lower - j;
-    if (s.column_step(c) < first || s.column_step(c) > last) x = -INFINITY;
-  });
+  const Range rows{row, row + Rows};
+  const Range keys{key, key + Keys};
+  // Keys past the end were loaded as zeros, and a score of 0 can outweigh every real one.
+  if (keys.end > key_end || sequence.hides_late_keys(rows, keys)) {
+    s.for_each([&](int r, int c, float& x) {
+      if (s.column_step(c) > min(i + s.row_step(r) + sequence.upper, key_end - 1) - j)
+        x = -INFINITY;
+    });
+  }
+  if (sequence.hides_early_keys(rows, keys)) {
+    s.for_each([&](int r, int c, float& x) {
+      if (s.column_step(c) - s.row_step(r) < i + sequence.lower - j) x = -INFINITY;
+    });
+  }
 }
 
 template <int Rows, int D>
-__device__ inline void write_partials(const attncheck_call& call, const Partials& partials,
-                                      int64_t first, int rows, const OnlineSoftmax<Rows>& softmax,
-                                      Accumulator<Rows, D>& o) {
+__device__ inline void write_partials(const Partials& partials, int64_t first, int rows,
+                                      const OnlineSoftmax<Rows>& softmax, Accumulator<Rows, D>& o) {
+  float* own = partials.u + (first + o.row(0)) * D + o.column(0);
   o.for_each_pair([&](int r, int c, float low, float high) {
-    if (o.row(r) >= rows || o.column(c) >= call.head_size) return;
-    const int64_t row = first + o.row(r);
-    *reinterpret_cast<float2*>(partials.u + row * call.head_size + o.column(c)) = {low, high};
-    if (o.column(c) == 0) partials.ml[row] = {softmax.m[r], softmax.l[r]};
+    if (o.row(r) >= rows) return;   // guard
+    if (softmax.l[r] == 0) return;  // the merge skips it
+    *reinterpret_cast<float2*>(own + (o.row_step(r) * D + o.column_step(c))) = {low, high};
   });
+  const auto [row, m, l] = softmax.share();
+  if (row < rows) partials.ml[first + row] = {m, l};  // guard
+}
+
+/// What a block has to do.
+template <int kRows>
+struct ForwardWork {
+  int tile;
+  int split;
+  int head;
+  int b;
+  Sequence sequence;
+  Range rows;
+
+  // Under a causal mask the last tiles have the most work, so they go first.
+  __device__ ForwardWork(const attncheck_call& call, int splits, int index)
+      : tile(next_digit(index, ceil_div(call.queries, kRows))),
+        split(next_digit(index, splits)),
+        head(next_digit(index, call.heads)),
+        b(index),
+        sequence(call, b) {
+    rows.begin = (ceil_div(call.queries, kRows) - 1 - tile) * kRows;
+    rows.end = min(rows.begin + kRows, sequence.queries);
+  }
+};
+
+template <class T, int D, int WarpRows>
+__device__ inline void write_results(const attncheck_call& call, const Partials& partials,
+                                     const OnlineSoftmax<WarpRows>& softmax,
+                                     Accumulator<WarpRows, D>& o) {
+  using Tiling = ForwardTiling<D>;
+  const ForwardWork<Tiling::kRows> work(call, partials.splits, fresh_block_id());
+  const int warp_row = warp_id() * WarpRows;
+  const int64_t first_row = work.sequence.first_row(call, work.head) + work.rows.begin + warp_row;
+  const int own_rows = min(work.rows.end - work.rows.begin - warp_row, WarpRows);
+  if (partials.splits > 1) {
+    write_partials(partials, work.split * query_rows(call) + first_row, own_rows, softmax, o);
+    return;
+  }
+  float inverse[WarpRows / 8];
+#pragma unroll
+  for (int r = 0; r < WarpRows / 8; ++r) inverse[r] = normaliser(softmax.l[r]);
+  o.for_each([&](int r, int, float& x) { x *= inverse[r]; });
+  const auto [row, m, l] = softmax.share();
+  if (row < own_rows) call.lse[first_row + row] = log_sum_exp(m, l);  // guard
+
+  // O leaves through the warp's own rows of the Q tile, so that it is stored in whole chunks.
+  const typename Tiling::QueryTile tile{shared_memory_address()};
+  put(Rounded<T, WarpRows, D>(o), tile, warp_row, 0);
+  __syncthreads();  // O is here
+  store_tile<Tiling::kThreads>(tile, work.sequence.template query_side<T>(call, call.o, work.head)
+                                         .slice(work.rows.begin, work.rows.end));
 }
 
 template <class T, int D>
@@ -82,33 +141,28 @@ __global__ void __launch_bounds__(ForwardTiling<D>::kThreads)
   constexpr int kThreads = Tiling::kThreads;
   constexpr int kKeys = Tiling::kKeys;
 
-  // Under a causal mask the last tiles have the most work, so they go first.
-  const int tiles = ceil_div(call.queries, Tiling::kRows);
-  int index = static_cast<int>(blockIdx.x);
-  const int first = (tiles - 1 - next_digit(index, tiles)) * Tiling::kRows;
-  const int split = next_digit(index, partials.splits);
-  const int head = next_digit(index, call.heads);
-  const Sequence sequence(call, index);
-  if (first >= sequence.queries) return;
+  const ForwardWork<Tiling::kRows> work(call, partials.splits, static_cast<int>(blockIdx.x));
+  const Sequence& sequence = work.sequence;
+  const Range& rows = work.rows;
+  if (rows.begin >= sequence.queries) return;
 
-  const Range rows{first, min(first + Tiling::kRows, sequence.queries)};
-  const Range part = keys_of_split<kKeys>(sequence.keys, split, partials.splits);
+  const Range part = keys_of_split<kKeys>(sequence.keys, work.split, partials.splits);
   const Range seen = sequence.keys_seen_by(rows);
   const Range keys{max(part.begin, seen.begin), min(part.end, seen.end)};
 
-  const int kv_head = head / (call.heads / call.kv_heads);
+  const int kv_head = work.head / (call.heads / call.kv_heads);
   const auto k = sequence.key_side<const T>(call, call.k, kv_head);
   const auto v = sequence.key_side<const T>(call, call.v, kv_head);
   const typename Tiling::QueryTile q_tile{shared_memory_address()};
   const typename Tiling::KeyTile k_tile{q_tile.end()};
   const typename Tiling::KeyTile v_tile{k_tile.end()};
   if (keys.begin < keys.end) {
-    load_tile<kThreads>(q_tile,
-                        sequence.query_side<const T>(call, call.q, head).slice(first, rows.end));
+    load_tile<kThreads>(
+        q_tile, sequence.query_side<const T>(call, call.q, work.head).slice(rows.begin, rows.end));
     load_tile<kThreads>(k_tile, k.slice(keys.begin, keys.end));
   }
 
-  const Scoring scoring(call, index, head);
+  const Scoring scoring(call, work.b, work.head);
   const int warp_row = warp_id() * Tiling::kWarpRows;
   Accumulator<Tiling::kWarpRows, D> o;
   OnlineSoftmax<Tiling::kWarpRows> softmax;
@@ -116,33 +170,22 @@ __global__ void __launch_bounds__(ForwardTiling<D>::kThreads)
   for (int key = keys.begin; key < keys.end; key += kKeys) {
     await_tiles();  // K is here, and the last V is done with
     load_tile<kThreads>(v_tile, v.slice(key, keys.end));
-    Accumulator<Tiling::kWarpRows, kKeys> s;
-    multiply<T, D>(s, rows_of(q_tile, warp_row), rows_of(k_tile));
-
+    // Under a causal mask, the first warps see nothing of the last tile.
+    const bool sees_any = key < rows.begin + warp_row + Tiling::kWarpRows + sequence.upper;
+    Rounded<T, Tiling::kWarpRows, kKeys> p;
+    if (sees_any) {
+      Accumulator<Tiling::kWarpRows, kKeys> s;
+      multiply<T, D>(s, rows_of(q_tile, warp_row), rows_of(k_tile));
+      score_tile(s, sequence, scoring, rows.begin, key, keys.end);
+      softmax.step(s, o);
+      p = decltype(p)(s);
+    }
     await_tiles();  // V is here, and K is done with
     if (key + kKeys < keys.end) load_tile<kThreads>(k_tile, k.slice(key + kKeys, keys.end));
-    score_tile(s, sequence, scoring, first + warp_row, key, keys.end);
-    softmax.step(s, o);
-    multiply<T, kKeys>(o, Rounded<T, Tiling::kWarpRows, kKeys>(s), columns_of(v_tile));
+    if (sees_any) multiply<T, kKeys>(o, p, columns_of(v_tile));
   }
   softmax.finish();
-
-  const int64_t first_row = sequence.first_row(call, head) + first + warp_row;
-  const int own_rows = rows.end - first - warp_row;
-  if (partials.splits > 1) {
-    write_partials(call, partials, split * query_rows(call) + first_row, own_rows, softmax, o);
-    return;
-  }
-  o.for_each([&](int r, int c, float& x) {
-    x *= normaliser(softmax.l[r]);
-    if (c == 0 && o.column(0) == 0 && o.row(r) < own_rows) {
-      call.lse[first_row + o.row(r)] = log_sum_exp(softmax.m[r], softmax.l[r]);
-    }
-  });
-  // O leaves through the warp's own rows of the Q tile, so that it is stored in whole chunks.
-  put(Rounded<T, Tiling::kWarpRows, D>(o), q_tile, warp_row, 0);
-  __syncthreads();
-  store_tile<kThreads>(q_tile, sequence.query_side<T>(call, call.o, head).slice(first, rows.end));
+  write_results<T>(call, partials, softmax, o);
 }
 
 }  // namespace fa2

@@ -55,6 +55,7 @@ template <class T, int Rows, int Columns>
 struct Rounded {
   Quad pieces[Rows / 16][Columns / 16];
 
+  Rounded() = default;
   __device__ explicit Rounded(Accumulator<Rows, Columns>& from) {
     from.for_each_pair([&](int r, int c, float low, float high) {
       pieces[r / 2][c / 4].r[r % 2 + c / 2 % 2 * 2] = pack<T>(low, high);
@@ -64,74 +65,61 @@ struct Rounded {
   [[nodiscard]] __device__ Quad piece(int i, int k) const { return pieces[i / 16][k / 16]; }
 };
 
-/// The rows of a shared tile from `first` on, summed along its columns.
-template <class Tile>
-struct RowsOf {
-  Tile tile;
-  int first;
-  int lane = fresh_thread_id() & 31;
+/// A shared tile, from one of its rows or columns on. `address` is the lane's in the first piece.
+template <class Tile, bool kTransposed>
+struct SharedOperand {
+  uint32_t address;
 
-  [[nodiscard]] __device__ Quad piece(int i, int k) const {
-    return load_matrices<false>(tile.at(first + lane % 16, lane / 16, i, k / 8));
+  template <int kI, int kK>
+  [[nodiscard]] __device__ Quad piece(Constant<kI> i, Constant<kK> k) const {
+    if constexpr (kTransposed) {
+      return load_matrices<true>(Tile::step(address, k, i));
+    } else {
+      return load_matrices<false>(Tile::step(address, i, k));
+    }
   }
 };
 
-/// The columns of a shared tile from `first` on, summed along its rows.
+/// Summed along the tile's columns.
 template <class Tile>
-struct ColumnsOf {
-  Tile tile;
-  int first;
-  int lane = fresh_thread_id() & 31;
-
-  [[nodiscard]] __device__ Quad piece(int i, int k) const {
-    return load_matrices<true>(tile.at(lane % 8 + lane / 16 * 8, lane / 8 % 2, k, (first + i) / 8));
-  }
-};
-
-template <class Tile>
-__device__ inline RowsOf<Tile> rows_of(const Tile& tile, int first = 0) {
-  return {tile, first};
+__device__ inline SharedOperand<Tile, false> rows_of(const Tile& tile, int first = 0) {
+  return {tile.at(first + lane_id() % 16, lane_id() / 16 * 8)};
 }
 
+/// Summed along the tile's rows.
 template <class Tile>
-__device__ inline ColumnsOf<Tile> columns_of(const Tile& tile, int first = 0) {
-  return {tile, first};
+__device__ inline SharedOperand<Tile, true> columns_of(const Tile& tile, int first = 0) {
+  return {tile.at(lane_id() % 8 + lane_id() / 16 * 8, first + (lane_id() & 8))};
 }
 
 /// c[i][j] += sum over k < kDepth of left[i][k] right[j][k]
 template <class T, int kDepth, int Rows, int Columns, class Left, class Right>
 __device__ inline void multiply(Accumulator<Rows, Columns>& c, const Left& left,
                                 const Right& right) {
-#pragma unroll
-  for (int k = 0; k < kDepth; k += 16) {
+  unrolled<kDepth, 16>([&](auto k) {
     Quad a[Rows / 16];
-#pragma unroll
-    for (int i = 0; i < Rows / 16; ++i) a[i] = left.piece(16 * i, k);
-#pragma unroll
-    for (int j = 0; j < Columns / 8; j += 2) {
-      const Quad b = right.piece(8 * j, k);
+    unrolled<Rows, 16>([&](auto i) { a[i / 16] = left.piece(i, k); });
+    unrolled<Columns, 16>([&](auto j) {
+      const Quad b = right.piece(j, k);
 #pragma unroll
       for (int i = 0; i < Rows / 16; ++i) {
-        mma<T>(c.pieces[i][j], a[i], b.r[0], b.r[2]);
-        mma<T>(c.pieces[i][j + 1], a[i], b.r[1], b.r[3]);
+        mma<T>(c.pieces[i][j / 8], a[i], b.r[0], b.r[2]);
+        mma<T>(c.pieces[i][j / 8 + 1], a[i], b.r[1], b.r[3]);
       }
-    }
-  }
+    });
+  });
 }
 
 /// Writes a rounded matrix into a shared tile, with its corner at (row, column).
 template <class T, int Rows, int Columns, class Tile>
 __device__ inline void put(const Rounded<T, Rows, Columns>& from, const Tile& tile, int row,
                            int column) {
-  const int lane = fresh_thread_id() & 31;
-#pragma unroll
-  for (int i = 0; i < Rows / 8; ++i) {
-#pragma unroll
-    for (int j = 0; j < Columns / 8; ++j) {
-      const uint32_t chunk = tile.at(row + lane / 4, 0, 8 * i, column / 8 + j);
-      store_shared(chunk + lane % 4 * 4, from.pieces[i / 2][j / 2].r[i % 2 + j % 2 * 2]);
-    }
-  }
+  const uint32_t address = tile.at(row + lane_id() / 4, column + lane_id() % 4 * 2);
+  unrolled<Rows, 8>([&](auto i) {
+    unrolled<Columns, 8>([&](auto j) {
+      store_shared(Tile::step(address, i, j), from.piece(i, j).r[i / 8 % 2 + j / 8 % 2 * 2]);
+    });
+  });
 }
 
 }  // namespace fa2

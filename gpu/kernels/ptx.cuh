@@ -7,13 +7,30 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "constant.cuh"
+
 namespace fa2 {
+
+/// An address in shared memory, of which a part is known at compile time.
+template <int kOffset = 0>
+struct Shared {
+  uint32_t base;
+};
 
 /// Copies 16 bytes to shared memory in the background. If not `valid`, it writes zeros and reads
 /// nothing.
-__device__ inline void copy_async(uint32_t to, const void* from, bool valid) {
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(to), "l"(from),
-               "r"(valid ? 16 : 0)
+template <int kTo, class T, int kColumn>
+__device__ inline void copy_async(Shared<kTo> to, const T* from, Constant<kColumn> /*column*/,
+                                  bool valid) {
+  asm volatile("cp.async.cg.shared.global [%0+%1], [%2+%3], 16, %4;" ::"r"(to.base), "n"(kTo),
+               "l"(from), "n"(kColumn * sizeof(T)), "r"(valid ? 16 : 0)
+               : "memory");
+}
+
+/// Likewise, one float.
+__device__ inline void copy_async(uint32_t to, const float* from, bool valid) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from),
+               "r"(valid ? 4 : 0)
                : "memory");
 }
 
@@ -29,34 +46,39 @@ struct Quad {
 };
 
 /// Lane 8m + i gives the address of row i of matrix m.
-template <bool kTransposed>
-__device__ inline Quad load_matrices(uint32_t row) {
+template <bool kTransposed, int kOffset>
+__device__ inline Quad load_matrices(Shared<kOffset> row) {
   Quad q;
   if constexpr (kTransposed) {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4+%5];"
                  : "=r"(q.r[0]), "=r"(q.r[1]), "=r"(q.r[2]), "=r"(q.r[3])
-                 : "r"(row)
+                 : "r"(row.base), "n"(kOffset)
                  : "memory");
   } else {
-    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+    asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4+%5];"
                  : "=r"(q.r[0]), "=r"(q.r[1]), "=r"(q.r[2]), "=r"(q.r[3])
-                 : "r"(row)
+                 : "r"(row.base), "n"(kOffset)
                  : "memory");
   }
   return q;
 }
 
-__device__ inline void store_shared(uint32_t to, uint32_t value) {
-  asm volatile("st.shared.b32 [%0], %1;" ::"r"(to), "r"(value) : "memory");
+template <int kOffset>
+__device__ inline void store_shared(Shared<kOffset> to, uint32_t value) {
+  asm volatile("st.shared.b32 [%0+%1], %2;" ::"r"(to.base), "n"(kOffset), "r"(value) : "memory");
 }
 
-__device__ inline uint4 load_shared(uint32_t from) {
+/// Of 16 bytes. Left to itself, nvcc stores them a word at a time.
+template <class T, int kColumn, int kFrom>
+__device__ inline void copy_out(T* to, Constant<kColumn> /*column*/, Shared<kFrom> from) {
   uint4 v;
-  asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+  asm volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4+%5];"
                : "=r"(v.x), "=r"(v.y), "=r"(v.z), "=r"(v.w)
-               : "r"(from)
+               : "r"(from.base), "n"(kFrom)
                : "memory");
-  return v;
+  asm volatile("st.global.v4.b32 [%0+%1], {%2, %3, %4, %5};" ::"l"(to), "n"(kColumn * sizeof(T)),
+               "r"(v.x), "r"(v.y), "r"(v.z), "r"(v.w)
+               : "memory");
 }
 
 /// c (16x8, float32) += a (16x16) b (16x8)
@@ -64,14 +86,16 @@ template <class T>
 __device__ inline void mma(float (&c)[4], const Quad& a, uint32_t b0, uint32_t b1) {
   if constexpr (std::is_same_v<T, half>) {
     asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
-        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-        : "r"(a.r[0]), "r"(a.r[1]), "r"(a.r[2]), "r"(a.r[3]), "r"(b0), "r"(b1));
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%10, %11, %12, %13};"
+        : "=f"(c[0]), "=f"(c[1]), "=f"(c[2]), "=f"(c[3])
+        : "r"(a.r[0]), "r"(a.r[1]), "r"(a.r[2]), "r"(a.r[3]), "r"(b0), "r"(b1), "f"(c[0]),
+          "f"(c[1]), "f"(c[2]), "f"(c[3]));
   } else {
     asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 "
-        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3])
-        : "r"(a.r[0]), "r"(a.r[1]), "r"(a.r[2]), "r"(a.r[3]), "r"(b0), "r"(b1));
+        "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%10, %11, %12, %13};"
+        : "=f"(c[0]), "=f"(c[1]), "=f"(c[2]), "=f"(c[3])
+        : "r"(a.r[0]), "r"(a.r[1]), "r"(a.r[2]), "r"(a.r[3]), "r"(b0), "r"(b1), "f"(c[0]),
+          "f"(c[1]), "f"(c[2]), "f"(c[3]));
   }
 }
 
@@ -99,8 +123,6 @@ __device__ inline float fast_tanh(float x) {
   return y;
 }
 
-constexpr unsigned kWholeWarp = 0xffffffff;
-
 __device__ inline int lane_id() {
   return static_cast<int>(threadIdx.x % 32);
 }
@@ -108,26 +130,42 @@ __device__ inline int warp_id() {
   return static_cast<int>(threadIdx.x / 32);
 }
 
-/// threadIdx.x, read afresh. Addresses made from it are not hoisted out of the main loops, where
-/// dozens of them would push the accumulators out of the registers.
+/// threadIdx.x, read afresh. Pointers made from it are not hoisted out of the main loops, where
+/// they would push the accumulators out of the registers.
 __device__ inline int fresh_thread_id() {
   int id = 0;
   asm volatile("mov.u32 %0, %%tid.x;" : "=r"(id));
   return id;
 }
 
+/// Likewise blockIdx.x, so that what only the end of a kernel needs is not kept through its loop.
+__device__ inline int fresh_block_id() {
+  int id = 0;
+  asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(id));
+  return id;
+}
+
+/// The same pointer, which nvcc can no longer take apart into terms that each need registers.
+template <class T>
+__device__ inline T* in_one_piece(T* pointer) {
+  asm("mov.u64 %0, %0;" : "+l"(pointer));
+  return pointer;
+}
+
+constexpr unsigned kWholeWarp = 0xffffffff;
+
 /// The sum over each aligned group of kGroup lanes, in all of them.
 template <int kGroup>
-__device__ inline float sum_over_lanes(float x) {
+__device__ inline float sum_over_lanes(float x, unsigned members = kWholeWarp) {
 #pragma unroll
-  for (int step = 1; step < kGroup; step *= 2) x += __shfl_xor_sync(kWholeWarp, x, step);
+  for (int step = 1; step < kGroup; step *= 2) x += __shfl_xor_sync(members, x, step);
   return x;
 }
 
 template <int kGroup>
-__device__ inline float max_over_lanes(float x) {
+__device__ inline float max_over_lanes(float x, unsigned members = kWholeWarp) {
 #pragma unroll
-  for (int step = 1; step < kGroup; step *= 2) x = fmaxf(x, __shfl_xor_sync(kWholeWarp, x, step));
+  for (int step = 1; step < kGroup; step *= 2) x = fmaxf(x, __shfl_xor_sync(members, x, step));
   return x;
 }
 

@@ -1,4 +1,4 @@
-// The small kernels around the two main ones. Each gives a warp one row of Q.
+// The small kernels around the two main ones. Each gives four lanes one row of Q.
 #pragma once
 
 #include "backward.cuh"
@@ -6,23 +6,27 @@
 
 namespace fa2 {
 
-constexpr int kRowwiseWarps = 4;
+constexpr int kRowwiseThreads = 128;
+constexpr int kRowLanes = 4;
+constexpr int kRowwiseRows = kRowwiseThreads / kRowLanes;
 
+/// A call with 2^31 rows or more is refused, so that these divisions can be of 32 bits.
 struct QueryRow {
-  int64_t index;  // among query_rows()
-  int64_t row;
-  int64_t head;
-  int64_t entry;
+  unsigned index = blockIdx.x * kRowwiseRows + threadIdx.x / kRowLanes;  // among query_rows()
+  int lane = static_cast<int>(threadIdx.x % kRowLanes);
+  unsigned members = 0xfU << (lane_id() - lane);  // the lanes of this row
+  unsigned row;
+  unsigned head;
+  unsigned entry;
   bool exists;
   bool spare;  // after the last sequence of a packed batch
 
   __device__ explicit QueryRow(const attncheck_call& call)
-      : index(int64_t{blockIdx.x} * kRowwiseWarps + warp_id()),
-        row(index % rows_per_head(call)),
+      : row(index % rows_per_head(call)),
         head(index / rows_per_head(call) % call.heads),
         entry(index / rows_per_head(call) / call.heads),
-        exists(index < query_rows(call)),
-        spare(call.cu_seqlens_q && row >= call.cu_seqlens_q[call.batch]) {}
+        exists(index < query_rows(call)),  // guard
+        spare(call.cu_seqlens_q && static_cast<int>(row) >= call.cu_seqlens_q[call.batch]) {}
 
   template <class T>
   [[nodiscard]] __device__ T* in(const attncheck_tensor& t) const {
@@ -31,48 +35,90 @@ struct QueryRow {
   }
 };
 
-/// O and LSE from the states of the splits.
+__device__ inline float4& quad_at(float* at) {
+  return *reinterpret_cast<float4*>(at);
+}
+
+/// sum += weight * x
+__device__ inline void add_scaled(float4& sum, float weight, const float4& x) {
+  sum = {fmaf(weight, x.x, sum.x), fmaf(weight, x.y, sum.y), fmaf(weight, x.z, sum.z),
+         fmaf(weight, x.w, sum.w)};
+}
+
 template <class T>
+__device__ inline void store_scaled(T* to, const float4& x, float scale) {
+  *reinterpret_cast<uint2*>(to) = {pack<T>(x.x * scale, x.y * scale),
+                                   pack<T>(x.z * scale, x.w * scale)};
+}
+
+/// O and LSE from the states of the splits.
+template <class T, int D>
 __global__ void merge_kernel(const __grid_constant__ attncheck_call call, const Partials partials) {
   const QueryRow at(call);
   if (!at.exists || at.spare) return;
-  const auto state = [&](int split) { return split * query_rows(call) + at.index; };
+  const int64_t rows = query_rows(call);
+  const float2* ml = partials.ml + at.index;
 
   float m = -INFINITY;
-  for (int s = lane_id(); s < partials.splits; s += 32) m = fmaxf(m, partials.ml[state(s)].x);
-  m = max_over_lanes<32>(m);
-  const auto rescale = [&](int split) {
-    return fast_exp2(partials.ml[state(split)].x - shift_for(m));
-  };
+#pragma unroll 1
+  for (int s = at.lane; s < partials.splits; s += kRowLanes) m = fmaxf(m, ml[s * rows].x);
+  m = max_over_lanes<kRowLanes>(m, at.members);
 
+  constexpr int kStep = 4 * kRowLanes;
+  float* from = partials.u + int64_t{at.index} * D + 4 * at.lane;
   float l = 0;
-  for (int s = lane_id(); s < partials.splits; s += 32) l += rescale(s) * partials.ml[state(s)].y;
-  l = sum_over_lanes<32>(l);
-  if (lane_id() == 0) call.lse[at.index] = log_sum_exp(m, l);
-
-  for (int d = lane_id(); d < call.head_size; d += 32) {
-    float u = 0;
-    for (int s = 0; s < partials.splits; ++s) {
-      u += rescale(s) * partials.u[state(s) * call.head_size + d];
-    }
-    at.in<T>(call.o)[d] = static_cast<T>(u * normaliser(l));
+  float4 u[D / kStep] = {};
+#pragma unroll 1
+  for (int s = 0; s < partials.splits; ++s, ml += rows, from += rows * D) {
+    const float2 state = *ml;
+    if (state.y == 0) continue;  // it saw no key
+    const float rescale = fast_exp2(state.x - m);
+    l += rescale * state.y;
+#pragma unroll
+    for (int n = 0; n < D / kStep; ++n) add_scaled(u[n], rescale, quad_at(from + n * kStep));
+  }
+  if (at.lane == 0) call.lse[at.index] = log_sum_exp(m, l);
+  const float inverse = normaliser(l);
+  T* to = at.in<T>(call.o);
+#pragma unroll
+  for (int n = 0; n < D / kStep; ++n) {
+    const int d = 4 * at.lane + n * kStep;
+    if (d < call.head_size) store_scaled(to + d, u[n], inverse);  // guard
   }
 }
 
 /// delta = rowsum(dO * O), LSE in base 2, and zeros for the sums of dQ.
 template <class T>
 __global__ void prepare_kernel(const __grid_constant__ attncheck_call call, const Sums sums) {
+  struct alignas(16) Chunk {
+    T values[8];
+  };
   const QueryRow at(call);
   if (!at.exists) return;
+  const T* d_o = at.in<T>(call.d_o);
+  const T* o = at.in<T>(call.o);
+  const int channels = at.spare ? 0 : call.head_size;
   float delta = 0;
-  for (int d = lane_id(); d < sums.width; d += 32) {
-    if (d < call.head_size && !at.spare) {
-      delta += static_cast<float>(at.in<T>(call.d_o)[d]) * static_cast<float>(at.in<T>(call.o)[d]);
+#pragma unroll 1
+  for (int d = 8 * at.lane; d < channels; d += 8 * kRowLanes) {  // guard
+    const Chunk a = *reinterpret_cast<const Chunk*>(d_o + d);
+    const Chunk b = *reinterpret_cast<const Chunk*>(o + d);
+#pragma unroll
+    for (int n = 0; n < 8; ++n) {
+      delta += static_cast<float>(a.values[n]) * static_cast<float>(b.values[n]);
     }
-    for (int s = 0; s < sums.slices; ++s) sums.dq_row(call, s, at.index)[d] = 0;
   }
-  delta = sum_over_lanes<32>(delta);
-  if (lane_id() == 0) sums.stats[at.index] = {call.lse[at.index] * kLog2e, delta};
+  delta = sum_over_lanes<kRowLanes>(delta, at.members);
+  if (at.lane == 0) {
+    sums.stats[at.index] = call.lse[at.index] * kLog2e;
+    sums.stats[query_rows(call) + at.index] = delta;
+  }
+#pragma unroll 1
+  for (int s = 0; s < sums.slices; ++s) {
+    float* row = sums.dq_row(call, s, at.index);
+#pragma unroll 1
+    for (int d = 4 * at.lane; d < sums.width; d += 4 * kRowLanes) quad_at(row + d) = {};  // guard
+  }
 }
 
 /// Adds the slices of dQ in a fixed order, scales it and rounds it.
@@ -80,10 +126,16 @@ template <class T>
 __global__ void finish_dq_kernel(const __grid_constant__ attncheck_call call, const Sums sums) {
   const QueryRow at(call);
   if (!at.exists) return;
-  for (int d = lane_id(); d < call.head_size; d += 32) {
-    float dq = 0;
-    for (int s = 0; s < sums.slices; ++s) dq += sums.dq_row(call, s, at.index)[d];
-    at.in<T>(call.dq)[d] = static_cast<T>(dq * call.scale);
+  float* first = sums.dq_row(call, 0, at.index);
+  T* to = at.in<T>(call.dq);
+#pragma unroll 1
+  for (int d = 4 * at.lane; d < call.head_size; d += 4 * kRowLanes) {  // guard
+    float4 dq = quad_at(first + d);
+#pragma unroll 1
+    for (int s = 1; s < sums.slices; ++s) {
+      add_scaled(dq, 1, quad_at(sums.dq_row(call, s, at.index) + d));
+    }
+    store_scaled(to + d, dq, call.scale);
   }
 }
 
@@ -91,7 +143,7 @@ __global__ void finish_dq_kernel(const __grid_constant__ attncheck_call call, co
 __global__ void clear_spare_rows_kernel(attncheck_tensor tensor, float* lse, const int* used,
                                         int rows, int head_size) {
   const int64_t head = blockIdx.x;
-  for (int row = *used + warp_id(); row < rows; row += kRowwiseWarps) {
+  for (int row = *used + warp_id(); row < rows; row += kRowwiseThreads / 32) {
     auto* to =
         static_cast<uint16_t*>(tensor.data) + head * tensor.head_stride + row * tensor.row_stride;
     for (int d = lane_id(); d < head_size; d += 32) to[d] = 0;

@@ -72,9 +72,12 @@ struct Sequence {
     return {max(columns.begin - upper, 0), min(columns.end - lower, queries)};
   }
 
-  /// Whether the band holds the whole of a tile, which then needs no mask but for its tail.
-  [[nodiscard]] __device__ bool sees_all(const Range& rows, const Range& columns) const {
-    return columns.begin - (rows.end - 1) >= lower && columns.end - 1 - rows.begin <= upper;
+  /// Whether a tile has keys that are too late, or too early, for some of its queries.
+  [[nodiscard]] __device__ bool hides_late_keys(const Range& rows, const Range& columns) const {
+    return columns.end - 1 - rows.begin > upper;
+  }
+  [[nodiscard]] __device__ bool hides_early_keys(const Range& rows, const Range& columns) const {
+    return columns.begin - (rows.end - 1) < lower;
   }
 
   template <class T>
@@ -97,8 +100,8 @@ struct Sequence {
  private:
   template <class T>
   [[nodiscard]] __device__ T* start(const attncheck_tensor& t, int head, int row) const {
-    return static_cast<T*>(t.data) + entry * t.batch_stride + head * t.head_stride +
-           row * t.row_stride;
+    return in_one_piece(static_cast<T*>(t.data) + entry * t.batch_stride + head * t.head_stride +
+                        row * t.row_stride);
   }
 };
 

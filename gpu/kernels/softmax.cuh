@@ -59,6 +59,23 @@ struct OnlineSoftmax {
 #pragma unroll
     for (int r = 0; r < kOwnRows; ++r) l[r] = sum_over_lanes<4>(l[r]);
   }
+
+  struct Row {
+    int row;
+    float m;
+    float l;
+  };
+
+  /// The four lanes that hold the same rows take one each. Some get a row past the last.
+  [[nodiscard]] __device__ Row share() const {
+    static_assert(kOwnRows <= 4);
+    Row own{lane_id() % 4 * 8 + lane_id() / 4, m[0], l[0]};
+#pragma unroll
+    for (int r = 1; r < kOwnRows; ++r) {
+      if (lane_id() % 4 == r) own = {own.row, m[r], l[r]};
+    }
+    return own;
+  }
 };
 
 }  // namespace fa2

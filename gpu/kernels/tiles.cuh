@@ -21,47 +21,66 @@ struct GlobalRows {
   }
 };
 
-/// Rows are made of 16-byte chunks, which are permuted so that the same chunk of eight consecutive
-/// rows, which is what ldmatrix reads, lies in eight different groups of banks.
+/// Rows are made of 16-byte chunks, and one more that is not used. So the same chunk of eight
+/// consecutive rows, which is what ldmatrix reads, lies in eight different groups of banks; and
+/// every address of a thread is one register plus a constant.
 template <int Rows, int Columns>
 struct SharedTile {
   static_assert(Rows % 16 == 0 && Columns % 32 == 0);
   static constexpr int kRows = Rows;
   static constexpr int kColumns = Columns;
-  static constexpr int kChunks = Columns / 8;
-  static constexpr int kBytes = Rows * Columns * 2;
-  /// The permutation stays within this many chunks.
-  static constexpr int kSpan = kChunks % 8 == 0 ? 8 : 4;
+  static constexpr int kPitch = 2 * Columns + 16;
+  static constexpr int kBytes = Rows * kPitch;
 
   uint32_t base;
 
   [[nodiscard]] __device__ uint32_t end() const { return base + kBytes; }
 
-  /// The address of a chunk. Callers give the thread's own part of the position apart from the
-  /// part that is known at compile time, so that the latter becomes an immediate offset.
-  /// `rows` is a multiple of 8; `chunk` and `chunks` have no bit in common.
-  [[nodiscard]] __device__ uint32_t at(int row, int chunk, int rows = 0, int chunks = 0) const {
-    const int key = kSpan == 8 ? row % 8 : row / 2 % 4;
-    const int permuted = chunk ^ key ^ (chunks % kSpan);
-    return base + 16 * (row * kChunks + permuted) + 16 * (rows * kChunks + chunks / kSpan * kSpan);
+  [[nodiscard]] __device__ uint32_t at(int row, int column) const {
+    return base + row * kPitch + 2 * column;
+  }
+
+  /// So many rows and columns on from an address.
+  template <int kRow, int kColumn>
+  __device__ static Shared<kRow * kPitch + 2 * kColumn> step(uint32_t from, Constant<kRow> /*rows*/,
+                                                             Constant<kColumn> /*columns*/) {
+    return {from};
   }
 };
 
-/// Calls visit(row, column, address) for this thread's share of a tile's chunks. Neighbouring
-/// threads get neighbouring chunks, so that global accesses coalesce.
-template <int kThreads, class Tile, class Visit>
-__device__ inline void for_each_chunk(const Tile& tile, const Visit& visit) {
-  constexpr int kRowsAtOnce = kThreads / Tile::kSpan;
-  static_assert(Tile::kRows % kRowsAtOnce == 0 && kRowsAtOnce % 8 == 0);
+/// Calls visit(pointer, columns after it, address, whether it is inside `rows`) for this thread's
+/// share of a tile's chunks. Neighbouring threads get neighbouring chunks, so that global accesses
+/// coalesce.
+template <int kThreads, class Tile, class T, class Visit>
+__device__ inline void for_each_chunk(const Tile& tile, const GlobalRows<T>& rows,
+                                      const Visit& visit) {
+  constexpr int kAcross = Tile::kColumns % 64 == 0 ? 8 : 4;
+  constexpr int kDown = kThreads / kAcross;
+  static_assert(Tile::kRows % kDown == 0 && kDown % 8 == 0);
   const auto thread = static_cast<unsigned>(fresh_thread_id());
-  const int row = static_cast<int>(thread / Tile::kSpan);
-  const int chunk = static_cast<int>(thread % Tile::kSpan);
-#pragma unroll
-  for (int rows = 0; rows < Tile::kRows; rows += kRowsAtOnce) {
-#pragma unroll
-    for (int chunks = 0; chunks < Tile::kChunks; chunks += Tile::kSpan) {
-      visit(rows + row, 8 * (chunks + chunk), tile.at(row, chunk, rows, chunks));
-    }
+  const int n = static_cast<int>(thread / kAcross);
+  // Where eight lanes take two rows, those that are four apart have no bank in common.
+  const int row = kAcross == 8 ? n : (n & ~7) + (n & 1) * 4 + (n >> 1 & 3);
+  const int column = static_cast<int>(thread % kAcross) * 8;
+  const uint32_t address = tile.at(row, column);
+
+  const auto walk = [&](const auto& is_inside) {
+    T* pointer = rows.at(row, column);
+    unrolled<Tile::kRows, kDown>([&](auto i) {
+      unrolled<Tile::kColumns, 8 * kAcross>([&](auto j) {
+        visit(pointer, j, Tile::step(address, i, j), is_inside(row + i, column + j));
+      });
+      pointer += kDown * rows.stride;
+    });
+  };
+  if (rows.rows >= Tile::kRows && rows.columns == Tile::kColumns) {
+    walk([](int, int) { return true; });
+  } else {
+    walk([&](int i, int j) {
+      const bool has_row = i < rows.rows;        // guard
+      const bool has_column = j < rows.columns;  // guard
+      return has_row && has_column;
+    });
   }
 }
 
@@ -69,17 +88,15 @@ __device__ inline void for_each_chunk(const Tile& tile, const Visit& visit) {
 /// be NaN, which a weight of zero would not remove.
 template <int kThreads, class Tile, class T>
 __device__ inline void load_tile(const Tile& tile, const GlobalRows<T>& from) {
-  for_each_chunk<kThreads>(tile, [&](int row, int column, uint32_t address) {
-    copy_async(address, from.at(row, column), row < from.rows && column < from.columns);
+  for_each_chunk<kThreads>(tile, from, [](T* source, auto column, auto address, bool inside) {
+    copy_async(address, source, column, inside);
   });
 }
 
 template <int kThreads, class Tile, class T>
 __device__ inline void store_tile(const Tile& tile, const GlobalRows<T>& to) {
-  for_each_chunk<kThreads>(tile, [&](int row, int column, uint32_t address) {
-    if (row < to.rows && column < to.columns) {
-      *reinterpret_cast<uint4*>(to.at(row, column)) = load_shared(address);
-    }
+  for_each_chunk<kThreads>(tile, to, [](T* target, auto column, auto address, bool inside) {
+    if (inside) copy_out(target, column, address);
   });
 }
 

@@ -10,10 +10,10 @@ from helpers import attncheck
 from mutation import Edit, build_all
 
 CASE = "own/fp16/d64/q300-k300-b2-h3-split1/normal"
-NORMALISE = "x *= normaliser(softmax.l[r]);"
+NORMALISE = "x *= inverse[r];"
 SCALE_DK = "dk_.for_each([&](int, int, float& x) { x *= call_.scale; });"
-STORE_DQ = "static_cast<T>(dq * call.scale)"
-MASK = "  if (key + Keys <= key_end && sequence.sees_all"
+STORE_DQ = "store_scaled(to + d, dq, call.scale);"
+MASK = "  const Range rows{row, row + Rows};"
 
 
 def add_to_scores(condition):
@@ -49,18 +49,18 @@ STRANGERS = {
     "dQ negated in odd channels": Stranger(
         "rowwise.cuh",
         STORE_DQ,
-        "static_cast<T>((d % 2 ? -dq : dq) * call.scale)",
+        "store_scaled(to + d, {dq.x, -dq.y, dq.z, -dq.w}, call.scale);",
         "dQ",
         ["channel 1 of every 2"],
         {"dQ"},
     ),
     "delta left out": Stranger(
-        "rowwise.cuh", "* kLog2e, delta};", "* kLog2e, 0};", "dQ", [], {"dQ", "dK"}
+        "rowwise.cuh", "at.index] = delta;", "at.index] = 0;", "dQ", [], {"dQ", "dK"}
     ),
     "the last channels of O halved": Stranger(
         "forward.cuh",
-        NORMALISE,
-        NORMALISE + "if (o.column(c) >= 56) x /= 2;",
+        "int, float& x) { " + NORMALISE,
+        "int c, float& x) { " + NORMALISE + "if (o.column(c) >= 56) x /= 2;",
         "O",
         ["channels 56 to 63"],
     ),

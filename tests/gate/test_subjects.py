@@ -43,10 +43,27 @@ def test_a_narrow_kernel_passes_and_is_told_what_was_not_tried(quirk):
     ],
 )
 def test_a_fault_fails_the_case_with_its_cause(quirk, name, check, phrase):
-    outcome = quirk(name, "--case", CASE)
+    outcome = quirk(name, "--case", CASE, "--sanitizer", "off")
     assert outcome.status == 1
     assert outcome.case["findings"][0]["check"] == check
     assert phrase in outcome.case["cause"]
+
+
+@pytest.mark.parametrize(
+    ("name", "phrase"),
+    [
+        ("overrun", "out-of-bounds write of 4 bytes at offset 2048 of 2048 bytes of O"),
+        ("clobber", "write of 4 bytes at offset 12 of 2048 bytes of K, which is an input"),
+        ("workspace", "offset 8 of 8 bytes of the workspace"),
+        ("reads-padding-undeclared", "out-of-bounds read of 4 bytes at offset 2048"),
+        ("accumulates-undeclared", "uninitialised data decides O"),
+    ],
+)
+def test_the_sanitizer_names_the_line_of_a_stray_access(quirk, name, phrase):
+    outcome = quirk(name, "--case", CASE)
+    assert outcome.status == 1
+    assert phrase in outcome.case["cause"]
+    assert "plain_subject.cu:" in outcome.case["cause"]
 
 
 @pytest.mark.parametrize(("name", "phrase"), [("loop", "in spin"), ("host-loop", "no answer")])

@@ -37,6 +37,15 @@ def test_tensors_change_in_place_even_where_they_overlap(module):
     assert both.tolist() == [0, 1, 1, 11]
 
 
+def test_a_race_is_raised_unless_the_sanitizer_is_off(module):
+    x = np.ones(1, "f4")
+    with pytest.raises(KernelFault, match="race at offset 0"):
+        module.launch("axpb", 1, 64, [x, x, 2.0, 0])
+    x[0] = 1
+    module.launch("axpb", 1, 64, [x, x, 2.0, 0], sanitize=False)
+    assert x[0] == 4
+
+
 def test_what_goes_wrong_in_a_kernel_is_raised(module):
     x = np.zeros(3, "f4")
     with pytest.raises(KernelFault, match="out-of-bounds"):

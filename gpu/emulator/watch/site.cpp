@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "gpu/emulator/names.hpp"
 
 namespace ptxemu {
@@ -17,8 +19,10 @@ std::string source_of(const Program& program, u32 pc) {
   for (u32 at = program.origins[pc].source; at != kNoSource; at = program.sources[at].caller) {
     const SourceLine& source = program.sources[at];
     if (source.line == 0) continue;
-    lines.push_back(
-        fmt::format("{}:{}", source.file.substr(source.file.rfind('/') + 1), source.line));
+    std::string line =
+        fmt::format("{}:{}", source.file.substr(source.file.rfind('/') + 1), source.line);
+    // Where a helper is inlined into itself, .loc does not say which of the two is meant.
+    if (std::ranges::count(lines, line) == 0) lines.push_back(std::move(line));
   }
   if (lines.size() > kMostLines) {
     lines.erase(lines.begin() + 2, lines.end() - (kMostLines - 2));

@@ -1,5 +1,6 @@
 #include "tests/gpu/emulator/harness.hpp"
 
+#include <algorithm>
 #include <cstring>
 
 namespace ptxemu::test {
@@ -30,6 +31,7 @@ std::vector<u32> Kernel::run(std::vector<u32> words) {
   const u64 bytes = words.size() * sizeof(u32);
   const u64 address = memory_.allocate(bytes);
   std::memcpy(memory_.find(address, bytes), words.data(), bytes);
+  memory_.mark_written(address, bytes);
   run_kernel(program(), launch, memory_, std::array<const void*, 1>{&address});
   std::memcpy(words.data(), memory_.find(address, bytes), bytes);
   memory_.release(address);
@@ -42,6 +44,31 @@ std::vector<u32> each_thread(const std::string& body, u32 threads,
   kernel.launch.block = {threads};
   kernel.launch.deadline = Clock::now() + std::chrono::seconds(60);
   return kernel.run(std::vector<u32>(threads));
+}
+
+Observations watch(const std::string& body, u32 threads, u32 blocks, u64 seed) {
+  Kernel kernel(
+      ".shared .align 16 .b8 s[4096]; mov.u32 %r15, s; mad.lo.u32 %r14, %tid.x, 4, %r15;\n" + body);
+  Observations observations;
+  kernel.launch = {.grid = {blocks},
+                   .block = {threads},
+                   .schedule_seed = seed,
+                   .deadline = Clock::now() + std::chrono::seconds(60),
+                   .observations = &observations};
+  kernel.run(std::vector<u32>(1024));
+  return observations;
+}
+
+std::string hazard_of(HazardKind kind, const std::string& body, u32 threads, u32 blocks) {
+  constexpr u64 kSchedules = 8;
+  std::string message;
+  for (u64 seed = 0; seed < kSchedules; ++seed) {
+    const std::vector<Hazard> hazards = watch(body, threads, blocks, seed).hazards;
+    const auto found = std::ranges::find(hazards, kind, &Hazard::kind);
+    if (seed != 0 && message.empty() != (found == hazards.end())) return "only in some schedules";
+    if (found != hazards.end()) message = found->message;
+  }
+  return message;
 }
 
 u32 word(const std::string& body) {

@@ -37,6 +37,15 @@ class Kernel {
 std::vector<u32> each_thread(const std::string& body, u32 threads = kLanes,
                              const std::string& declarations = "");
 
+/// Runs under the sanitizer, with 1,024 zeros at %data. `s` is 4 KiB of shared memory at %r15, and
+/// %r14 points to the thread's word in it.
+Observations watch(const std::string& body, u32 threads = kLanes, u32 blocks = 1, u64 seed = 0);
+
+/// The message of the first hazard of a kind, which every schedule must agree on having; or
+/// nothing.
+std::string hazard_of(HazardKind kind, const std::string& body, u32 threads = kLanes,
+                      u32 blocks = 1);
+
 /// What one thread leaves in %r0, or in %d0.
 u32 word(const std::string& body);
 u64 doubleword(const std::string& body);

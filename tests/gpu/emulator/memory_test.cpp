@@ -49,6 +49,9 @@ TEST_CASE("atomics return the old value, and lose no update") {
        0x59},
       {"st.u32 [%data], 3; red.inc.u32 [%data], 3; ld.u32 %r0, [%data];", 0},
       {"st.u32 [%data], 3; red.min.s32 [%data], -1; ld.u32 %r0, [%data];", 0xffffffff},
+      {".shared .b32 s; st.shared.b32 [s], 1; cvta.shared.u64 %d0, s; red.add.f32 [%d0], "
+       "0f00000001; ld.shared.b32 %r0, [s];",
+       2},
       {"red.global.add.f32 [%data], 0f00000001; ld.u32 %r0, [%data];", 0},
   });
   Kernel kernel("atom.global.add.f32 %f0, [%data], 1.0;");

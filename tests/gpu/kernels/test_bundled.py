@@ -14,6 +14,8 @@ def test_the_ci_suite_passes(emulate):
     assert outcome.report["undecided_by_family"] == {"huge": summary["undecided"]}
     assert summary["undecided"] < 0.01 * len(outcome.cases)
 
+    assert {kernel["bank_conflicts"] for kernel in outcome.report["counts"].values()} == {0}
+
     # Marks that excuse a blind gradient must stay the exception.
     for name in ("dq", "dk", "dv"):
         sights = [
@@ -33,12 +35,25 @@ def test_the_recorded_smoke_report_is_current(emulate):
     assert digest(recorded) == digest(emulate().report), "run: make record"
 
 
+@pytest.mark.parametrize(
+    ("shape", "forward", "backward"),
+    [("d64/q256-k256-h2", 44_416, 111_328), ("d128/q2048-k2048", 1_107_132, 2_619_136)],
+)
+def test_warp_instructions_are_within_a_tenth_of_flash_attn(emulate, shape, forward, backward):
+    """The limits are the lower of two counts of flash-attn 2.8.3; docs/kernels.md has both."""
+    counts = emulate("--case", f"x/fp16/{shape}-br-split1/normal").report["counts"]
+    own = {name: kernel["warp_instructions"] for name, kernel in counts.items()}
+    own_forward = sum(n for name, n in own.items() if "forward" in name)
+    assert 0 < own_forward <= 1.1 * forward
+    assert 0 < sum(own.values()) - own_forward <= 1.1 * backward
+
+
 @pytest.mark.parametrize("splits", [1, 2, 3, 4])
 def test_the_worked_example_goes_through_the_split_kernels(emulate, splits):
     case = emulate("--case", f"worked/fp16/d8/q1-k4-scale1-split{splits}/worked").case
     worst = {tensor["name"]: tensor["worst"] for tensor in case["tensors"]}
     assert (case["verdict"], case["splits"]) == ("pass", splits)
-    assert ("fa2::merge_kernel<__half>" in case["kernels"]) == (splits > 1)
+    assert ("fa2::merge_kernel<__half, 32>" in case["kernels"]) == (splits > 1)
     assert worst["o"]["got"] == pytest.approx(1.6129549825, abs=2e-3)
     assert worst["lse"]["got"] == pytest.approx(4.1851824526, abs=1e-5)
     dy_ds = [0.0160123221, 0.3808976452, -0.5093365735, 0.1124266062]
@@ -58,4 +73,4 @@ def test_a_head_size_runs_on_the_next_kernel_up(emulate, size, kernel):
     case = emulate("--case", f"x/fp16/d{size}/q9-k9/normal").case
     assert case["verdict"] == "pass"
     assert f"fa2::forward_kernel<__half, {kernel}>" in case["kernels"]
-    assert f"fa2::backward_kernel<__half, {kernel}>" in case["kernels"]
+    assert f"fa2::backward_kernel<__half, {kernel}, false>" in case["kernels"]

@@ -21,14 +21,14 @@ MUTANTS = {
         "sequence.cuh", "? call.window_right : 0;", "? call.window_right : 1;", ("bound", "O")
     ),
     "no rescale": Mutant("softmax.cuh", "x *= rescale[r];", "x *= 1;", ("bound", "O")),
-    "no wait for copies": Mutant("ptx.cuh", "cp.async.wait_all;", "", ("finite", "O")),
+    "no wait for copies": Mutant("ptx.cuh", "cp.async.wait_all;", "", ("race", None)),
     "K refilled while in use": Mutant(
         "forward.cuh",
         "await_tiles();  // V is here, and K is done with",
         'asm volatile("cp.async.wait_all;");'
         "if (key + kKeys < keys.end) load_tile<kThreads>(k_tile, k.slice(key + kKeys, keys.end));"
         "__syncthreads();",
-        ("finite", "O"),
+        ("race", None),
     ),
     "fused scale": Mutant(
         "softmax.cuh",
@@ -76,8 +76,8 @@ MUTANTS = {
     ),
     "padding is read": Mutant(
         "tiles.cuh",
-        "row < from.rows && column",
-        "row <= from.rows && column",
+        "has_row = i < rows.rows;",
+        "has_row = i < rows.rows + std::is_const_v<T>;",
         ("finite", "O"),
         "padding",
     ),

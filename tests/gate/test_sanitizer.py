@@ -1,0 +1,108 @@
+"""The emulator's sanitizer, on CUDA source as nvcc compiles it."""
+
+import pytest
+
+from helpers import BUILD, ROOT, assert_refused, attncheck
+
+SUBJECT = BUILD / "test-hazards.so"
+SOURCE = (ROOT / "tests/gate/hazard_subject.cu").read_text().splitlines()
+CASE = "x/fp32/d32/q40-k40/normal"
+
+
+def line(comment):
+    (number,) = [n for n, text in enumerate(SOURCE, 1) if text.endswith(f"// {comment}")]
+    return f"hazard_subject.cu:{number}"
+
+
+@pytest.fixture
+def quirk(emulate):
+    def run(name, *arguments):
+        return emulate("--kernel", SUBJECT, "--case", CASE, *arguments, env={"QUIRK": name})
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["", "masked-garbage"])
+def test_a_right_kernel_has_no_finding_even_if_it_reads_garbage(quirk, name):
+    outcome = quirk(name)
+    assert outcome.status == 0
+    assert outcome.report["sanitizer"] is True
+
+
+@pytest.mark.parametrize(
+    ("name", "check", "lines"),
+    [
+        ("reuse", "race", ["reuse"]),
+        ("shared-counter", "race", ["count"]),
+        ("split-barrier", "synchronisation", ["first barrier", "elsewhere"]),
+        ("skipped-barrier", "synchronisation", ["skipped", "output"]),
+        ("max-of-garbage", "uninitialised", ["maximum"]),
+    ],
+)
+def test_a_fault_that_the_numbers_hide_is_found_with_its_lines(quirk, name, check, lines):
+    unwatched = quirk(name, "--sanitizer", "off")
+    assert unwatched.status == 0
+    assert unwatched.report["sanitizer"] is False
+    assert "The sanitizer was off" in unwatched.out
+
+    outcome = quirk(name)
+    assert outcome.status == 1
+    finding = outcome.case["findings"][0]
+    assert finding["check"] == check
+    assert len(finding["sites"]) == (1 if check == "uninitialised" else 2)
+    assert {site["kernel"] for site in finding["sites"]} == {"attend"}
+    sources = {part for site in finding["sites"] for part in site["source"].split(" < ")}
+    assert set(map(line, lines)) <= sources
+    assert line(lines[0]) in outcome.out
+
+
+@pytest.mark.parametrize(("name", "phrase"), [("freed", "a freed"), ("misaligned", "misaligned")])
+def test_an_access_that_would_trap_names_its_line(quirk, name, phrase):
+    cause = quirk(name).case["cause"]
+    assert phrase in cause
+    assert f"in touch, block (0,0,0), thread (0,0,0), at {line('touch')}" in cause
+
+
+def test_shared_memory_must_be_opted_into_and_fit_the_architecture(quirk):
+    assert "needs 122880 bytes of shared memory, and may have 49152" in quirk("does-not-opt-in").out
+    assert quirk("opts-in").status == 0
+    assert quirk("opts-in", "--arch", "sm_90").status == 0
+    refused = quirk("opts-in", "--arch", "sm_86")
+    assert refused.status == 1
+    assert "sm_86 has 101376" in refused.case["cause"]
+    assert "--arch sm_86" in refused.case["replay"]
+
+
+def test_the_architecture_picks_the_tensor_cores(emulate):
+    def run(arch):
+        outcome = emulate("--case", "x/fp16/d128/q64-k64/normal", "--arch", arch)
+        assert outcome.status == 0
+        assert arch in outcome.report["device"]["name"]
+        return outcome.case["tensors"]
+
+    assert run("sm_80") == run("sm_86") != run("sm_90")
+
+
+@pytest.mark.parametrize("arch", ["sm_86", "sm_90"])
+def test_the_bundled_kernel_fits_each_architecture(emulate, arch):
+    cases = [f"--case=x/bf16/d{size}/q70-k70/normal" for size in (32, 64, 96, 128, 192, 256)]
+    assert emulate("--arch", arch, *cases).status == 0
+
+
+def test_an_architecture_is_not_for_a_gpu(cuda_build):
+    assert_refused(attncheck("run", "--arch", "sm_86", "--device", "cuda"), "for the emulator")
+    assert_refused(attncheck("run", "--arch", "sm_75"), "sm_80|sm_86|sm_90")
+
+
+def test_the_report_counts_each_kernel(emulate):
+    outcome = emulate("--case", "x/fp16/d64/q128-k256-split1/normal")
+    counts = outcome.report["counts"]
+    assert counts == outcome.case["counts"]
+    assert set(counts) == set(outcome.case["kernels"])
+    forward = counts["fa2::forward_kernel<__half, 64>"]
+    # Two products, in steps of 16 x 8 x 16.
+    assert forward["by_class"]["mma"] == 2 * 128 * 256 * 64 // (16 * 8 * 16)
+    assert forward["warp_instructions"] == sum(forward["by_class"].values())
+    # Q and O, K and V, and LSE.
+    assert forward["sectors"] == (2 * 128 * 128 + 2 * 256 * 128 + 128 * 4) // 32
+    assert "bank conflicts" in outcome.out
