@@ -39,10 +39,10 @@ install_python() {
 case ${1:-} in
   build)
     install_packages g++ cmake ninja-build pkgconf ccache libboost-dev libcli11-dev libeigen3-dev \
-      libfmt-dev libhwy-dev libzip-dev libzstd-dev nlohmann-json3-dev
+      libfmt-dev libhwy-dev libpugixml-dev libzip-dev libzstd-dev nlohmann-json3-dev
     ;;
   test)
-    install_packages doctest-dev python3-dev python3-venv
+    install_packages chromium doctest-dev python3-dev python3-venv
     install_python "$2" test -r "$here/requirements-test.txt"
     # Only its C++ headers are used.
     install_python "$2" cute --no-deps nvidia-cutlass==4.2.0.0
