@@ -17,7 +17,8 @@ record_subject = $(PYTHON) $(2) >results/recorded/$(1).txt || [ $$? = 1 ]
 # Lets checkouts in different folders share compiled files.
 export CCACHE_BASEDIR := $(CURDIR)
 
-.PHONY: build run test test-build lint format record record-audit record-subjects fuzz clean
+.PHONY: build run test test-build lint format record record-audit record-subjects benchmark \
+	gpu-bundle fuzz clean
 
 build:
 	@scripts/setup.sh build
@@ -71,6 +72,12 @@ record-subjects: test-build
 	$(call record_subject,pytorch-flash,examples/python/pytorch_sdpa.py flash --profile loose)
 	$(call record_subject,triton,examples/python/triton_attention.py)
 	$(call record_subject,flash-attn,examples/flash_attn/run.py --suite ci)
+
+benchmark: test-build
+	$(PYTHON) benchmarks/cpu.py $(BUILD)
+
+gpu-bundle: build
+	python3 scripts/bundle.py $(BUILD) $(BUILD)/gpu-bundle
 
 fuzz:
 	@scripts/setup.sh build

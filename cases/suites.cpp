@@ -58,6 +58,10 @@ void add_family(const Family& family, const Capabilities& subject, CaseList& lis
   }
 }
 
+bool is_glob(const std::string& text) {
+  return text.find_first_of("*?[") != std::string::npos;
+}
+
 }  // namespace
 
 std::vector<Case> make_suite(Suite suite, const Capabilities& subject) {
@@ -72,13 +76,19 @@ std::vector<Case> make_suite(Suite suite, const Capabilities& subject) {
 
 std::vector<Case> select_cases(Suite suite, const Capabilities& subject,
                                const std::vector<std::string>& globs, Profile profile) {
-  std::vector<Case> all = make_suite(suite, subject);
+  std::vector<Case> all;
+  if (globs.empty() || std::ranges::any_of(globs, is_glob)) all = make_suite(suite, subject);
   std::erase_if(all, [&](const Case& c) { return is_beyond(c, profile); });
+  return select_from(std::move(all), globs, fmt::format("the {} suite", name_of(suite)));
+}
+
+std::vector<Case> select_from(std::vector<Case> all, const std::vector<std::string>& globs,
+                              std::string_view what) {
   if (globs.empty()) return all;
 
   CaseList list;
   for (const std::string& glob : globs) {
-    if (glob.find_first_of("*?[") == std::string::npos) {
+    if (!is_glob(glob)) {
       list.add(parse_case(glob));
       continue;
     }
@@ -89,8 +99,7 @@ std::vector<Case> select_cases(Suite suite, const Capabilities& subject,
       list.add(c);
     }
     if (!matched) {
-      throw InputError("no case of the {} suite matches '{}'; `attncheck list` shows them",
-                       name_of(suite), glob);
+      throw InputError("no case of {} matches '{}'; `attncheck list` shows a suite's", what, glob);
     }
   }
   return std::move(list).take();

@@ -17,4 +17,8 @@ std::vector<Case> select_cases(Suite suite, const Capabilities& subject,
                                const std::vector<std::string>& globs,
                                Profile profile = Profile::strict);
 
+/// The same, from any list. `what` names it in a message.
+std::vector<Case> select_from(std::vector<Case> all, const std::vector<std::string>& globs,
+                              std::string_view what);
+
 }  // namespace attncheck

@@ -2,11 +2,12 @@ add_library(attncheck_protocol STATIC subjects/protocol.cpp)
 target_link_libraries(attncheck_protocol PUBLIC attncheck_options)
 
 add_library(attncheck_gate STATIC
-  diagnose.cpp probes.cpp progress.cpp runner.cpp saved.cpp trial.cpp worked_examples.cpp
+  bench.cpp diagnose.cpp plan.cpp probes.cpp progress.cpp runner.cpp saved.cpp trial.cpp
+  worked_examples.cpp
   audit/audit.cpp audit/correct.cpp audit/faulty.cpp audit/peer_inputs.cpp audit/rules.cpp
   audit/tightness.cpp
-  judge/evidence.cpp judge/explanation.cpp judge/judge.cpp judge/likeness.cpp judge/place.cpp
-  judge/profiles.cpp judge/statistics.cpp judge/yardstick.cpp
+  judge/evidence.cpp judge/explanation.cpp judge/heat.cpp judge/judge.cpp judge/likeness.cpp
+  judge/place.cpp judge/profiles.cpp judge/sampling.cpp judge/statistics.cpp judge/yardstick.cpp
   model/arithmetic.cpp model/backward.cpp model/faults.cpp model/forward.cpp model/head.cpp
   model/job.cpp model/method.cpp model/model.cpp
   subjects/call_memory.cpp subjects/compile.cpp subjects/cuda_subject.cpp subjects/declaration.cpp
@@ -21,8 +22,9 @@ target_link_libraries(attncheck_gate
 add_library(attncheck_processor_check OBJECT cli/processor_check.cpp)
 
 add_executable(attncheck
-  cli/audit.cpp cli/check.cpp cli/examples.cpp cli/gradcheck.cpp cli/list.cpp cli/main.cpp
-  cli/reference.cpp cli/reporting.cpp cli/run.cpp)
+  cli/audit.cpp cli/bench.cpp cli/check.cpp cli/checkpoint.cpp cli/command_line.cpp
+  cli/examples.cpp cli/gradcheck.cpp cli/list.cpp cli/main.cpp cli/plan.cpp cli/reference.cpp
+  cli/report.cpp cli/reporting.cpp cli/run.cpp)
 target_compile_definitions(attncheck PRIVATE ATTNCHECK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(attncheck PRIVATE attncheck_gate attncheck_processor_check CLI11::CLI11)
 
@@ -31,8 +33,9 @@ if(NOT ATTNCHECK_HAVE_CUDA)
 endif()
 
 add_executable(attncheck-worker
-  subjects/worker/cuda_runtime.cpp subjects/worker/launch_log.cpp subjects/worker/library.cpp
-  subjects/worker/main.cpp subjects/worker/pass.cpp)
+  subjects/worker/copies.cpp subjects/worker/cuda_runtime.cpp subjects/worker/device.cpp
+  subjects/worker/launch_log.cpp subjects/worker/library.cpp subjects/worker/main.cpp
+  subjects/worker/pass.cpp subjects/worker/timing.cpp)
 target_compile_definitions(attncheck-worker PRIVATE ATTNCHECK_REAL_RUNTIME="${CUDA_cudart_LIBRARY}")
 target_include_directories(attncheck-worker SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_link_libraries(attncheck-worker PRIVATE attncheck_protocol attncheck_emulator ${CMAKE_DL_LIBS})

@@ -92,7 +92,9 @@ std::vector<std::size_t> choose_suspects(const std::vector<CaseResult>& results,
   std::map<std::string, Index> seen;
   std::vector<std::pair<Index, std::size_t>> ranked;
   for (std::size_t n = 0; n < results.size(); ++n) {
-    if (results[n].is_suspect()) ranked.emplace_back(seen[results[n].family]++, n);
+    // The explanations are of whole problems.
+    if (!results[n].is_suspect() || !results[n].sampled_rows.empty()) continue;
+    ranked.emplace_back(seen[results[n].family]++, n);
   }
   std::ranges::sort(ranked);
   ranked.resize(std::min(ranked.size(), count));

@@ -31,7 +31,10 @@ class Runner {
   }
 
   std::vector<CaseResult> run() && {
-    for_each(trials_.size(), "cases", [&](std::size_t n) { attempt(n); });
+    for_each(trials_.size(), "cases", [&](std::size_t n) {
+      attempt(n);
+      if (options_.judged) options_.judged(n, results_[n]);
+    });
     if (hangs_ == 0 && options_.diagnose) diagnose();
     return std::move(results_);
   }
@@ -51,8 +54,7 @@ class Runner {
 
   void attempt(std::size_t n) {
     const Trial& trial = trials_[n];
-    CaseResult& result =
-        results_[n] = {.id = trial.id, .family = trial.family, .problem = trial.setup.problem};
+    CaseResult& result = results_[n] = trial.not_run();
     if (hangs_ >= kMostHangs) {
       result.detail = fmt::format("skipped after {} hangs", kMostHangs);
       return;

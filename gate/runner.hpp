@@ -17,6 +17,8 @@ struct RunOptions : TrialOptions {
   std::optional<std::filesystem::path> failures;  // where shrunk cases are saved
   Progress progress;
   bool diagnose = true;
+  /// Is given each case's number and result before any diagnosis, from any thread. May be empty.
+  std::function<void(std::size_t, const CaseResult&)> judged;
 };
 
 /// Fills in what a report says of its subject. Its profile and suite must be set.

@@ -4,7 +4,9 @@
 
 #include "gate/judge/evidence.hpp"
 #include "gate/judge/profiles.hpp"
+#include "gate/judge/sampling.hpp"
 #include "oracle/errors.hpp"
+#include "oracle/sample.hpp"
 
 namespace attncheck {
 namespace {
@@ -71,8 +73,7 @@ void refuse_if_type_decides(const ProblemFile& file, const Conventions& conventi
   }
   throw InputError(
       "the type is ambiguous: the tensors are fp32, but the inputs all fit {0}, and the outputs "
-      "are as "
-      "far off as {0} allows. Pass --dtype {0} or --dtype fp32",
+      "are as far off as {0} allows. Pass --dtype {0} or --dtype fp32",
       name_of(narrow.dtype));
 }
 
@@ -93,7 +94,8 @@ void note_what_is_left_out(const ProblemFile& file, CaseResult& result) {
 
 }  // namespace
 
-CaseResult judge_saved(const ProblemFile& file, const Conventions& conventions, Profile profile) {
+CaseResult judge_saved(ProblemFile file, const Conventions& conventions, Profile profile,
+                       Index rows) {
   const auto is_saved = [&](Output output) { return file.outputs[output].has_value(); };
   if (std::ranges::none_of(kOutputs, is_saved)) {
     throw InputError("there are no outputs to judge: it takes o, lse, dq, dk or dv{}{}",
@@ -102,6 +104,12 @@ CaseResult judge_saved(const ProblemFile& file, const Conventions& conventions, 
   CaseResult result{.id = "input", .family = "input", .problem = file.problem, .notes = file.notes};
   result.backward = std::ranges::any_of(kGradients, is_saved);
   note_what_is_left_out(file, result);
+  if (const std::optional<Problem> sample = choose_sample(file.problem, rows, 0)) {
+    file.outputs = take_sample(file.problem, *sample, conventions, file.outputs, result.findings);
+    file.inputs = sample_of(std::move(file.inputs), *sample);
+    file.problem = *sample;
+    result.sampled_rows = sample->sample.rows;
+  }
 
   const Judge judge(file.problem, file.inputs, conventions, own_tensors(profile));
   judge.examine(file.outputs, result);
@@ -109,10 +117,12 @@ CaseResult judge_saved(const ProblemFile& file, const Conventions& conventions, 
   if (!result.is_suspect()) return result;
   refuse_if_type_decides(file, conventions, profile);
 
-  result.diagnosis = {
-      .searched = true,
-      .causes = find_causes(file, judge, profile),
-      .accepted_under = accepting_profile(judge, file.outputs, result, profile, own_tensors)};
+  result.diagnosis.accepted_under =
+      accepting_profile(judge, file.outputs, result, profile, own_tensors);
+  if (!file.problem.sampled()) {
+    result.diagnosis.searched = true;
+    result.diagnosis.causes = find_causes(file, judge, profile);
+  }
   return result;
 }
 

@@ -8,6 +8,7 @@
 namespace attncheck {
 
 /// Throws InputError if it has no outputs, or if the verdict hangs on a type that it leaves open.
-CaseResult judge_saved(const ProblemFile& file, const Conventions& conventions, Profile profile);
+CaseResult judge_saved(ProblemFile file, const Conventions& conventions, Profile profile,
+                       Index rows = 0);
 
 }  // namespace attncheck

@@ -6,6 +6,8 @@
 #include <utility>
 
 #include "cases/random.hpp"
+#include "gate/judge/sampling.hpp"
+#include "oracle/sample.hpp"
 
 namespace attncheck {
 namespace {
@@ -60,8 +62,7 @@ Trial make_trial(const Case& c, std::uint64_t seed) {
 
 Attempt::Attempt(const Trial& trial, Subject& subject, const TrialOptions& options,
                  Deviations deviations)
-    : result{.id = trial.id, .family = trial.family, .problem = trial.setup.problem},
-      inputs(trial.inputs()) {
+    : result(trial.not_run()), inputs(trial.inputs()) {
   const SubjectInfo& info = subject.info();
   if (!info.capabilities.has(Feature::backward)) inputs.d_o.reset();
   result.backward = inputs.d_o.has_value();
@@ -78,11 +79,17 @@ Attempt::Attempt(const Trial& trial, Subject& subject, const TrialOptions& optio
 
   // A supported setup may still need other words: on a square problem, the declared alignment.
   const Setup setup = fit(trial.setup, info.capabilities);
-  judge.emplace(setup.problem, inputs, info.conventions, trial.standard(options.profile),
-                deviations);
+  const std::optional<Problem> sample = choose_sample(setup.problem, options.rows, options.seed);
+  if (sample) {
+    sampled_inputs_ = sample_of(inputs, *sample);
+    result.sampled_rows = sample->sample.rows;
+  }
+  judge.emplace(sample.value_or(setup.problem), sampled_inputs_ ? *sampled_inputs_ : inputs,
+                info.conventions, trial.standard(options.profile), deviations);
   run(trial, subject, setup,
       {mix(options.seed, "schedule of " + trial.id), true,
-       options.seconds > 0 ? options.seconds : default_seconds(setup.problem), options.sanitize});
+       options.seconds > 0 ? options.seconds : default_seconds(setup.problem), options.sanitize,
+       ptxemu::Poison::nan, options.timing});
 }
 
 /// Kernels may read garbage if they then mask it, so the test is whether other garbage changes the
@@ -118,23 +125,27 @@ void Attempt::run(const Trial& trial, Subject& subject, const Setup& setup,
     result.kernels = execution.kernels;
     result.splits = execution.splits;
     result.findings = execution.findings;
+    passes = execution.passes;
     if (result.counts.empty()) result.counts = execution.counts;
-    judge->examine(execution.outputs, result);
+    outputs = sampled_inputs_ ? take_sample(setup.problem, judge->problem(), judge->conventions(),
+                                            execution.outputs, result.findings)
+                              : execution.outputs;
+    judge->examine(outputs, result);
     // A read that races with its write may come first, and is not reported twice.
     const bool races = std::ranges::count(result.findings, Check::race, &Finding::check) > 0;
     if (!execution.garbage_reads.empty() && !races && !hung && !not_run) {
       check_garbage(subject, setup, these, execution);
     }
-    return std::exchange(outputs, std::move(execution.outputs));
+    return std::move(execution.outputs);
   };
   const auto is_clean = [&] { return !result.is_suspect() && !not_run && !declined; };
 
-  execute(conditions);
+  const Observed first = execute(conditions);
   if (is_clean() && setup.deterministic) {
     Conditions reordered = conditions;
     reordered.schedule_seed = mix(conditions.schedule_seed, "again");
-    const Observed first = execute(reordered);
-    if (is_clean()) compare_bits(first, outputs, result);
+    const Observed second = execute(reordered);
+    if (is_clean()) compare_bits(first, second, result);
   }
   const bool huge_scores =
       trial.generated && pattern_named(trial.generated->pattern).scores == Scores::huge;

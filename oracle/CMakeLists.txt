@@ -1,6 +1,7 @@
 add_library(attncheck_oracle STATIC
   atomic_write.cpp block.cpp bounds.cpp delta.cpp exact.cpp fast.cpp format.cpp key_gradient.cpp
-  parallel.cpp problem.cpp rounding.cpp validate.cpp value_range.cpp variance.cpp visibility.cpp)
+  parallel.cpp problem.cpp rounding.cpp sample.cpp validate.cpp value_range.cpp variance.cpp
+  visibility.cpp)
 # Threads take whole blocks, so Eigen must not start its own.
 target_compile_definitions(attncheck_oracle PRIVATE EIGEN_DONT_PARALLELIZE)
 target_link_libraries(attncheck_oracle PUBLIC attncheck_options Boost::headers

@@ -40,15 +40,28 @@ Matrix times(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& 
   return a * b;
 }
 
-Matrix transposed_times(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b) {
-  return a.transpose() * b;
+void KeyProduct::add(const Range& columns, Eigen::Ref<Matrix> to) const {
+  to.noalias() += weights.middleCols(columns.begin, columns.size()).transpose() * operand;
+  for (Index j = columns.begin; j < std::min(columns.end, std::ssize(infinite)); ++j) {
+    if (infinite[j]) to.row(j - columns.begin).setConstant(HUGE_VAL);
+  }
+}
+
+Matrix Block::masked() const {
+  Matrix matrix(rows.size(), keys.size());
+  for (Index r = 0; r < rows.size(); ++r) {
+    const Range seen = columns(r);
+    matrix.row(r).head(seen.begin).setZero();
+    matrix.row(r).tail(keys.size() - seen.end).setZero();
+  }
+  return matrix;
 }
 
 Forward forward(const Block& block) {
   const Index n = block.rows.size();
   Forward f{.s = times_transposed(block.of_queries(block.inputs.q), block.of_keys(block.inputs.k)),
             .t = block.problem.softcap > 0 ? block.zeros() : Matrix(),
-            .p = block.zeros(),
+            .p = block.masked(),
             .max = Vector::Constant(n, -HUGE_VAL),
             .sum = Vector::Zero(n),
             .lse = Vector::Constant(n, -HUGE_VAL),
@@ -60,7 +73,10 @@ Forward forward(const Block& block) {
     const auto s = block.visible(f.s, r);
     auto p = block.visible(f.p, r);
     f.max[r] = s.maxCoeff();
-    if (std::isinf(f.max[r])) continue;
+    if (std::isinf(f.max[r])) {
+      p = 0;
+      continue;
+    }
     p = (s - f.max[r]).exp();
     if (s.minCoeff() - f.max[r] < kLowestExponent) {
       p = (s - f.max[r] < kLowestExponent).select(0, p);
@@ -77,7 +93,7 @@ Backward backward(const Block& block, const Forward& f, const MatrixView& d_o) {
   Backward g;
   g.c = times_transposed(d_o, block.of_keys(block.inputs.v));
   g.delta = Vector::Zero(block.rows.size());
-  g.ds = block.zeros();
+  g.ds = block.masked();
 
   for (Index r = 0; r < block.rows.size(); ++r) {
     const auto p = block.visible(f.p, r);
@@ -88,11 +104,8 @@ Backward backward(const Block& block, const Forward& f, const MatrixView& d_o) {
     block.visible(g.ds, r) = p * c;
     if (block.problem.softcap > 0) block.visible(g.ds, r) *= 1 - block.visible(f.t, r).square();
   }
-  g.dv = transposed_times(f.p, d_o);
   g.dq = times(g.ds, block.of_keys(block.inputs.k));
-  g.dk = transposed_times(g.ds, block.of_queries(block.inputs.q));
   g.dq *= block.problem.scale;
-  g.dk *= block.problem.scale;
   return g;
 }
 

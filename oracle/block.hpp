@@ -28,8 +28,16 @@ inline Eigen::Map<Matrix> rows_of(Tensor& tensor, Index b, Index h, const Range&
 Matrix times_transposed(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b);
 Matrix times(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b);
 
-/// a' b
-Matrix transposed_times(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b);
+/// What a block adds to the rows of its keys: weights' operand. It is multiplied out a few keys at
+/// a time, straight into the sum.
+struct KeyProduct {
+  Matrix weights;  // a row for each of the block's queries; empty if there is nothing to add
+  Matrix operand;
+  std::vector<bool> infinite;  // empty, or the keys whose rows become infinite
+
+  /// For these columns of the weights, whose rows are `to`.
+  void add(const Range& columns, Eigen::Ref<Matrix> to) const;
+};
 
 struct Block {
   const Problem& problem;
@@ -50,6 +58,9 @@ struct Block {
 
   /// A zero for each of the block's query-key pairs.
   [[nodiscard]] Matrix zeros() const { return Matrix::Zero(rows.size(), keys.size()); }
+
+  /// Likewise, but the visible ones are left for the caller to set.
+  [[nodiscard]] Matrix masked() const;
 
   /// The columns that the block's row r sees.
   [[nodiscard]] Range columns(Index r) const {
@@ -81,8 +92,6 @@ struct Backward {
   Matrix c;   // dP - delta; meaningless where masked
   Matrix ds;  // with respect to the scaled product, so through the softcap; zero where masked
   Matrix dq;
-  Matrix dk;  // this block's share
-  Matrix dv;  // this block's share
 };
 
 Forward forward(const Block& block);

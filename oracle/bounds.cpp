@@ -85,8 +85,10 @@ double shift_error(const Block& block, const Forward& f, Index r) {
   const Position query = block.query(r);
   const Sequence sequence = block.problem.sequence_of(query.batch, query.row);
   // FlashAttention-2 adds ALiBi as slope * j, which moves the score, the maximum and LSE alike.
-  const double alibi = 3 * std::abs(block.problem.alibi_slope(query)) *
-                       static_cast<double>(sequence.queries.size() + sequence.keys.size());
+  const double alibi =
+      3 * std::abs(block.problem.alibi_slope(query)) *
+      static_cast<double>(std::max(sequence.queries.size(), block.problem.sample.of) +
+                          sequence.keys.size());
   return 4 * kW * (std::abs(f.max[r]) + std::abs(f.lse[r]) + alibi);
 }
 
@@ -240,13 +242,9 @@ BackwardBounds bound_backward(const Block& block, const BoundContext& context, c
   }
 
   gb.dq += scale * times(for_dq, block.of_keys(context.abs_k));
-  gb.dk = scale * transposed_times(for_dk, abs_queries(block, type));
-  gb.dv = transposed_times(for_dv, abs_do);
+  gb.dk = {std::move(for_dk), scale * abs_queries(block, type), std::move(unbounded_dk)};
+  gb.dv = {std::move(for_dv), abs_do, std::move(unbounded_dv)};
   add_final_rounding(type, g.dq, gb.dq);
-  for (Index j = 0; j < block.keys.size(); ++j) {
-    if (unbounded_dk[j]) gb.dk.row(j).setConstant(HUGE_VAL);
-    if (unbounded_dv[j]) gb.dv.row(j).setConstant(HUGE_VAL);
-  }
   return gb;
 }
 

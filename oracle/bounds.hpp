@@ -25,8 +25,8 @@ struct ForwardBounds {
 
 struct BackwardBounds {
   Matrix dq;
-  Matrix dk;  // this block's share, before any rounding to the kernel's type
-  Matrix dv;  // likewise
+  KeyProduct dk;  // this block's share, before any rounding to the kernel's type
+  KeyProduct dv;  // likewise
   // As in DeltaShare.
   Matrix reach;
   Vector delta_from_any_o;

@@ -1,16 +1,24 @@
 #include "oracle/fast.hpp"
 
-#include <exception>
 #include <optional>
 
 #include "oracle/key_gradient.hpp"
+#include "oracle/parallel.hpp"
+#include "oracle/relay.hpp"
 #include "oracle/variance.hpp"
 
 namespace attncheck {
 namespace {
 
-// Enough rows for Eigen's products to run near their peak rate.
-constexpr Index kBlockRows = 128;
+// Few enough for the block that follows to start soon.
+constexpr Index kKeysAtOnce = 512;
+
+/// Enough rows for Eigen's products to run near their peak rate. A thread holds about ten matrices
+/// of them by all keys, so with very many keys they are fewer.
+Index block_rows(const Problem& problem) {
+  if (problem.keys <= 16384) return 128;
+  return problem.keys <= 32768 ? 64 : 32;
+}
 
 /// What a block adds to dK and dV.
 struct KeyShares {
@@ -23,10 +31,8 @@ class Sweep {
   /// With no profile, only the values are computed.
   Sweep(const Problem& problem, const Inputs& inputs, std::optional<Profile> profile,
         Deviations deviations, Intermediates<double>* steps)
-      : problem_(problem),
-        inputs_(inputs),
-        steps_(steps),
-        with_variances_(deviations == Deviations::compute) {
+      : problem_(problem), inputs_(inputs), steps_(steps) {
+    if (deviations == Deviations::compute) squares_.emplace(inputs);
     result_.values = zero_outputs<double>(problem, inputs.d_o.has_value());
     if (profile) {
       result_.bounds = result_.values;
@@ -35,7 +41,7 @@ class Sweep {
     if (profile && inputs.d_o) {
       result_.delta = {result_.values.dq, result_.values.lse, result_.values.lse};
     }
-    if (with_variances_) result_.deviations = result_.values;
+    if (squares_) result_.deviations = result_.values;
     if (inputs.d_o) {
       dk_.emplace(problem, Output::dk, profile, result_);
       dv_.emplace(problem, Output::dv, profile, result_);
@@ -43,33 +49,28 @@ class Sweep {
   }
 
   Reference run() && {
-    const Index per_head = (problem_.queries + kBlockRows - 1) / kBlockRows;
+    const Index step = block_rows(problem_);
+    const Index per_head = round_up(problem_.queries, step) / step;
     const Index count = problem_.batch * problem_.heads * per_head;
-    std::exception_ptr error;  // out of memory, say: it must not leave a parallel region
-
-#pragma omp parallel for ordered schedule(static, 1)
-    for (Index n = 0; n < count; ++n) {
+    Relay relay(count);
+    parallel_for(count, [&](Index n) {
       const Index head = n / per_head;
-      const Index first = n % per_head * kBlockRows;
-      const Range rows{first, std::min(first + kBlockRows, problem_.queries)};
+      const Index first = n % per_head * step;
+      const Range rows{first, std::min(first + step, problem_.queries)};
       const Block block{problem_,
                         inputs_,
                         head / problem_.heads,
                         head % problem_.heads,
                         rows,
                         problem_.visible_keys(rows)};
-      std::optional<KeyShares> shares;
       try {
-        shares = compute(block);
-      } catch (...) {
-#pragma omp critical
-        error = std::current_exception();
+        if (const std::optional<KeyShares> shares = compute(block))
+          accumulate(block, *shares, relay, n);
+      } catch (...) {  // out of memory, say: the blocks after it must not wait for ever
+        relay.pass(n, Relay::kEnd);
+        throw;
       }
-      // A fixed order of addition makes the result the same on any number of threads.
-#pragma omp ordered
-      if (shares) accumulate(block, *shares);
-    }
-    if (error) std::rethrow_exception(error);
+    });
     for (const Output output : kOutputs) {
       for (double& variance : result_.deviations[output].values()) variance = std::sqrt(variance);
     }
@@ -88,7 +89,7 @@ class Sweep {
 
   /// Writes what belongs to the block's rows alone, and returns what other blocks add to as well.
   std::optional<KeyShares> compute(const Block& block) {
-    const Forward f = forward(block);
+    Forward f = forward(block);
     put(block, f.o, result_.values.o);
     put(block, f.lse, result_.values.lse);
     if (steps_) put_scores(block, f.p, steps_->p);
@@ -100,8 +101,8 @@ class Sweep {
       put(block, fb.lse, result_.bounds.lse);
     }
     ForwardVariances fv;
-    if (with_variances_) {
-      fv = forward_variances(block, context_->type, f);
+    if (squares_) {
+      fv = forward_variances(block, context_->type, *squares_, f);
       put(block, fv.o, result_.deviations.o);
       put(block, fv.lse, result_.deviations.lse);
     }
@@ -123,23 +124,39 @@ class Sweep {
       put(block, gb.delta_from_wide_o, result_.delta.from_wide_o);
     }
     BackwardVariances gv;
-    if (with_variances_) {
-      gv = backward_variances(block, context_->type, f, fv, d_o, g, gb.reach);
+    if (squares_) {
+      gv = backward_variances(block, context_->type, *squares_, f, fv, d_o, g, gb.reach);
       put(block, gv.dq, result_.deviations.dq);
     }
-    return KeyShares{{std::move(g.dk), std::move(gb.dk), std::move(gv.dk)},
-                     {std::move(g.dv), std::move(gb.dv), std::move(gv.dv)}};
+    return KeyShares{{{std::move(g.ds), problem_.scale * block.of_queries(inputs_.q)},
+                      std::move(gb.dk),
+                      std::move(gv.dk)},
+                     {{std::move(f.p), d_o}, std::move(gb.dv), std::move(gv.dv)}};
   }
 
-  void accumulate(const Block& block, const KeyShares& shares) {
-    dk_->add(block, shares.dk);
-    dv_->add(block, shares.dv);
+  void accumulate(const Block& block, const KeyShares& shares, Relay& relay, Index n) {
+    const bool follows = block.rows.begin > 0;
+    // Grouped heads take turns with one set of sums.
+    if (!follows && n > 0 && problem_.group() > 1) relay.wait(n, Relay::kEnd);
+    for (Index key = block.keys.begin; key < block.keys.end; key += kKeysAtOnce) {
+      const Range keys{key, std::min(key + kKeysAtOnce, block.keys.end)};
+      if (follows) relay.wait(n, keys.end);
+      dk_->add(block, shares.dk, keys);
+      dv_->add(block, shares.dv, keys);
+      relay.pass(n, keys.end);
+    }
+    if (follows) relay.wait(n, Relay::kEnd);
+    if (block.rows.end == problem_.queries) {
+      dk_->finish_head(block);
+      dv_->finish_head(block);
+    }
+    relay.pass(n, Relay::kEnd);
   }
 
   const Problem& problem_;
   const Inputs& inputs_;
   Intermediates<double>* steps_;
-  bool with_variances_;
+  std::optional<Squares> squares_;       // present when variances are wanted
   std::optional<BoundContext> context_;  // present when bounds are wanted
   Reference result_;                     // until the end, its deviations are variances
   std::optional<KeyGradient> dk_;

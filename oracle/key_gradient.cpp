@@ -5,62 +5,77 @@
 namespace attncheck {
 namespace {
 
-Matrix zeros_like_head(const Tensor& tensor) {
-  return Matrix::Zero(tensor.shape().rows, tensor.shape().columns);
-}
+constexpr std::array kParts{std::pair{&KeyShare::value, &Reference::values},
+                            std::pair{&KeyShare::bound, &Reference::bounds},
+                            std::pair{&KeyShare::variance, &Reference::deviations}};
 
 }  // namespace
 
 KeyGradient::KeyGradient(const Problem& problem, Output which, std::optional<Profile> profile,
                          Reference& result)
-    : which_(which),
-      type_(problem.dtype, profile.value_or(Profile::strict)),
-      result_(result),
-      head_{zeros_like_head(result.values[which]), zeros_like_head(result.bounds[which]),
-            zeros_like_head(result.deviations[which])} {}
-
-void KeyGradient::add(const Block& block, const KeyShare& share) {
-  for (const auto part : {&KeyShare::value, &KeyShare::bound, &KeyShare::variance}) {
-    if ((head_.*part).size() == 0) continue;
-    (head_.*part).middleRows(block.keys.begin, block.keys.size()) += share.*part;
+    : which_(which), type_(problem.dtype, profile.value_or(Profile::strict)), result_(result) {
+  if (problem.group() == 1) return;
+  for (const auto& [unused, part] : kParts) {
+    const Shape& shape = (result.*part)[which].shape();
+    (head_.*part)[which] = Tensor({1, 1, shape.rows, shape.columns});
   }
-  if (block.rows.end == block.problem.queries) finish_head(block);
+}
+
+KeyGradient::Rows KeyGradient::rows_in(Reference& sums, Outputs Reference::* part,
+                                       const Block& block) const {
+  Tensor& tensor = (sums.*part)[which_];
+  const Range all{0, tensor.shape().rows};
+  if (&sums == &head_) return rows_of(tensor, 0, 0, all);
+  return rows_of(tensor, block.batch, block.problem.kv_head(block.head), all);
+}
+
+KeyGradient::Rows KeyGradient::of_head(Outputs Reference::* part, const Block& block) {
+  return rows_in(block.problem.group() == 1 ? result_ : head_, part, block);
+}
+
+void KeyGradient::add(const Block& block, const KeyShare& share, const Range& keys) {
+  for (const auto& [product, part] : kParts) {
+    Rows sum = of_head(part, block);
+    if (sum.size() == 0) continue;
+    (share.*product)
+        .add({keys.begin - block.keys.begin, keys.end - block.keys.begin},
+             sum.middleRows(keys.begin, keys.size()));
+  }
 }
 
 void KeyGradient::finish_head(const Block& block) {
   const Problem& problem = block.problem;
-  const auto rows = [&](Outputs& outputs) {
-    return rows_of(outputs[which_], block.batch, problem.kv_head(block.head), {0, problem.keys});
-  };
-  const bool ends_group = problem.group() > 1 && (block.head + 1) % problem.group() == 0;
   const SumError sum = type_.gradient_sum(problem.queries);
-  auto total = rows(result_.values);
-  total += head_.value;
+  const Rows value = of_head(&Reference::values, block);
+  Rows bound = of_head(&Reference::bounds, block);
+  Rows variance = of_head(&Reference::deviations, block);
 
-  if (head_.bound.size() > 0) {
+  if (bound.size() > 0) {
     const double scaling = std::max(std::abs(problem.scale) / ds_scalings(problem).first, 1.0);
     // A key that nothing sees keeps its bound of 0.
-    head_.bound.array() += (head_.bound.array() > 0).cast<double>() * (sum.underflow * scaling);
-    add_final_rounding(type_, head_.value, head_.bound);
-    auto bound = rows(result_.bounds);
-    bound += head_.bound;
-    if (problem.group() > 1) {
-      bound += sum_error(problem.group()) * (head_.value.cwiseAbs() + head_.bound);
-    }
-    if (ends_group) add_final_rounding(type_, total, bound);
+    bound.array() += (bound.array() > 0).cast<double>() * (sum.underflow * scaling);
+    add_final_rounding(type_, value, bound);
   }
-  if (head_.variance.size() > 0) {
-    head_.variance.array() += type_.gradient_sum(problem.queries, problem.group()).variance *
-                                  head_.value.array().square() +
-                              sum.underflow * type_.eta / 3;
-    add_final_variance(type_, head_.value, head_.variance);
-    auto variance = rows(result_.deviations);
-    variance += head_.variance;
-    if (ends_group) add_final_variance(type_, total, variance);
+  if (variance.size() > 0) {
+    variance.array() +=
+        type_.gradient_sum(problem.queries, problem.group()).variance * value.array().square() +
+        sum.underflow * type_.eta / 3;
+    add_final_variance(type_, value, variance);
   }
-  head_.value.setZero();
-  head_.bound.setZero();
-  head_.variance.setZero();
+  if (problem.group() == 1) return;
+
+  if (bound.size() > 0) bound += sum_error(problem.group()) * (value.cwiseAbs() + bound);
+  for (const auto& [unused, part] : kParts) {
+    rows_in(result_, part, block) += of_head(part, block);
+    of_head(part, block).setZero();
+  }
+  if ((block.head + 1) % problem.group() != 0) return;
+  const Rows total = rows_in(result_, &Reference::values, block);
+  if (bound.size() > 0)
+    add_final_rounding(type_, total, rows_in(result_, &Reference::bounds, block));
+  if (variance.size() > 0) {
+    add_final_variance(type_, total, rows_in(result_, &Reference::deviations, block));
+  }
 }
 
 }  // namespace attncheck

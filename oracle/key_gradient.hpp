@@ -9,11 +9,11 @@
 
 namespace attncheck {
 
-/// A matrix that is not wanted is empty.
+/// A part that is not wanted is empty.
 struct KeyShare {
-  Matrix value;
-  Matrix bound;
-  Matrix variance;
+  KeyProduct value;
+  KeyProduct bound;
+  KeyProduct variance;
 };
 
 /// FlashAttention-2 rounds each query head's share before it sums a group, so the bound and the
@@ -24,16 +24,23 @@ class KeyGradient {
   KeyGradient(const Problem& problem, Output which, std::optional<Profile> profile,
               Reference& result);
 
-  /// Blocks must come in order.
-  void add(const Block& block, const KeyShare& share);
+  /// Adds to some of the block's keys. To each key, a head's blocks must come in order.
+  void add(const Block& block, const KeyShare& share, const Range& keys);
+
+  /// After a head's last block. With grouped heads, also before the next head's first.
+  void finish_head(const Block& block);
 
  private:
-  void finish_head(const Block& block);
+  using Rows = Eigen::Map<Matrix>;
+
+  /// All keys of the block's KV head; none if the part is not wanted.
+  [[nodiscard]] Rows rows_in(Reference& sums, Outputs Reference::* part, const Block& block) const;
+  [[nodiscard]] Rows of_head(Outputs Reference::* part, const Block& block);
 
   Output which_;
   Rounding type_;
   Reference& result_;
-  KeyShare head_;  // of the query head in progress
+  Reference head_;  // the sums of the query head in progress, if heads are grouped
 };
 
 }  // namespace attncheck

@@ -11,7 +11,8 @@ void parallel_for(Index count, const std::function<void(Index)>& visit, int thre
   std::exception_ptr error;  // it must not leave the region
 
   // With one thread the region is not parallel, so the loops inside it are free to be.
-#pragma omp parallel for schedule(dynamic) num_threads(threads) if (count > 1 && threads > 1)
+#pragma omp parallel for schedule(monotonic : dynamic) \
+    num_threads(threads) if (count > 1 && threads > 1)
   for (Index n = 0; n < count; ++n) {
     try {
       visit(n);

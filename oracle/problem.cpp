@@ -40,6 +40,7 @@ Sequence Problem::sequence_of(Index b, Index query) const {
 }
 
 Index Problem::diagonal(Index query) const {
+  if (sampled()) return sample.diagonals[query];
   const Sequence s = sequence_of(0, query);
   return query +
          (causal == Causal::top_left ? s.keys.begin - s.queries.begin : s.keys.end - s.queries.end);

@@ -54,6 +54,13 @@ struct Sequence {
   Range keys;
 };
 
+/// Says that a problem's queries are only some of a longer one's.
+struct Sample {
+  Index of = 0;                  // queries in the whole problem; 0 if this is it
+  std::vector<Index> rows;       // where each query stands there
+  std::vector<Index> diagonals;  // and its diagonal
+};
+
 struct Problem {
   Index batch = 1;
   Index heads = 1;
@@ -76,6 +83,15 @@ struct Problem {
   /// sequence, which see nothing and which nothing sees.
   std::vector<Index> cu_seqlens_q;
   std::vector<Index> cu_seqlens_k;
+
+  Sample sample;
+
+  [[nodiscard]] bool sampled() const { return sample.of != 0; }
+  /// From a position among the queries to that in the whole problem.
+  [[nodiscard]] Position in_whole(Position at) const {
+    if (sampled()) at.row = sample.rows[at.row];
+    return at;
+  }
 
   [[nodiscard]] Shape query_shape() const { return {batch, heads, queries, head_size}; }
   [[nodiscard]] Shape key_shape() const { return {batch, kv_heads, keys, head_size}; }
@@ -122,8 +138,9 @@ inline constexpr Index kMaxElements = Index{1} << 28;
 // Hours of the fast tier.
 inline constexpr double kMaxWork = 0x1p44;
 
-/// Throws InputError if the problem contradicts itself, or is past one of the limits above.
-void validate(const Problem& problem);
+/// Throws InputError if the problem contradicts itself, or is past one of the limits above. If
+/// only so many `rows` will be judged, the work is theirs.
+void validate(const Problem& problem, Index rows = 0);
 
 template <class Real>
 struct BasicInputs {

@@ -75,12 +75,14 @@ void validate_options(const Problem& p) {
 
 }  // namespace
 
-void validate(const Problem& problem) {
+void validate(const Problem& problem, Index rows) {
   validate_sizes(problem);
   validate_packing(problem);
   validate_options(problem);
-  if (problem.work() > kMaxWork) {
-    throw InputError("B*H*Sq*Sk*D is {:.3g}, and the limit is {:.3g}", problem.work(), kMaxWork);
+  const bool some = 0 < rows && rows < problem.queries;
+  const double work = problem.work() * (some ? double(rows) / double(problem.queries) : 1);
+  if (work > kMaxWork) {
+    throw InputError("B*H*Sq*Sk*D is {:.3g}, and the limit is {:.3g}", work, kMaxWork);
   }
 }
 

@@ -39,17 +39,24 @@ double score_variances(const Block& block, const Rounding& type, const Forward& 
 
 }  // namespace
 
+Squares::Squares(const Inputs& inputs) : k(inputs.k), v(inputs.v) {
+  for (Tensor* tensor : {&k, &v}) {
+    for (double& x : tensor->values()) x *= x;
+  }
+}
+
 void add_final_variance(const Rounding& type, const Eigen::Ref<const Matrix>& truth,
                         Eigen::Ref<Matrix> variance) {
   variance = truth.binaryExpr(
       variance, [&](double t, double v) { return type.variance_after_rounding(t, v); });
 }
 
-ForwardVariances forward_variances(const Block& block, const Rounding& type, const Forward& f) {
+ForwardVariances forward_variances(const Block& block, const Rounding& type, const Squares& squares,
+                                   const Forward& f) {
   const MatrixView q = block.of_queries(block.inputs.q);
   const MatrixView k = block.of_keys(block.inputs.k);
   const Matrix products = times_transposed(q, k);
-  ForwardVariances fv{.s = times_transposed(q.cwiseAbs2(), k.cwiseAbs2()),
+  ForwardVariances fv{.s = times_transposed(q.cwiseAbs2(), block.of_keys(squares.k)),
                       .p = block.zeros(),
                       .o = Matrix::Zero(f.o.rows(), f.o.cols()),
                       .lse = Vector::Zero(f.o.rows())};
@@ -66,12 +73,13 @@ ForwardVariances forward_variances(const Block& block, const Rounding& type, con
         (vp.sum() + sum.variance) * f.o.row(r).array().square() + sum.underflow * type.eta / 3;
     fv.lse[r] = vp.sum() + shared + square(shift_error(block, f, r) + sum_error(p.size()) / 2);
   }
-  fv.o += times(fv.p, block.of_keys(block.inputs.v).cwiseAbs2());
+  fv.o += times(fv.p, block.of_keys(squares.v));
   add_final_variance(type, f.o, fv.o);
   return fv;
 }
 
-BackwardVariances backward_variances(const Block& block, const Rounding& type, const Forward& f,
+BackwardVariances backward_variances(const Block& block, const Rounding& type,
+                                     const Squares& squares, const Forward& f,
                                      const ForwardVariances& fv, const MatrixView& d_o,
                                      const Backward& g, const Matrix& delta_reach) {
   const Problem& problem = block.problem;
@@ -80,7 +88,7 @@ BackwardVariances backward_variances(const Block& block, const Rounding& type, c
   const double scaled_operand = square(type.prescale) / 3;
 
   const Matrix do_squared = d_o.cwiseAbs2();
-  const Matrix dp_terms = times_transposed(do_squared, block.of_keys(block.inputs.v).cwiseAbs2());
+  const Matrix dp_terms = times_transposed(do_squared, block.of_keys(squares.v));
   Matrix for_dq = block.zeros();
   Matrix for_dk = block.zeros();
   Matrix for_dv = block.zeros();
@@ -120,9 +128,9 @@ BackwardVariances backward_variances(const Block& block, const Rounding& type, c
   }
 
   const double scale2 = square(problem.scale);
-  gv.dq += scale2 * times(for_dq, block.of_keys(block.inputs.k).cwiseAbs2());
-  gv.dk = scale2 * transposed_times(for_dk, block.of_queries(block.inputs.q).cwiseAbs2());
-  gv.dv = transposed_times(for_dv, do_squared);
+  gv.dq += scale2 * times(for_dq, block.of_keys(squares.k));
+  gv.dk = {std::move(for_dk), scale2 * block.of_queries(block.inputs.q).cwiseAbs2()};
+  gv.dv = {std::move(for_dv), do_squared};
   add_final_variance(type, g.dq, gv.dq);
   return gv;
 }

@@ -6,6 +6,14 @@
 
 namespace attncheck {
 
+/// The squares of K and V, which every block needs.
+struct Squares {
+  Tensor k;
+  Tensor v;
+
+  explicit Squares(const Inputs& inputs);
+};
+
 struct ForwardVariances {
   Matrix s;  // of each score
   Matrix p;  // of each weight, as P V gets it
@@ -15,13 +23,15 @@ struct ForwardVariances {
 
 struct BackwardVariances {
   Matrix dq;
-  Matrix dk;  // this block's share, before any rounding to the kernel's type
-  Matrix dv;  // likewise
+  KeyProduct dk;  // this block's share, before any rounding to the kernel's type
+  KeyProduct dv;  // likewise
 };
 
-ForwardVariances forward_variances(const Block& block, const Rounding& type, const Forward& f);
+ForwardVariances forward_variances(const Block& block, const Rounding& type, const Squares& squares,
+                                   const Forward& f);
 
-BackwardVariances backward_variances(const Block& block, const Rounding& type, const Forward& f,
+BackwardVariances backward_variances(const Block& block, const Rounding& type,
+                                     const Squares& squares, const Forward& f,
                                      const ForwardVariances& fv, const MatrixView& d_o,
                                      const Backward& g, const Matrix& delta_reach);
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "oracle/atomic_write.hpp"
+#include "oracle/problem.hpp"
 
 namespace attncheck {
 
@@ -18,6 +19,8 @@ inline Json number(double x) {
   if (std::isnan(x)) return "nan";
   return x > 0 ? "inf" : "-inf";
 }
+
+Json problem_json(const Problem& problem);
 
 /// File names and a subject's messages need not be UTF-8.
 inline std::string json_text(const Json& json, int indent) {

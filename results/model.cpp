@@ -208,7 +208,7 @@ std::optional<Profile> Report::accepted_under() const {
   return needed;
 }
 
-std::vector<std::string> Report::missing_evidence() const {
+std::vector<std::string> Report::missing_evidence(const std::set<std::string>& known) const {
   if (!obstacle.empty()) return {obstacle};
   if (cases.empty()) return {"no case was selected"};
 
@@ -216,15 +216,19 @@ std::vector<std::string> Report::missing_evidence() const {
   std::map<std::pair<DType, bool>, bool> shown;  // for each type and pass that was asked for
   for (const CaseResult& result : cases) {
     if (result.verdict == Verdict::unsupported) continue;
-    if (result.verdict == Verdict::undecided && !result.expected) ++open[result.reason];
+    const bool is_known = known.contains(result.id);
+    if (result.verdict == Verdict::undecided && !result.expected && !is_known)
+      ++open[result.reason];
     for (const bool backward : {false, true}) {
       if (!asks_for(result, backward)) continue;
-      shown[{result.problem.dtype, backward}] |=
-          result.verdict == Verdict::pass && is_evidence(result, backward);
+      shown[{result.problem.dtype, backward}] |= result.verdict == Verdict::pass
+                                                     ? is_evidence(result, backward)
+                                                     : is_known && result.verdict == Verdict::fail;
     }
   }
 
   std::vector<std::string> missing;
+  if (interrupted) missing.emplace_back("the run was interrupted");
   // Suites are made to fit, so an unsupported case is one that the user asked for.
   const Index refused = std::ranges::count_if(
       cases, [](const CaseResult& c) { return c.verdict == Verdict::unsupported && !c.expected; });

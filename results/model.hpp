@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -102,6 +103,21 @@ struct ModelComparison {
   double excess = 0;  // the error over its limit, in the part of the tensor where that is largest
 };
 
+/// The tops of a heat map's levels of error over bound. The next level is above them all, and the
+/// one after it is not finite.
+inline constexpr std::array kHeatLevels{0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 16.0};
+
+/// Error over bound across one head.
+struct HeatMap {
+  Index batch = 0;
+  Index head = 0;
+  Index rows = 0;
+  Index columns = 0;
+  Index row_step = 1;  // in each cell
+  Index column_step = 1;
+  std::vector<std::string> cells;  // a digit for each: the level of its worst element
+};
+
 struct TensorResult {
   Output output = Output::o;
   Index elements = 0;  // that were judged
@@ -109,6 +125,7 @@ struct TensorResult {
   Index nonzero_rows = 0;
   Index sighted_rows = 0;  // of those, the ones in which half the true value would be rejected
   double worst_ratio = 0;  // error over bound; infinite for NaN
+  std::optional<double> rms_ratio;  // early reports lack it
   Comparison worst;
 
   /// The smallest relative error that the checks would see: in every element at once, and in the
@@ -118,6 +135,7 @@ struct TensorResult {
 
   std::optional<Statistics> statistics;
   std::optional<ModelComparison> models;
+  std::optional<HeatMap> heat;  // of the worst head, if a check of the numbers failed
 
   [[nodiscard]] bool is_above_models() const { return models && models->excess > 1; }
 };
@@ -148,7 +166,8 @@ struct CaseResult {
   std::string id;
   std::string family;
   Problem problem;
-  bool backward = false;  // whether the backward pass was asked for
+  bool backward = false;            // whether the backward pass was asked for
+  std::vector<Index> sampled_rows;  // empty if all were judged
 
   Verdict verdict = Verdict::undecided;
   Reason reason = Reason::not_run;  // if undecided
@@ -170,6 +189,10 @@ struct CaseResult {
 
   /// Passed, or undecided as it was expected to be.
   [[nodiscard]] bool is_accepted() const { return verdict == Verdict::pass || expected; }
+
+  [[nodiscard]] bool is_not_run() const {
+    return verdict == Verdict::undecided && reason == Reason::not_run;
+  }
 
   /// Which tensors are wrong, if some are right: "dK only".
   [[nodiscard]] std::string scope() const;
@@ -201,6 +224,29 @@ struct Probe {
   std::string detail;
 };
 
+/// One part of a selection: the cases whose number, modulo `count`, is `index` - 1.
+struct Shard {
+  Index index = 1;
+  Index count = 1;
+  Index cases = 0;        // in the whole selection
+  std::string selection;  // a digest of their ids
+};
+
+struct Regression {
+  std::string id;  // empty if it concerns the whole run
+  std::string message;
+};
+
+/// A run beside an earlier one.
+struct Baseline {
+  std::string file;
+  Verdict verdict = Verdict::undecided;  // fail if there is a regression
+  std::vector<Regression> regressions;
+  std::set<std::string> known;  // cases that failed or were undecided then, and are no worse
+  std::set<std::string> fixed;
+  std::vector<std::string> missing_evidence;
+};
+
 struct Report {
   std::string command;
   std::string subject;  // the kernel's name, or the file whose outputs were judged
@@ -212,6 +258,9 @@ struct Report {
   std::map<std::string, std::string> versions;
   std::vector<std::string> not_tried;  // what the subject does not declare
   std::string obstacle;                // what kept the whole run from starting, if anything did
+  bool interrupted = false;            // or not finished yet
+  std::optional<Shard> shard;
+  std::optional<Baseline> baseline;
   std::vector<CaseResult> cases;
   std::vector<Probe> probes;  // no part of the verdict
 
@@ -227,11 +276,16 @@ struct Report {
   /// The tightest profile that accepts every suspect case, if one does.
   [[nodiscard]] std::optional<Profile> accepted_under() const;
 
-  /// Why the run has not earned a pass, apart from failures. Empty if it has.
-  [[nodiscard]] std::vector<std::string> missing_evidence() const;
+  /// Why the run has not earned a pass, apart from failures. Empty if it has. Nothing more is
+  /// asked of the `known` cases.
+  [[nodiscard]] std::vector<std::string> missing_evidence(
+      const std::set<std::string>& known = {}) const;
 
   /// pass, fail or undecided.
   [[nodiscard]] Verdict verdict() const;
+
+  /// What sets the exit status.
+  [[nodiscard]] Verdict outcome() const { return baseline ? baseline->verdict : verdict(); }
 };
 
 }  // namespace attncheck

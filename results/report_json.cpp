@@ -5,21 +5,6 @@
 namespace attncheck {
 namespace {
 
-Json to_json(const Problem& p) {
-  Json json{{"dtype", name_of(p.dtype)},  {"batch", p.batch},           {"heads", p.heads},
-            {"kv_heads", p.kv_heads},     {"queries", p.queries},       {"keys", p.keys},
-            {"head_size", p.head_size},   {"value_size", p.value_size}, {"scale", p.scale},
-            {"causal", name_of(p.causal)}};
-  if (p.window.limited()) json["window"] = {p.window.left, p.window.right};
-  if (p.softcap != 0) json["softcap"] = p.softcap;
-  if (!p.alibi_slopes.empty()) json["alibi_slopes"] = p.alibi_slopes;
-  if (p.packed()) {
-    json["cu_seqlens_q"] = p.cu_seqlens_q;
-    json["cu_seqlens_k"] = p.cu_seqlens_k;
-  }
-  return json;
-}
-
 Json to_json(const TensorResult& tensor) {
   const auto& [at, got, truth, allowed] = tensor.worst;
   Json json{{"name", name_of(tensor.output)},
@@ -38,6 +23,7 @@ Json to_json(const TensorResult& tensor) {
               {"allowed", number(allowed)}}},
             {"resolution", number(tensor.resolution)},
             {"element_resolution", number(tensor.element_resolution)}};
+  if (tensor.rms_ratio) json["rms_ratio"] = number(*tensor.rms_ratio);
   if (const auto& s = tensor.statistics) {
     json["statistics"] = {
         {"max_z", number(s->max_z)}, {"rms_z", number(s->rms_z)}, {"bias", number(s->bias)}};
@@ -46,6 +32,12 @@ Json to_json(const TensorResult& tensor) {
     json["models"] = {{"rms_z", number(m->rms_z)},
                       {"models_rms_z", number(m->models_rms_z)},
                       {"excess", number(m->excess)}};
+  }
+  if (const auto& h = tensor.heat) {
+    json["heat"] = {{"batch", h->batch},       {"head", h->head},
+                    {"rows", h->rows},         {"columns", h->columns},
+                    {"row_step", h->row_step}, {"column_step", h->column_step},
+                    {"cells", h->cells}};
   }
   return json;
 }
@@ -92,6 +84,10 @@ Json to_json(const Finding& finding) {
   return json;
 }
 
+Json to_json(const Regression& regression) {
+  return {{"id", regression.id}, {"message", regression.message}};
+}
+
 template <class T>
 Json list(const std::vector<T>& items) {
   Json json = Json::array();
@@ -110,6 +106,15 @@ Json to_json(const Diagnosis& diagnosis) {
   return json;
 }
 
+Json to_json(const Baseline& baseline) {
+  return {{"verdict", name_of(baseline.verdict)},
+          {"file", baseline.file},
+          {"regressions", list(baseline.regressions)},
+          {"known", baseline.known},
+          {"fixed", baseline.fixed},
+          {"missing_evidence", baseline.missing_evidence}};
+}
+
 Json to_json(const CaseResult& result) {
   Json json{{"id", result.id}, {"family", result.family}, {"verdict", name_of(result.verdict)}};
   if (result.verdict == Verdict::fail) json["cause"] = result.cause();
@@ -119,7 +124,9 @@ Json to_json(const CaseResult& result) {
   }
   if (result.verdict == Verdict::unsupported) json["expected"] = result.expected;
   if (!result.detail.empty()) json["detail"] = result.detail;
-  json["problem"] = to_json(result.problem);
+  json["problem"] = problem_json(result.problem);
+  json["backward"] = result.backward;
+  if (!result.sampled_rows.empty()) json["sampled_rows"] = result.sampled_rows;
   json["kernels"] = result.kernels;
   if (result.splits != 0) json["splits"] = result.splits;
   if (!result.counts.empty()) json["counts"] = to_json(result.counts);
@@ -132,6 +139,21 @@ Json to_json(const CaseResult& result) {
 }
 
 }  // namespace
+
+Json problem_json(const Problem& p) {
+  Json json{{"dtype", name_of(p.dtype)},  {"batch", p.batch},           {"heads", p.heads},
+            {"kv_heads", p.kv_heads},     {"queries", p.queries},       {"keys", p.keys},
+            {"head_size", p.head_size},   {"value_size", p.value_size}, {"scale", p.scale},
+            {"causal", name_of(p.causal)}};
+  if (p.window.limited()) json["window"] = {p.window.left, p.window.right};
+  if (p.softcap != 0) json["softcap"] = p.softcap;
+  if (!p.alibi_slopes.empty()) json["alibi_slopes"] = p.alibi_slopes;
+  if (p.packed()) {
+    json["cu_seqlens_q"] = p.cu_seqlens_q;
+    json["cu_seqlens_k"] = p.cu_seqlens_k;
+  }
+  return json;
+}
 
 std::string report_json(const Report& report) {
   Json summary = Json::object();
@@ -150,6 +172,13 @@ std::string report_json(const Report& report) {
             {"versions", report.versions},
             {"not_tried", report.not_tried}};
   if (!report.suite.empty()) head["suite"] = report.suite;
+  if (!report.obstacle.empty()) head["obstacle"] = report.obstacle;
+  if (report.interrupted) head["interrupted"] = true;
+  if (const auto& s = report.shard) {
+    head["shard"] = {
+        {"index", s->index}, {"count", s->count}, {"cases", s->cases}, {"selection", s->selection}};
+  }
+  if (report.baseline) head["baseline"] = to_json(*report.baseline);
   if (report.sanitizer) head["sanitizer"] = *report.sanitizer;
   if (const Counts counts = report.counts(); !counts.empty()) head["counts"] = to_json(counts);
   if (!report.probes.empty()) head["probes"] = list(report.probes);
@@ -157,10 +186,6 @@ std::string report_json(const Report& report) {
   Json cases = Json::array();
   for (const CaseResult& result : report.cases) cases.push_back(to_json(result));
   return text_with_lists(head, {{"cases", std::move(cases)}});
-}
-
-void write_report_json(const Report& report, const std::filesystem::path& path) {
-  write_atomically(path, {report_json(report)});
 }
 
 }  // namespace attncheck

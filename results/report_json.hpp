@@ -1,3 +1,4 @@
+// report.json, both ways. schemas/report.schema.json describes it.
 #pragma once
 
 #include <filesystem>
@@ -6,12 +7,18 @@
 
 namespace attncheck {
 
-/// The version of schemas/report.schema.json. Fields may be added without changing it.
+/// Fields may be added without changing it.
 inline constexpr int kReportSchemaVersion = 1;
 
-/// Throws InputError if the file cannot be written.
 std::string report_json(const Report& report);
 
-void write_report_json(const Report& report, const std::filesystem::path& path);
+/// Of any version that has been released. Throws InputError if it is no report, or contradicts
+/// itself.
+Report parse_report(std::string_view text);
+
+/// `path` is the file, or the folder that holds it.
+Report read_report(const std::filesystem::path& path);
+
+std::filesystem::path report_file(const std::filesystem::path& path);
 
 }  // namespace attncheck

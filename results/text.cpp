@@ -85,28 +85,13 @@ std::string format_diagnosis(const CaseResult& result) {
   return text;
 }
 
-std::string format_case(const CaseResult& result) {
-  std::string text = fmt::format("{}  {}\n", upper(name_of(result.verdict)), result.id);
-  for (const Finding& finding : result.findings) text += format_finding(finding);
-  if (result.verdict == Verdict::undecided) {
-    text += fmt::format("  {}: {}\n", name_of(result.reason), result.detail);
-  }
-  if (result.verdict == Verdict::unsupported) text += fmt::format("  {}\n", result.detail);
-  if (result.findings.empty()) {
-    for (const TensorResult& tensor : result.tensors) text += format_tensor(tensor);
-  }
-  for (const std::string& note : result.notes) text += fmt::format("  note: {}\n", note);
-  if (result.is_suspect()) text += format_diagnosis(result);
-  return text + "\n";
-}
-
 /// Those that were shrunk come first, since most is known about them.
 std::vector<const CaseResult*> cases_to_show(const Report& report, Verdict verdict, bool all) {
   std::vector<const CaseResult*> cases;
   for (const bool shrunk : {true, false}) {
     for (const CaseResult& result : report.cases) {
       if (result.verdict == verdict && result.diagnosis.shrunk.has_value() == shrunk &&
-          (all || !result.is_accepted())) {
+          (all || !(result.is_accepted() || (report.interrupted && result.is_not_run())))) {
         cases.push_back(&result);
       }
     }
@@ -192,25 +177,16 @@ std::string format_probes(const Report& report) {
   return text + "\n";
 }
 
-std::string format_conclusion(const Report& report) {
-  std::vector<std::string> counts;
-  counts.reserve(kVerdicts.size());
-  for (const Verdict verdict : kVerdicts) {
-    counts.push_back(fmt::format("{} {}", report.count(verdict), name_of(verdict)));
+/// What the verdict does not cover.
+std::string format_limits(const Report& report) {
+  std::string text;
+  if (const auto& shard = report.shard) {
+    text += fmt::format("  This is shard {} of {}; `attncheck report` merges them.\n", shard->index,
+                        shard->count);
   }
-  const Verdict verdict = report.verdict();
-  std::string text = fmt::format("{}: {}\n", upper(name_of(verdict)), fmt::join(counts, ", "));
-  if (verdict == Verdict::undecided) {
-    for (const std::string& why : report.missing_evidence()) text += fmt::format("  {}\n", why);
-  }
-  text += format_causes(report);
-  if (verdict == Verdict::pass && report.count(Verdict::undecided) > 0) {
-    text += "  The undecided cases are marked as beyond any bound; their structure was checked.\n";
-  }
-  if (const Index declined = report.count(Verdict::unsupported);
-      declined > 0 && verdict == Verdict::pass) {
-    text += fmt::format("  The function declined {} of the cases, and they were not checked.\n",
-                        declined);
+  if (std::ranges::any_of(report.cases,
+                          [](const CaseResult& c) { return !c.sampled_rows.empty(); })) {
+    text += "  Sampled: other rows, and dK and dV, were only checked for their structure.\n";
   }
   if (!report.not_tried.empty()) {
     text += fmt::format("  Not declared, so not tried: {}.\n", fmt::join(report.not_tried, ", "));
@@ -222,7 +198,69 @@ std::string format_conclusion(const Report& report) {
   return text;
 }
 
+std::string format_baseline(const Baseline& baseline, bool all) {
+  std::string text =
+      fmt::format("\nBASELINE {}: {} regressed, {} known and no worse, {} fixed, against {}\n",
+                  upper(name_of(baseline.verdict)), baseline.regressions.size(),
+                  baseline.known.size(), baseline.fixed.size(), baseline.file);
+  const Index count = std::ssize(baseline.regressions);
+  const Index shown = all ? count : std::min(count, kMostShown);
+  for (const auto& [id, message] : std::span(baseline.regressions).first(shown)) {
+    text += fmt::format("  {}{}{}\n", id, id.empty() ? "" : ": ", message);
+  }
+  if (shown < count)
+    text += fmt::format("  ... and {} more; --verbose shows them\n", count - shown);
+  if (baseline.verdict == Verdict::undecided) {
+    for (const std::string& why : baseline.missing_evidence) text += fmt::format("  {}\n", why);
+  }
+  return text;
+}
+
 }  // namespace
+
+std::string format_case(const CaseResult& result) {
+  std::string text = fmt::format("{}  {}\n", upper(name_of(result.verdict)), result.id);
+  for (const Finding& finding : result.findings) text += format_finding(finding);
+  if (result.verdict == Verdict::undecided) {
+    text += fmt::format("  {}: {}\n", name_of(result.reason), result.detail);
+  }
+  if (result.verdict == Verdict::unsupported) text += fmt::format("  {}\n", result.detail);
+  if (result.findings.empty()) {
+    for (const TensorResult& tensor : result.tensors) text += format_tensor(tensor);
+  }
+  if (!result.sampled_rows.empty()) {
+    text += fmt::format("  sampled: {} of {} query rows were judged\n", result.sampled_rows.size(),
+                        result.problem.queries);
+  }
+  for (const std::string& note : result.notes) text += fmt::format("  note: {}\n", note);
+  if (result.is_suspect()) text += format_diagnosis(result);
+  return text + "\n";
+}
+
+std::string format_conclusion(const Report& report) {
+  std::vector<std::string> counts;
+  counts.reserve(kVerdicts.size());
+  for (const Verdict verdict : kVerdicts) {
+    counts.push_back(fmt::format("{} {}", report.count(verdict), name_of(verdict)));
+  }
+  const Verdict verdict = report.verdict();
+  std::string text = fmt::format("{}: {}\n", upper(name_of(verdict)), fmt::join(counts, ", "));
+  if (verdict == Verdict::undecided) {
+    for (const std::string& why : report.missing_evidence()) text += fmt::format("  {}\n", why);
+  } else if (report.interrupted) {
+    text += "  the run was interrupted\n";
+  }
+  text += format_causes(report);
+  if (verdict == Verdict::pass && report.count(Verdict::undecided) > 0) {
+    text += "  The undecided cases are marked as beyond any bound; their structure was checked.\n";
+  }
+  if (const Index declined = report.count(Verdict::unsupported);
+      declined > 0 && verdict == Verdict::pass) {
+    text += fmt::format("  The function declined {} of the cases, and they were not checked.\n",
+                        declined);
+  }
+  return text;
+}
 
 std::string format_report(const Report& report, bool all) {
   std::string text;
@@ -237,7 +275,9 @@ std::string format_report(const Report& report, bool all) {
   text += format_cases(report, all);
   if (report.cases.size() > 4) text += format_families(report);
   if (all || report.cases.size() == 1) text += format_counts(report.counts());
-  return printable(text + format_probes(report) + format_conclusion(report));
+  text += format_probes(report) + format_conclusion(report) + format_limits(report);
+  if (report.baseline) text += format_baseline(*report.baseline, all);
+  return printable(text);
 }
 
 std::string printable(std::string_view text) {

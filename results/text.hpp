@@ -12,6 +12,10 @@ namespace attncheck {
 /// few, and a long list of others is cut short.
 std::string format_report(const Report& report, bool all);
 
+/// Parts of that, not yet made printable.
+std::string format_case(const CaseResult& result);
+std::string format_conclusion(const Report& report);
+
 /// Replaces control characters, so that text from a file or a kernel cannot steer a terminal.
 std::string printable(std::string_view text);
 

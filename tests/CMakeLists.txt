@@ -38,6 +38,17 @@ endif()
 add_subject(test-subject gate/plain_subject.cu)
 add_subject(test-hazards gate/hazard_subject.cu)
 
+add_library(test-mock-gpu SHARED gate/mock_gpu.cpp)
+set_target_properties(test-mock-gpu PROPERTIES
+  OUTPUT_NAME cudart SOVERSION ${CUDAToolkit_VERSION_MAJOR}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock-gpu)
+file(CONFIGURE OUTPUT mock.map CONTENT
+     "libcudart.so.${CUDAToolkit_VERSION_MAJOR} { global: cuda*; __cuda*; local: *; };")
+target_link_libraries(test-mock-gpu PRIVATE attncheck_runtime)
+target_link_options(test-mock-gpu PRIVATE LINKER:-Bsymbolic
+  LINKER:--defsym=cudaEventElapsedTime=mock_elapsed_time
+  LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/mock.map)
+
 add_executable(test-wmma gpu/emulator/wmma_witness.cu)
 add_executable(test-torch-stand-in gate/torch_stand_in.cu)
 target_include_directories(test-torch-stand-in PRIVATE ../include ../include/stand_ins)

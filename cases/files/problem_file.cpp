@@ -180,7 +180,7 @@ class Reader {
       p.cu_seqlens_q = read_offsets("cu_seqlens_q");
       p.cu_seqlens_k = read_offsets("cu_seqlens_k");
     }
-    validate(p);
+    validate(p, options_.rows);
     if (!find("alibi_slopes")) return;
 
     const Array& slopes = floats("alibi_slopes");
@@ -192,7 +192,7 @@ class Reader {
     for (Index i = 0; i < slopes.size(); ++i) {
       p.alibi_slopes.push_back(round_to(DType::fp32, slopes[i]));
     }
-    validate(p);
+    validate(p, options_.rows);
   }
 
   /// Axes are matched from the last, as NumPy broadcasts.

@@ -19,6 +19,7 @@ struct FileOptions {
   Window window;
   double softcap = 0;
   std::optional<DType> dtype;
+  Index rows = 0;  // that will be judged, if not all
 };
 
 struct ProblemFile {

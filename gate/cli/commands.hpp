@@ -1,4 +1,4 @@
-// What each command is given, and the function that carries it out. main.cpp fills these from the
+// What each command is given, and the function that carries it out. dispatch() fills these from the
 // command line. A command returns its exit status, or throws InputError or Unavailable.
 #pragma once
 
@@ -33,6 +33,7 @@ struct Selection {
 
 struct ReportOptions {
   std::optional<std::string> out;
+  std::optional<std::string> baseline;
   bool verbose = false;
 };
 
@@ -47,6 +48,7 @@ struct RunCommand {
   std::uint64_t seed = 0;
   int jobs = 0;
   double seconds = 0;
+  std::optional<Shard> shard;
   ReportOptions report;
 };
 
@@ -54,6 +56,30 @@ struct CheckCommand {
   std::string file;
   ProblemOptions problem;
   ReportOptions report;
+};
+
+struct ReportCommand {
+  std::vector<std::string> reports;
+  ReportOptions report;
+};
+
+struct PlanCommand {
+  Problem problem{.head_size = 128};
+  std::optional<Index> kv_heads;
+  std::optional<Index> keys;
+  DeviceChoice device = DeviceChoice::automatic;
+  const ptxemu::Architecture* architecture = nullptr;  // in place of the device that is present
+  double share = 0.4;
+  double speedup = 2;
+  std::optional<std::string> out;
+};
+
+struct BenchCommand {
+  Selection selection;
+  DeviceChoice device = DeviceChoice::cuda;
+  Profile profile = Profile::strict;
+  int repeats = 50;
+  std::optional<std::string> out;
 };
 
 struct ReferenceCommand {
@@ -76,8 +102,13 @@ struct AuditCommand {
   std::optional<std::string> out;
 };
 
+Status dispatch(int argc, char** argv);
+
 Status run(const RunCommand& command);
 Status check(const CheckCommand& command);
+Status report(const ReportCommand& command);
+Status plan(const PlanCommand& command);
+Status bench(const BenchCommand& command);
 Status reference(const ReferenceCommand& command);
 Status examples(const std::optional<std::string>& out);
 Status gradcheck(std::uint64_t seed);
@@ -86,12 +117,6 @@ Status list(const ListCommand& command);
 
 /// The library that --kernel names, compiled if need be.
 std::filesystem::path library_for(const Selection& selection);
-
-/// Removes an earlier report from the output folder, so that it cannot be taken for this run's.
-void begin_report(const ReportOptions& options);
-
-/// Prints and writes the report.
-Status finish_report(Report report, const ReportOptions& options);
 
 /// A progress bar, if standard error is a terminal.
 void show_progress(std::size_t done, std::size_t total, std::string_view what);

@@ -1,34 +1,60 @@
-// What the commands that report share.
+#include "gate/cli/reporting.hpp"
 
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "gate/cli/commands.hpp"
 #include "oracle/atomic_write.hpp"
+#include "oracle/errors.hpp"
+#include "results/baseline.hpp"
+#include "results/report_files.hpp"
 #include "results/report_json.hpp"
 #include "results/text.hpp"
 
 namespace attncheck::cli {
-namespace {
 
-std::filesystem::path report_path(const std::string& folder) {
-  return std::filesystem::path(folder) / "report.json";
+Reporter::Reporter(const ReportOptions& options, const Report& start) : options_(options) {
+  clear_output(options);
+  if (options.baseline) check_comparable(baseline_.emplace(read_report(*options.baseline)), start);
 }
 
-}  // namespace
+void Reporter::complete(Report& report) const {
+  report.versions.emplace("attncheck", ATTNCHECK_VERSION);
+  if (!baseline_) return;
+  report.baseline = compare_with_baseline(*baseline_, report);
+  report.baseline->file = options_.baseline.value();
+}
 
-void begin_report(const ReportOptions& options) {
+void Reporter::save(Report report) const {
+  if (!options_.out) return;
+  complete(report);
+  write_report_files(report, *options_.out);
+}
+
+Status Reporter::finish(Report report) const {
+  complete(report);
+  // Whichever of the two cannot be written, the other is not lost.
+  std::ignore = std::fputs(format_report(report, options_.verbose).c_str(), stdout);
+  if (options_.out) write_report_files(report, *options_.out);
+  return status_of(report.outcome());
+}
+
+void refuse_to_overwrite(const std::string& report, const ReportOptions& options) {
+  std::error_code absent;
+  if (options.out &&
+      std::filesystem::equivalent(report_file(report), report_file(*options.out), absent)) {
+    throw InputError("--out {} would replace {}, which is read; give it another folder",
+                     *options.out, report_file(report).string());
+  }
+}
+
+void clear_output(const ReportOptions& options) {
   if (!options.out) return;
+  if (options.baseline) refuse_to_overwrite(*options.baseline, options);
   create_folder(*options.out);
-  std::filesystem::remove(report_path(*options.out));
+  remove_report_files(*options.out);
 }
 
-Status finish_report(Report report, const ReportOptions& options) {
-  report.versions["attncheck"] = ATTNCHECK_VERSION;
-  fmt::print("{}", format_report(report, options.verbose));
-  if (options.out) write_report_json(report, report_path(*options.out));
-
-  const Verdict verdict = report.verdict();
+Status status_of(Verdict verdict) {
   if (verdict == Verdict::pass) return Status::pass;
   return verdict == Verdict::fail ? Status::fail : Status::undecided;
 }

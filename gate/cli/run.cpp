@@ -3,11 +3,13 @@
 
 #include "cases/description.hpp"
 #include "cases/files/arrays.hpp"
+#include "cases/random.hpp"
 #include "cases/suites.hpp"
-#include "gate/cli/commands.hpp"
+#include "gate/cli/checkpoint.hpp"
 #include "gate/probes.hpp"
 #include "gate/runner.hpp"
 #include "oracle/errors.hpp"
+#include "results/shards.hpp"
 #include "results/text.hpp"
 
 namespace attncheck::cli {
@@ -77,6 +79,9 @@ std::string replay(const RunCommand& command, const std::string& id, DeviceKind 
   words.insert(words.end(),
                {"--seed", std::to_string(command.seed), "--device", std::string(name_of(device))});
   if (command.architecture) words.insert(words.end(), {"--arch", *command.architecture});
+  if (const Index rows = command.problem.file.rows; rows != 0) {
+    words.insert(words.end(), {"--rows", std::to_string(rows)});
+  }
   if (!command.sanitize) words.insert(words.end(), {"--sanitizer", "off"});
   if (command.seconds > 0) {
     words.insert(words.end(), {"--timeout", fmt::format("{}", command.seconds)});
@@ -84,7 +89,29 @@ std::string replay(const RunCommand& command, const std::string& id, DeviceKind 
   return command_line(words, command.problem.profile);
 }
 
-void run_into(Report& report, const RunCommand& command) {
+void keep_shard(std::vector<Trial>& trials, Shard& shard, Index rows) {
+  shard.cases = std::ssize(trials);
+  if (shard.count > shard.cases) {
+    throw InputError("--shard asks for {} shards, and the selection has {} cases", shard.count,
+                     shard.cases);
+  }
+  std::uint64_t digest = rows;
+  std::vector<Trial> kept;
+  for (Index n = 0; n < shard.cases; ++n) {
+    digest = mix(digest, trials[n].id);
+    if (holds(shard, n)) kept.push_back(std::move(trials[n]));
+  }
+  shard.selection = fmt::format("{:016x}", digest);
+  trials = std::move(kept);
+}
+
+/// A kernel that fails inside its declaration has nothing to show outside it.
+bool wants_probes(const RunCommand& command, const Report& report) {
+  return !command.input && command.selection.globs.empty() && report.count(Verdict::pass) > 0 &&
+         report.shard.value_or(Shard{}).index == 1;
+}
+
+void run_into(Report& report, const RunCommand& command, const Reporter& reporter) {
   std::optional<ProblemFile> file;
   if (is_tensor_file(command)) {
     file = read_problem_file(command.input.value_or(""), command.problem.file, SavedOutputs::skip);
@@ -95,8 +122,9 @@ void run_into(Report& report, const RunCommand& command) {
   Selection selection = command.selection;
   DeviceChoice device = command.device;
   if (command.architecture) {
-    if (device == DeviceChoice::cuda)
+    if (device == DeviceChoice::cuda) {
       throw InputError("--arch is for the emulator, not --device cuda");
+    }
     device = DeviceChoice::emulator;
     selection.sources.architecture = *command.architecture;
   }
@@ -110,26 +138,32 @@ void run_into(Report& report, const RunCommand& command) {
   device = info.device.kind == DeviceKind::cuda ? DeviceChoice::cuda : DeviceChoice::emulator;
   if (device == DeviceChoice::emulator) report.sanitizer = command.sanitize;
 
-  const std::vector<Trial> trials = make_trials(command, file, info.capabilities);
-  RunOptions options{{report.profile, command.seed, command.seconds, command.sanitize},
-                     command.jobs,
-                     {},
-                     show_progress,
-                     command.diagnose};
-  if (command.report.out) options.failures = fs::path(*command.report.out) / "failures";
-  report.cases = run_trials(trials, std::move(subject), open, options);
-  // A kernel that fails inside its declaration has nothing to show outside it.
-  if (!command.input && command.selection.globs.empty() && report.count(Verdict::pass) > 0) {
-    report.probes = run_probes(*open(), options);
-  }
-
-  for (CaseResult& result : report.cases) {
+  std::vector<Trial> trials = make_trials(command, file, info.capabilities);
+  if (report.shard) keep_shard(trials, *report.shard, command.problem.file.rows);
+  const auto annotated = [&](CaseResult result) {
     result.replay = replay(command, result.id, info.device.kind);
     if (auto& shrunk = result.diagnosis.shrunk) {
       shrunk->replay = replay(command, shrunk->id, info.device.kind);
     }
     if (file) result.notes.insert(result.notes.end(), file->notes.begin(), file->notes.end());
+    return result;
+  };
+  for (const Trial& trial : trials) {
+    report.cases.emplace_back(annotated(trial.not_run())).detail = "the run ended before this case";
   }
+  Checkpoint checkpoint(report, reporter);
+
+  RunOptions options{
+      {report.profile, command.seed, command.seconds, command.sanitize, command.problem.file.rows},
+      command.jobs,
+      {},
+      show_progress,
+      command.diagnose,
+      [&](std::size_t n, const CaseResult& result) { checkpoint.update(n, annotated(result)); }};
+  if (command.report.out) options.failures = fs::path(*command.report.out) / "failures";
+  std::ranges::transform(run_trials(trials, std::move(subject), open, options),
+                         report.cases.begin(), annotated);
+  if (wants_probes(command, report)) report.probes = run_probes(*open(), options);
 }
 
 }  // namespace
@@ -148,18 +182,19 @@ fs::path library_for(const Selection& selection) {
 }
 
 Status run(const RunCommand& command) {
-  begin_report(command.report);
   Report report{.command = "run",
                 .subject = command.selection.kernel,
                 .profile = command.problem.profile,
                 .seed = command.seed};
+  report.shard = command.shard;
+  const Reporter reporter(command.report, report);
   if (!command.input) report.suite = name_of(command.selection.suite);
   try {
-    run_into(report, command);
+    run_into(report, command, reporter);
   } catch (const Unavailable& error) {
     report.obstacle = error.what();
   }
-  return finish_report(std::move(report), command.report);
+  return reporter.finish(std::move(report));
 }
 
 }  // namespace attncheck::cli

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 
+#include "gate/judge/heat.hpp"
 #include "gate/judge/place.hpp"
 #include "gate/judge/statistics.hpp"
 #include "oracle/delta.hpp"
@@ -111,7 +112,8 @@ Judge::Judge(const Problem& problem, const Inputs& inputs, const Conventions& co
   range_ = output_range(problem, inputs, natural_lse_, standard.profile);
   bool with_models = standard.with_models;
   for (const Output output : kOutputs) {
-    if (is_gradient(output) && !inputs.d_o) continue;
+    if ((is_gradient(output) && !inputs.d_o) || (is_key_side(output) && problem.sampled()))
+      continue;
     sight_[output] = measure_sight(output);
     with_models |= is_unsettled(sight_[output]);
   }
@@ -194,7 +196,8 @@ bool Judge::is_unsettled(const TensorResult& tensor) const {
 }
 
 std::string Judge::describe(Output output, Check check, const Comparison& worst) const {
-  const std::string found = fmt::format("{}: got {:.6g}", position_text(worst.at), worst.got);
+  const std::string found =
+      fmt::format("{}: got {:.6g}", position_text(problem_.in_whole(worst.at)), worst.got);
   switch (check) {
     case Check::finite:
       return fmt::format("not finite; first at {}, true {:.6g}{}", found, worst.truth,
@@ -219,12 +222,14 @@ TensorResult Judge::check_elements(const Truth& truth, const Tensor& got,
   const Output output = truth.output;
   Tally all;
   Index near_misses = 0;
+  double squares = 0;
   std::map<Check, Failures> failed;
   for_each_element(truth, [&](const Element& e) {
     const Comparison comparison{e.at, got.values()[e.offset], e.truth, e.bound};
     const std::optional<Check> check = e.fault(comparison.got);
     const double ratio = check || std::isfinite(comparison.got) ? error_ratio(comparison) : 0;
     all.add(comparison, ratio);
+    squares += ratio * ratio;
     near_misses += Index(!check && ratio > kNearMiss);
     if (!check) return;
     Failures& failures = failed[*check];
@@ -249,6 +254,7 @@ TensorResult Judge::check_elements(const Truth& truth, const Tensor& got,
   TensorResult tensor = sight_[output];
   tensor.elements = all.count;
   tensor.worst_ratio = std::max(all.worst_ratio, 0.0);
+  tensor.rms_ratio = std::sqrt(squares / double(std::max<Index>(all.count, 1)));
   tensor.worst = all.worst;
   return tensor;
 }
@@ -284,6 +290,11 @@ TensorResult Judge::examine(Output output, const Observed& observed,
     yardstick_.value().compare(given, got, tensor, findings);
     settle();
   }
+  if (findings.size() > earlier) {
+    tensor.heat =
+        heat_map(given, got, tensor.worst.at, judged_rows(problem_, output, conventions_));
+  }
+  tensor.worst.at = problem_.in_whole(tensor.worst.at);
   return tensor;
 }
 

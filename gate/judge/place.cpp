@@ -137,8 +137,14 @@ std::vector<std::string> Footprint::describe(const Problem& p, Output output) co
   if (*sequences.rbegin() == p.sequences()) return {"the rows after the last sequence"};
   add(some_of("sequence", sequences, p.sequences()));
   add(some_of("head", heads, shape.heads));
-  add(last_tile(p, output, rows_));
-  add(some_of(is_key_side(output) ? "key" : "row", rows, longest));
+  if (p.sampled()) {  // patterns among chosen rows would be those of the choice
+    Indices chosen;
+    for (const Position& at : rows_) chosen.insert(p.in_whole(at).row);
+    if (std::ssize(chosen) < p.queries) add(range_text("sampled row", chosen));
+  } else {
+    add(last_tile(p, output, rows_));
+    add(some_of(is_key_side(output) ? "key" : "row", rows, longest));
+  }
   if (count_ >= kElementsPerChannel * std::ssize(columns)) {
     add(some_of("channel", columns, shape.columns));
   }

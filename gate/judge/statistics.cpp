@@ -21,7 +21,7 @@ struct Moments {
   double tt = 0;
 };
 
-struct Sample {
+struct Errors {
   std::vector<Moments> rows;
   Moments total;
   Index count = 0;
@@ -29,7 +29,7 @@ struct Sample {
   double max_t = 0;
   Position worst;
 
-  Sample(const Truth& truth, const Tensor& got) {
+  Errors(const Truth& truth, const Tensor& got) {
     truth.for_each_used_row([&](const Position& row) {
       Moments& m = rows.emplace_back();
       truth.for_each_z(row, got, [&](Index column, double z, double t) {
@@ -55,47 +55,47 @@ struct Sample {
 };
 
 /// Beyond strict, a scaled operand may lean one way. In float32, truncation is allowed.
-double slope_limit(const Truth& truth, const Rounding& type, const Sample& sample) {
+double slope_limit(const Truth& truth, const Rounding& type, const Errors& errors) {
   if (type.profile != Profile::strict || type.type == DType::fp32) return HUGE_VAL;
   const double truncated_sums = double(truth.other_length() * truth.problem.group()) * kW / 2;
-  return kMostBias * type.u + truncated_sums + kStandardErrors * sample.slope_error();
+  return kMostBias * type.u + truncated_sums + kStandardErrors * errors.slope_error();
 }
 
 }  // namespace
 
 void test_statistics(const Truth& truth, Profile profile, Index other_rows, const Tensor& got,
                      TensorResult& tensor, std::vector<Finding>& findings) {
-  const Sample sample(truth, got);
-  if (sample.count == 0) return;
+  const Errors errors(truth, got);
+  if (errors.count == 0) return;
   const Rounding type(truth.problem.dtype, profile);
-  const auto count = static_cast<double>(sample.count);
-  const Statistics s{sample.max_z, std::sqrt(sample.total.zz / count), sample.slope() / type.u};
+  const auto count = static_cast<double>(errors.count);
+  const Statistics s{errors.max_z, std::sqrt(errors.total.zz / count), errors.slope() / type.u};
   tensor.statistics = s;
 
-  const Index rows = std::min(std::ssize(sample.rows), other_rows);
+  const Index rows = std::min(std::ssize(errors.rows), other_rows);
   const double most_rms = rows < kLeastRows ? HUGE_VAL : 1 + 3 / std::sqrt(double(rows));
-  const double most_slope = rows < kLeastRows ? HUGE_VAL : slope_limit(truth, type, sample);
-  tensor.resolution = std::min({tensor.resolution, kMostZ / sample.max_t,
-                                most_rms / std::sqrt(sample.total.tt / count), most_slope});
+  const double most_slope = rows < kLeastRows ? HUGE_VAL : slope_limit(truth, type, errors);
+  tensor.resolution = std::min({tensor.resolution, kMostZ / errors.max_t,
+                                most_rms / std::sqrt(errors.total.tt / count), most_slope});
 
   const auto fail = [&](Index elements, const std::string& message) {
     findings.push_back({Check::statistical, std::string(symbol_of(truth.output)), elements,
                         "inside its bound, but " + message});
   };
   if (s.max_z > kMostZ) {
-    const Position& at = sample.worst;
+    const Position& at = errors.worst;
     fail(0, fmt::format("{:.1f} standard deviations off at {}: got {:.6g}, true {:.6g}, allowed "
                         "±{:.3g}",
-                        s.max_z, position_text(at), got[at], truth.values[at],
-                        kMostZ * truth.deviations[at]));
+                        s.max_z, position_text(truth.problem.in_whole(at)), got[at],
+                        truth.values[at], kMostZ * truth.deviations[at]));
   } else if (s.rms_z > most_rms) {
-    fail(sample.count,
+    fail(errors.count,
          fmt::format("the RMS error of {} elements is {:.2f} times what rounding gives; allowed "
                      "{:.2f}",
-                     sample.count, s.rms_z, most_rms));
-  } else if (std::abs(sample.slope()) > most_slope) {
-    fail(sample.count, fmt::format("{} elements are {:.2g}% too {} on average; allowed {:.2g}%",
-                                   sample.count, 100 * std::abs(sample.slope()),
+                     errors.count, s.rms_z, most_rms));
+  } else if (std::abs(errors.slope()) > most_slope) {
+    fail(errors.count, fmt::format("{} elements are {:.2g}% too {} on average; allowed {:.2g}%",
+                                   errors.count, 100 * std::abs(errors.slope()),
                                    s.bias > 0 ? "large" : "small", 100 * most_slope));
   }
 }

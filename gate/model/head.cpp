@@ -123,10 +123,16 @@ std::vector<Range> Head::key_tiles(const Range& part) const {
   return tiles;
 }
 
+Index Head::position(Index row) const {
+  const Problem& p = job.problem;
+  return p.sampled() ? p.sample.diagonals[origin.row + row] - first_key_ - shift_ : row;
+}
+
 Range Head::visible(Index row) const {
   Index limit = is(Fault::nan_past_the_end) ? real_keys_ : keys;
   if (is(Fault::last_key_dropped)) --limit;
   if (is(Fault::position_in_16_bits)) limit = std::min<Index>(limit, INT16_MAX + 1);
+  row = position(row);
   Index end = row + upper_ + 1;
   if (is(Fault::leak_at_tile_edge) && end > 0 && end % method.keys == 0) ++end;
   return {std::max<Index>(row + lower_, 0), std::min(end, limit)};
@@ -150,7 +156,7 @@ void Head::add_biases(const Range& rows, const Range& tile, Tile& s) const {
       const double bias =
           job.inputs.bias_at({origin.batch, origin.head, origin.row + i, first_key_ + j});
       s(i - rows.begin, j - tile.begin) +=
-          unit * (float(bias) - alibi_slope_ * float(std::abs(i + shift_ - j)));
+          unit * (float(bias) - alibi_slope_ * float(std::abs(position(i) + shift_ - j)));
     }
   }
 }

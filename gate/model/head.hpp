@@ -54,6 +54,8 @@ class Head {
   [[nodiscard]] Tile as_operand(Tile tile, Fault truncation) const;
 
  private:
+  /// Of a query, on the scale that the mask measures with. Only in a sample is it not its number.
+  [[nodiscard]] Index position(Index row) const;
   void set_mask();
   void prepare_operands();
   [[nodiscard]] Range visible(Index row) const;

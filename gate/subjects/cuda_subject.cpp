@@ -70,9 +70,22 @@ class CudaSubject : public Subject {
     CallMemory memory(setup, inputs, info_, conditions.poison);
     protocol::Request request{call_for(setup), conditions.schedule_seed, conditions.seconds,
                               conditions.fuse, conditions.sanitize,      conditions.poison};
+    request.timing = conditions.timing;
     if (run_pass(request, memory, execution) && inputs.d_o) {
       request.backward = true;
       run_pass(request, memory, execution);
+    }
+    return execution;
+  }
+
+  Execution list_launches(const Setup& setup) {
+    Execution execution;
+    for (const bool backward : {false, true}) {
+      protocol::Buffers none;
+      const auto [status, message] = exchange(
+          {.call = call_for(setup), .seconds = kLoadSeconds, .backward = backward, .dry = true},
+          none, execution);
+      if (status != Reply::Status::done) execution.not_run = message;
     }
     return execution;
   }
@@ -105,6 +118,7 @@ class CudaSubject : public Subject {
     if (greeting.status != Greeting::Status::ready) throw InputError("{}", text);
     info_.name = text.empty() ? library_.filename().string() : text;
     info_.capabilities = capabilities_from(greeting.declaration);
+    info_.limits = greeting.limits;
     info_.conventions = conventions_from(greeting.declaration);
     info_.versions["cuda_runtime"] = version_text(greeting.runtime_version);
     if (info_.device.kind == DeviceKind::cuda) {
@@ -160,6 +174,11 @@ class CudaSubject : public Subject {
       if (std::ranges::count(execution.kernels, name) == 0) execution.kernels.push_back(name);
     }
     add_observations(read_observations(channel.receive_text()), pass_of(request), execution);
+    PassMeasurement measured{reply.workspace_bytes, reply.times};
+    for (int n = 0; n < reply.launches; ++n) {
+      measured.launches.push_back({channel.receive<LaunchFigures>(), channel.receive_text()});
+    }
+    if (reply.launches > 0) execution.passes.push_back(std::move(measured));
     if (!request.backward) execution.splits = std::max(reply.splits, 0);
     if (reply.status == Reply::Status::done) {
       for (protocol::Buffer& buffer : buffers) {
@@ -175,10 +194,8 @@ class CudaSubject : public Subject {
   std::unique_ptr<WorkerProcess> worker_;
 };
 
-}  // namespace
-
-std::unique_ptr<Subject> open_cuda_subject(const fs::path& library, DeviceChoice device,
-                                           std::string_view architecture) {
+std::unique_ptr<CudaSubject> open(const fs::path& library, DeviceChoice device,
+                                  std::string_view architecture) {
   if (!fs::is_regular_file(library)) throw InputError("{} does not exist", library.string());
   const fs::path path = fs::absolute(library);  // or dlopen would search for it
   if (device != DeviceChoice::emulator) {
@@ -189,6 +206,19 @@ std::unique_ptr<Subject> open_cuda_subject(const fs::path& library, DeviceChoice
     }
   }
   return std::make_unique<CudaSubject>(path, DeviceKind::emulator, architecture);
+}
+
+}  // namespace
+
+std::unique_ptr<Subject> open_cuda_subject(const fs::path& library, DeviceChoice device,
+                                           std::string_view architecture) {
+  return open(library, device, architecture);
+}
+
+DryRun dry_run(const fs::path& library, DeviceChoice device, std::string_view architecture,
+               const Setup& setup) {
+  const std::unique_ptr<CudaSubject> subject = open(library, device, architecture);
+  return {subject->info(), subject->list_launches(setup)};
 }
 
 fs::path bundled_kernel() {

@@ -17,6 +17,15 @@ std::unique_ptr<Subject> open_cuda_subject(
     const std::filesystem::path& library, DeviceChoice device,
     std::string_view architecture = ptxemu::kArchitectures[0].name);
 
+struct DryRun {
+  SubjectInfo info;
+  Execution execution;
+};
+
+/// What both passes would launch. The library is given null pointers, so it must only pass them on.
+DryRun dry_run(const std::filesystem::path& library, DeviceChoice device,
+               std::string_view architecture, const Setup& setup);
+
 /// Throws Unavailable if this build has none.
 std::filesystem::path bundled_kernel();
 

@@ -4,8 +4,8 @@
 //   worker: Greeting, device name, kernel name or error
 //   then for each pass:
 //   gate:   Request, and for each buffer: its size, its origin and its segments
-//   worker: Reply, message, kernel names, the sanitizer's observations, and after Status::done the
-//   segments' bytes again
+//   worker: Reply, message, kernel names, the sanitizer's observations, each measured launch's
+//           figures and name, and after Status::done the segments' bytes again
 #pragma once
 
 #include <array>
@@ -18,6 +18,7 @@
 
 #include "attncheck.h"
 #include "gpu/emulator/poison.hpp"
+#include "results/measurement.hpp"
 
 namespace attncheck::protocol {
 
@@ -30,6 +31,7 @@ struct Greeting {
   Status status = Status::ready;
   int runtime_version = 0;
   int driver_version = 0;
+  DeviceLimits limits;
   attncheck_declaration declaration{};  // its name is not to be followed
 };
 
@@ -74,6 +76,15 @@ struct Buffer {
 
 using Buffers = std::array<Buffer, static_cast<std::size_t>(BufferId::count)>;
 
+/// Asks for a pass to be timed, on copies of its tensors that make a larger problem. The last copy
+/// comes back.
+struct Timing {
+  int repeats = 0;  // 0 for no timing
+  int batch = 1;
+  int kv_heads = 1;
+  bool bhsd = false;
+};
+
 struct Request {
   attncheck_call call{};  // without its pointers
   std::uint64_t schedule_seed = 0;
@@ -82,6 +93,8 @@ struct Request {
   bool sanitize = false;
   ptxemu::Poison poison = ptxemu::Poison::nan;
   bool backward = false;
+  Timing timing;
+  bool dry = false;  // the launches are listed and not made, so no buffers are needed
 };
 
 struct Reply {
@@ -89,6 +102,9 @@ struct Reply {
 
   Status status = Status::done;
   int splits = 0;
+  std::uint64_t workspace_bytes = 0;
+  Times times;
+  std::uint8_t launches = 0;
 };
 
 /// The other side has gone, or talks nonsense.

@@ -7,7 +7,7 @@
 
 #include "cases/capabilities.hpp"
 #include "gate/judge/judge.hpp"
-#include "gpu/emulator/poison.hpp"
+#include "gate/subjects/protocol.hpp"
 
 namespace attncheck {
 
@@ -23,15 +23,17 @@ struct SubjectInfo {
   Conventions conventions;
   Device device;
   std::map<std::string, std::string> versions;
+  DeviceLimits limits;
 };
 
-/// What PTX leaves open, and how long to wait. A GPU heeds only the time.
+/// What PTX leaves open, and how long to wait. A GPU heeds only the times.
 struct Conditions {
   std::uint64_t schedule_seed = 0;
   bool fuse = true;
   double seconds = 0;  // for each pass
   bool sanitize = true;
   ptxemu::Poison poison = ptxemu::Poison::nan;
+  protocol::Timing timing;
 };
 
 struct Execution {
@@ -46,6 +48,7 @@ struct Execution {
   Index splits = 0;
   std::vector<Finding> garbage_reads;  // of memory that nothing wrote; faults only if they matter
   Counts counts;
+  std::vector<PassMeasurement> passes;  // if they were timed or listed
 };
 
 /// Used by one thread at a time.

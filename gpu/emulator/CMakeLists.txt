@@ -24,13 +24,16 @@ set(stubs ${CMAKE_CURRENT_BINARY_DIR}/stubs.cpp)
 set(exports ${CMAKE_CURRENT_BINARY_DIR}/exports.map)
 write_runtime_stubs(${CUDA_cudart_LIBRARY} ${stubs} ${exports})
 
-add_library(attncheck_standin SHARED ${stubs}
-  runtime/device_api.cpp runtime/fatbin.cpp runtime/kernel_api.cpp runtime/library_api.cpp
-  runtime/memory_api.cpp runtime/runtime.cpp)
+add_library(attncheck_runtime OBJECT ${stubs}
+  runtime/cubin.cpp runtime/device_api.cpp runtime/fatbin.cpp runtime/kernel_api.cpp
+  runtime/library_api.cpp runtime/memory_api.cpp runtime/runtime.cpp)
+target_include_directories(attncheck_runtime SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+target_link_libraries(attncheck_runtime PUBLIC attncheck_emulator PkgConfig::zstd)
+
+add_library(attncheck_standin SHARED)
 set_target_properties(attncheck_standin PROPERTIES
   OUTPUT_NAME cudart SOVERSION ${CUDAToolkit_VERSION_MAJOR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulator)
-target_include_directories(attncheck_standin SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(attncheck_standin PRIVATE attncheck_emulator PkgConfig::zstd)
+target_link_libraries(attncheck_standin PRIVATE attncheck_runtime)
 target_link_options(attncheck_standin PRIVATE
   LINKER:--version-script=${exports} LINKER:-Bsymbolic LINKER:--no-undefined)

@@ -2,6 +2,7 @@
 // in the CUDA programming guide.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string>
 #include <string_view>
@@ -16,9 +17,14 @@ inline constexpr Dim3 kLargestGrid{INT32_MAX, 65535, 65535};
 inline constexpr Dim3 kLargestBlock{1024, 1024, 64};
 inline constexpr u32 kMostThreads = 1024;
 inline constexpr u32 kRegistersPerMultiprocessor = 65536;
-inline constexpr std::size_t kDefaultSharedBytes = std::size_t{48}
-                                                   << 10;  // unless a kernel opts in
-inline constexpr std::size_t kReservedSharedBytes = 1024;  // for each block
+inline constexpr std::size_t kDefaultSharedBytes = 48UL << 10;  // unless a kernel opts in
+inline constexpr std::size_t kReservedSharedBytes = 1024;       // for each block
+
+/// On a multiprocessor, by registers alone. Each of its four schedulers has a quarter of them, and
+/// a thread's are allotted in eights.
+constexpr int warps_that_fit(int thread_registers, int all = kRegistersPerMultiprocessor) {
+  return all / 4 / (kLanes * ((std::max(thread_registers, 1) + 7) / 8 * 8)) * 4;
+}
 
 struct Architecture {
   std::string_view name;

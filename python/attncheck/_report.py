@@ -2,10 +2,11 @@
 
 import json
 import os
-import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+
+from attncheck import _core
 
 Verdict = Literal["pass", "fail", "undecided", "unsupported"]
 
@@ -47,11 +48,9 @@ class Report:
         return f"<attncheck.Report {self.verdict}: {self.summary}>"
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
-        """Writes report.json there, whole or not at all."""
-        path = Path(folder) / "report.json"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            draft = Path(scratch) / path.name
-            draft.write_text(self._json_text, encoding="utf-8")
-            draft.replace(path)
-        return path
+        """Writes report.json, junit.xml and report.html there, and returns the first."""
+        try:
+            _core.write_report(self._json_text, os.fsencode(folder))
+        except _core.InputError as error:
+            raise OSError(str(error)) from None
+        return Path(folder) / "report.json"

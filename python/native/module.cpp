@@ -1,4 +1,5 @@
 #include "python/native/binding.hpp"
+#include "results/report_files.hpp"
 #include "results/report_json.hpp"
 #include "results/text.hpp"
 
@@ -36,6 +37,10 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
   namespace python = attncheck::python;
   const nanobind::exception<attncheck::InputError> error(module, "InputError", PyExc_ValueError);
   module.attr("version") = ATTNCHECK_VERSION;
+  module.def("write_report", [](const std::string& json, const nanobind::bytes& folder) {
+    attncheck::write_report_files(attncheck::parse_report(json),
+                                  std::string(folder.c_str(), folder.size()));
+  });
   python::bind_saved(module);
   python::bind_function(module);
   python::bind_emulator(module);

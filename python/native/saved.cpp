@@ -37,12 +37,12 @@ ProblemFile read(const Tensors& tensors, const nb::dict& options, bool bounded) 
 }
 
 std::pair<std::string, std::string> check(const Tensors& tensors, const nb::dict& options) {
-  const ProblemFile file = read(tensors, options, true);
+  ProblemFile file = read(tensors, options, true);
   const Conventions conventions = conventions_in(options);
   Report report{.command = "check", .subject = "tensors", .profile = profile_in(options)};
   report.device.name = "given outputs; no kernel was run";
   const nb::gil_scoped_release unlocked;
-  report.cases.push_back(judge_saved(file, conventions, report.profile));
+  report.cases.push_back(judge_saved(std::move(file), conventions, report.profile));
   return render(std::move(report));
 }
 

@@ -42,7 +42,7 @@ std::string error_text(cudaError_t error) {
                      RUNTIME(cudaGetErrorName)(error));
 }
 
-std::string load_runtime(const std::optional<StandIn>& stand_in) {
+std::string load_runtime(const std::optional<StandIn>& stand_in, DeviceLimits& limits) {
   open(stand_in);
   int driver = 0;
   RUNTIME(cudaDriverGetVersion)(&driver);
@@ -55,6 +55,12 @@ std::string load_runtime(const std::optional<StandIn>& stand_in) {
       error != cudaSuccess) {
     throw NoDevice(fmt::format("no GPU: {}; --device emulator needs none", error_text(error)));
   }
+  limits = {device.multiProcessorCount,
+            device.maxThreadsPerMultiProcessor,
+            device.maxBlocksPerMultiProcessor,
+            device.regsPerMultiprocessor,
+            std::int64_t(device.sharedMemPerMultiprocessor),
+            std::int64_t(device.reservedSharedMemPerBlock)};
   const std::string name = static_cast<const char*>(device.name);
   return stand_in ? name : fmt::format("{} (sm_{}{})", name, device.major, device.minor);
 }

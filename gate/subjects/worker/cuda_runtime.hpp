@@ -9,6 +9,7 @@
 #include <string>
 
 #include "gpu/emulator/runtime/control.hpp"
+#include "results/measurement.hpp"
 
 namespace attncheck::worker {
 
@@ -22,9 +23,9 @@ struct StandIn {
   std::string architecture;
 };
 
-/// Loads the stand-in, or else the real runtime, and returns the device's name.
+/// Loads the stand-in, or else the real runtime, and returns the device's name and limits.
 /// Throws NoDevice.
-std::string load_runtime(const std::optional<StandIn>& stand_in);
+std::string load_runtime(const std::optional<StandIn>& stand_in, DeviceLimits& limits);
 
 /// Null if the runtime has no such function.
 void* runtime_symbol(const char* name);

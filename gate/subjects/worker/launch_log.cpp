@@ -13,7 +13,9 @@ namespace {
 
 struct State {
   std::mutex mutex;
-  std::map<const void*, std::string> names;  // by the host's stub, and by the runtime's handle
+  std::map<const void*, std::string> names;  // by the host's stub, or a library's handle
+  std::map<const void*, const void*> stubs;  // by the runtime's handle
+  Launching launching = Launching::plain;
   LaunchLog log;
 };
 
@@ -22,25 +24,57 @@ State& state() {
   return instance;
 }
 
-cudaError_t record(const void* kernel, cudaError_t error) {
+/// `start` makes the launch. In the calls that are `per_thread`, no stream means the thread's own.
+template <class Start>
+cudaError_t record(LoggedLaunch launch, bool per_thread, const Start& start) {
   const std::scoped_lock lock(state().mutex);
-  const auto known = state().names.find(kernel);
-  const std::string name = known == state().names.end() ? "an unnamed kernel" : known->second;
+  if (per_thread && launch.stream == nullptr) launch.stream = cudaStreamPerThread;
+  if (const auto stub = state().stubs.find(launch.function); stub != state().stubs.end())
+    launch.function = stub->second;
+  const auto known = state().names.find(launch.function);
+  launch.name = known == state().names.end() ? "an unnamed kernel" : known->second;
+
+  const Launching launching = state().launching;
+  if (launching == Launching::timed) launch.interval.start = record_event(launch.stream);
+  const cudaError_t error = launching == Launching::withheld ? cudaSuccess : start();
+  if (launching == Launching::timed) launch.interval.end = record_event(launch.stream);
+
   LaunchLog& log = state().log;
-  if (error == cudaSuccess && std::ranges::count(log.kernels, name) == 0) {
-    log.kernels.push_back(name);
-  }
-  if (error != cudaSuccess && log.error == cudaSuccess) {
+  if (error == cudaSuccess) {
+    log.launches.push_back(std::move(launch));
+  } else if (log.error == cudaSuccess) {
     log.error = error;
-    log.refused_kernel = name;
+    log.refused_kernel = launch.name;
   }
   return error;
 }
 
 }  // namespace
 
+Event record_event(cudaStream_t stream) {
+  cudaEvent_t event = nullptr;
+  if (RUNTIME(cudaEventCreate)(&event) != cudaSuccess) return {};
+  RUNTIME(cudaEventRecord)(event, stream);
+  return {event, RUNTIME(cudaEventDestroy)};
+}
+
+std::vector<std::string> LaunchLog::kernels() const {
+  std::vector<std::string> names;
+  for (const LoggedLaunch& launch : launches) {
+    if (std::ranges::count(names, launch.name) == 0) names.push_back(launch.name);
+  }
+  return names;
+}
+
+void begin_launch_log(Launching launching) {
+  const std::scoped_lock lock(state().mutex);
+  state().log = {};
+  state().launching = launching;
+}
+
 LaunchLog take_launch_log() {
   const std::scoped_lock lock(state().mutex);
+  state().launching = Launching::plain;
   return std::exchange(state().log, {});
 }
 
@@ -63,9 +97,9 @@ void __cudaRegisterFunction(void** module, const char* stub, char* device_functi
 
 cudaError_t __cudaGetKernel(const void** kernel, const void* stub) {
   const cudaError_t error = RUNTIME(__cudaGetKernel)(kernel, stub);
-  if (error != cudaSuccess) return record(stub, error);
+  if (error != cudaSuccess) return record({stub}, false, [error] { return error; });
   const std::scoped_lock lock(state().mutex);
-  state().names[*kernel] = state().names[stub];
+  state().stubs[*kernel] = stub;
   return error;
 }
 
@@ -77,27 +111,27 @@ cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library, co
 }
 
 // Six calls with one signature, and two with another.
-#define WATCH_LAUNCH(function)                                                                     \
+#define WATCH_LAUNCH(function, per_thread)                                                         \
   cudaError_t function(const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared, \
                        cudaStream_t stream) {                                                      \
-    return record(kernel, RUNTIME(function)(kernel, grid, block, arguments, shared, stream));      \
+    return record({kernel, grid, block, shared, stream}, per_thread, [&] {                         \
+      return RUNTIME(function)(kernel, grid, block, arguments, shared, stream);                    \
+    });                                                                                            \
   }
-WATCH_LAUNCH(__cudaLaunchKernel)
-WATCH_LAUNCH(__cudaLaunchKernel_ptsz)
-WATCH_LAUNCH(cudaLaunchKernel)
-WATCH_LAUNCH(cudaLaunchKernel_ptsz)
-WATCH_LAUNCH(cudaLaunchCooperativeKernel)
-WATCH_LAUNCH(cudaLaunchCooperativeKernel_ptsz)
+WATCH_LAUNCH(__cudaLaunchKernel, false)
+WATCH_LAUNCH(__cudaLaunchKernel_ptsz, true)
+WATCH_LAUNCH(cudaLaunchKernel, false)
+WATCH_LAUNCH(cudaLaunchKernel_ptsz, true)
+WATCH_LAUNCH(cudaLaunchCooperativeKernel, false)
+WATCH_LAUNCH(cudaLaunchCooperativeKernel_ptsz, true)
 
-cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* kernel,
-                                void** arguments) {
-  return record(kernel, RUNTIME(cudaLaunchKernelExC)(config, kernel, arguments));
-}
-
-cudaError_t cudaLaunchKernelExC_ptsz(const cudaLaunchConfig_t* config, const void* kernel,
-                                     void** arguments) {
-  return record(kernel, RUNTIME(cudaLaunchKernelExC_ptsz)(config, kernel, arguments));
-}
+#define WATCH_CONFIGURED_LAUNCH(function, per_thread)                                            \
+  cudaError_t function(const cudaLaunchConfig_t* c, const void* kernel, void** arguments) {      \
+    return record({kernel, c->gridDim, c->blockDim, c->dynamicSmemBytes, c->stream}, per_thread, \
+                  [&] { return RUNTIME(function)(c, kernel, arguments); });                      \
+  }
+WATCH_CONFIGURED_LAUNCH(cudaLaunchKernelExC, false)
+WATCH_CONFIGURED_LAUNCH(cudaLaunchKernelExC_ptsz, true)
 
 }  // extern "C"
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)

@@ -4,18 +4,47 @@
 
 #include <cuda_runtime_api.h>
 
+#include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
 namespace attncheck::worker {
 
-struct LaunchLog {
-  std::vector<std::string> kernels;  // each once, in order
-  cudaError_t error = cudaSuccess;   // of the first launch that was refused
-  std::string refused_kernel;
+using Event = std::shared_ptr<CUevent_st>;
+
+/// If it fails, the event cannot be read.
+Event record_event(cudaStream_t stream);
+
+struct Interval {
+  Event start;
+  Event end;
 };
 
-/// What has been launched since the last call.
+struct LoggedLaunch {
+  const void* function = nullptr;
+  dim3 grid;
+  dim3 block;
+  std::size_t shared_bytes = 0;  // dynamic
+  cudaStream_t stream = nullptr;
+  std::string name;
+  Interval interval;  // if it was timed
+};
+
+struct LaunchLog {
+  std::vector<LoggedLaunch> launches;
+  cudaError_t error = cudaSuccess;  // of the first launch that was refused
+  std::string refused_kernel;
+
+  /// Each once, in order.
+  [[nodiscard]] std::vector<std::string> kernels() const;
+};
+
+enum class Launching : std::uint8_t { plain, timed, withheld };
+
+void begin_launch_log(Launching launching);
+
+/// What has been launched since the log began. Later launches are plain.
 LaunchLog take_launch_log();
 
 }  // namespace attncheck::worker

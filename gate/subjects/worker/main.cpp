@@ -22,7 +22,7 @@ std::optional<Library> greet(const protocol::Channel& channel, const std::string
   std::string text;
   std::optional<Library> library;
   try {
-    device = load_runtime(stand_in);
+    device = load_runtime(stand_in, greeting.limits);
     RUNTIME(cudaRuntimeGetVersion)(&greeting.runtime_version);
     RUNTIME(cudaDriverGetVersion)(&greeting.driver_version);
     library = load_library(path);
@@ -51,6 +51,10 @@ void serve_one(const protocol::Channel& channel, const Library& library) {
   channel.send_text(result.message);
   channel.send_text(fmt::format("{}", fmt::join(result.kernels, "\n")));
   channel.send_text(is_emulated() ? RUNTIME(ptxemu_observations)() : "");
+  for (const KernelLaunch& launch : result.launches) {
+    channel.send<LaunchFigures>(launch);
+    channel.send_text(launch.kernel);
+  }
   if (result.reply.status != protocol::Reply::Status::done) return;
   for (const protocol::Buffer& buffer : buffers) {
     for (const protocol::Segment& segment : buffer.segments) channel.send_bytes(segment.bytes);
@@ -68,7 +72,9 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
     return 2;
   }
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // a hung kernel must not outlive the gate
-  const rlimit no_core{0, 0};        // a suite may crash a kernel a thousand times
+  // These reach the whole process group. The gate answers them, and must not see a crash here.
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::ignore = std::signal(signal, SIG_IGN);
+  const rlimit no_core{0, 0};  // a suite may crash a kernel a thousand times
   setrlimit(RLIMIT_CORE, &no_core);
 
   const attncheck::protocol::Channel channel(attncheck::protocol::kWorkerSocket);

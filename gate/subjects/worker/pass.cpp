@@ -3,59 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <memory>
 
-#include "gate/subjects/worker/cuda_runtime.hpp"
+#include "gate/subjects/worker/copies.hpp"
 #include "gate/subjects/worker/launch_log.hpp"
+#include "gate/subjects/worker/timing.hpp"
 
 namespace attncheck::worker {
 namespace {
 
-using protocol::BufferId;
-using Status = protocol::Reply::Status;
-
 constexpr std::size_t kWorkspaceGuard = 4096;
 constexpr unsigned char kWorkspaceFill = 0xff;  // a NaN in every type
-
-/// Ends a pass early.
-class Stop : public std::runtime_error {
- public:
-  Stop(Status why, const std::string& message) : std::runtime_error(message), status(why) {}
-
-  Status status;
-};
-
-/// For the worker's own calls, whose failure is not the subject's fault.
-void check(cudaError_t error, std::string_view doing) {
-  if (error != cudaSuccess) {
-    throw Stop(Status::not_run, fmt::format("cannot {}: {}", doing, error_text(error)));
-  }
-}
-
-struct Free {
-  void operator()(std::byte* memory) const { RUNTIME(cudaFree)(memory); }
-};
-using DeviceMemory = std::unique_ptr<std::byte, Free>;
-
-DeviceMemory allocate(std::size_t bytes) {
-  void* memory = nullptr;
-  check(RUNTIME(cudaMalloc)(&memory, bytes), fmt::format("allocate {} bytes on the device", bytes));
-  return DeviceMemory(static_cast<std::byte*>(memory));
-}
-
-void download(void* to, const std::byte* from, std::size_t bytes) {
-  check(RUNTIME(cudaMemcpy)(to, from, bytes, cudaMemcpyDeviceToHost), "copy from the device");
-}
-
-void point(attncheck_call& call, BufferId id, void* data) {
-  switch (id) {
-    case BufferId::lse: call.lse = static_cast<float*>(data); break;
-    case BufferId::alibi_slopes: call.alibi_slopes = static_cast<float*>(data); break;
-    case BufferId::cu_seqlens_q: call.cu_seqlens_q = static_cast<std::int32_t*>(data); break;
-    case BufferId::cu_seqlens_k: call.cu_seqlens_k = static_cast<std::int32_t*>(data); break;
-    default: protocol::tensor_of(call, id).data = data;
-  }
-}
 
 /// Tells the sanitizer what each allocation is. A kernel that reads padding may read around any.
 void limit(const Library& library, const protocol::Request& request,
@@ -160,7 +117,7 @@ void check_outcome(const std::optional<std::string>& refusal, cudaError_t on_dev
                            error_text(log.error), device_refusal()));
   }
   if (refusal) throw Stop(Status::refused, *refusal + device_refusal());
-  if (!log.kernels.empty()) return;
+  if (!log.launches.empty()) return;
   if (is_emulated()) {
     throw Stop(Status::failed, "no kernel was launched; return anything but 0 to refuse a problem");
   }
@@ -189,24 +146,35 @@ void attempt(const Library& library, const protocol::Request& request, protocol:
   attncheck_call call = request.call;
   call.stream = stream();
   const std::vector<DeviceMemory> memory = upload(buffers, call);
+  std::optional<Copies> copies;
+  if (request.timing.repeats > 0) copies.emplace(request.timing, buffers, memory, call);
   if (library.workspace_bytes) {
-    call.workspace_bytes = library.workspace_bytes(&call, int(request.backward));
+    result.reply.workspace_bytes = call.workspace_bytes =
+        library.workspace_bytes(&call, int(request.backward));
   }
-  const Workspace workspace(call.workspace_bytes, request.poison);
+  const Workspace workspace(request.dry ? 0 : call.workspace_bytes, request.poison);
   call.workspace = workspace.data();
-  if (is_emulated()) limit(library, request, buffers, memory, call);
+  if (is_emulated() && !request.dry) limit(library, request, buffers, memory, call);
   if (library.split_count) result.reply.splits = library.split_count(&call);
   check(RUNTIME(cudaDeviceSynchronize)(), "prepare the device");
 
-  take_launch_log();
+  begin_launch_log(request.dry ? Launching::withheld : Launching::plain);
   const std::optional<std::string> refusal = call_subject(library, request.backward, call);
   const cudaError_t on_device = RUNTIME(cudaDeviceSynchronize)();
   const LaunchLog log = take_launch_log();
-  result.kernels = log.kernels;
+  result.kernels = log.kernels();
   if (is_emulated()) check_emulator(request.seconds);
   check_outcome(refusal, on_device, log);
   RUNTIME(cudaGetLastError)();  // a harmless error must not leak into the next case
 
+  if (request.dry) result.launches = describe(log);
+  if (copies) {
+    // Before the repeats, which a kernel that adds to zeroed outputs would spoil.
+    copies->return_last();
+    const auto pass = [&] { std::ignore = call_subject(library, request.backward, call); };
+    result.launches = describe(log);
+    result.reply.times = time_pass(pass, log, request.timing.repeats, result.launches);
+  }
   workspace.check_guards();
   for (std::size_t n = 0; n < buffers.size(); ++n) {
     for (auto& [offset, bytes] : buffers.at(n).segments) {
@@ -226,6 +194,8 @@ PassResult run_pass(const Library& library, const protocol::Request& request,
     result.reply.status = stop.status;
     result.message = stop.what();
   }
+  result.launches.resize(std::min<std::size_t>(result.launches.size(), UINT8_MAX));
+  result.reply.launches = std::uint8_t(result.launches.size());
   return result;
 }
 

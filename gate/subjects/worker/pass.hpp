@@ -9,6 +9,7 @@ struct PassResult {
   protocol::Reply reply;
   std::string message;
   std::vector<std::string> kernels;
+  std::vector<KernelLaunch> launches;  // if they were timed or listed
 };
 
 /// Copies the buffers to the device, calls the subject, and copies them back.

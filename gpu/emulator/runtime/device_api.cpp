@@ -71,6 +71,8 @@ ErrorText describe(cudaError_t error) {
     case cudaErrorFileNotFound: return {"cudaErrorFileNotFound", "file not found"};
     case cudaErrorSymbolNotFound: return {"cudaErrorSymbolNotFound", "named symbol not found"};
     case cudaErrorLaunchFailure: return {"cudaErrorLaunchFailure", "the kernel faulted"};
+    case cudaErrorLaunchOutOfResources:
+      return {"cudaErrorLaunchOutOfResources", "too many resources requested for launch"};
     case cudaErrorLaunchTimeout: return {"cudaErrorLaunchTimeout", "the kernel timed out"};
     case cudaErrorNotSupported: return {"cudaErrorNotSupported", "not modelled by the emulator"};
     default: return {"cudaErrorUnknown", "unknown error"};

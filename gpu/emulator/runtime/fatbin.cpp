@@ -3,11 +3,12 @@
 #include <fatbinary_section.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <cstring>
-#include <optional>
 
 #include "gpu/emulator/errors.hpp"
 #include "gpu/emulator/program.hpp"
+#include "gpu/emulator/runtime/cubin.hpp"
 
 namespace ptxemu {
 namespace {
@@ -36,6 +37,7 @@ struct EntryHeader {
 
 constexpr u32 kMagic = 0xba55ed50;
 constexpr u16 kPtx = 1;
+constexpr u16 kMachineCode = 2;
 constexpr u64 kLz4 = 0x2000;
 constexpr u64 kZstd = 0x8000;
 
@@ -51,47 +53,58 @@ T read(const char* from) {
   return value;
 }
 
-std::string text_of(const Entry& entry) {
+std::string contents_of(const Entry& entry) {
   if ((entry.header.flags & kLz4) != 0) {
     throw Unmodelled("the PTX is compressed with LZ4: build without --compress-mode=speed");
   }
-  std::string text;
-  if ((entry.header.flags & kZstd) != 0) {
-    text.resize(entry.header.plain_bytes);
-    const std::size_t result =
-        ZSTD_decompress(text.data(), text.size(), entry.payload, entry.header.compressed_bytes);
-    if (ZSTD_isError(result) != 0) throw Unmodelled("bad PTX: {}", ZSTD_getErrorName(result));
-  } else {
-    text.assign(entry.payload, entry.header.padded_bytes);
-  }
-  text.resize(std::strlen(text.c_str()));
-  return text;
+  if ((entry.header.flags & kZstd) == 0) return {entry.payload, entry.header.padded_bytes};
+  std::string bytes(entry.header.plain_bytes, '\0');
+  const std::size_t result =
+      ZSTD_decompress(bytes.data(), bytes.size(), entry.payload, entry.header.compressed_bytes);
+  if (ZSTD_isError(result) != 0) throw Unmodelled("bad device code: {}", ZSTD_getErrorName(result));
+  return bytes;
 }
 
-}  // namespace
-
-std::string extract_ptx(const void* wrapper, unsigned arch) {
+std::vector<Entry> entries_of(const void* wrapper, u16 kind) {
   const auto* outer = static_cast<const __fatBinC_Wrapper_t*>(wrapper);
   const auto* start = reinterpret_cast<const char*>(outer->data);
   if (outer->magic != FATBINC_MAGIC || read<Header>(start).magic != kMagic) {
     throw Unmodelled("the library's device code is in an unknown format");
   }
   const auto header = read<Header>(start);
-  const auto distance = [arch](u32 other) { return other <= arch ? arch - other : other; };
-
-  std::optional<Entry> best;
+  std::vector<Entry> entries;
   for (u64 at = 0; at < header.bytes;) {
     const char* place = start + header.header_bytes + at;
     const auto entry = read<EntryHeader>(place);
-    if (entry.kind == kPtx && (!best || distance(entry.arch) < distance(best->header.arch))) {
-      best = {entry, place + entry.header_bytes};
-    }
+    if (entry.kind == kind) entries.push_back({entry, place + entry.header_bytes});
     at += entry.header_bytes + entry.padded_bytes;
   }
-  if (!best) {
+  return entries;
+}
+
+}  // namespace
+
+std::string extract_ptx(const void* wrapper, unsigned arch) {
+  const std::vector<Entry> entries = entries_of(wrapper, kPtx);
+  if (entries.empty()) {
     throw Unmodelled("the library holds no PTX: build it with -arch=sm_80, and without -rdc");
   }
-  return text_of(*best);
+  const auto distance = [arch](const Entry& e) {
+    return e.header.arch <= arch ? arch - e.header.arch : e.header.arch;
+  };
+  std::string text = contents_of(std::ranges::min(entries, {}, distance));
+  text.resize(std::strlen(text.c_str()));
+  return text;
+}
+
+std::map<std::string, int> extract_registers(const void* wrapper, unsigned arch) {
+  std::vector<Entry> entries = entries_of(wrapper, kMachineCode);
+  std::erase_if(entries, [arch](const Entry& e) {
+    return e.header.arch > arch || e.header.arch / 10 != arch / 10;
+  });
+  if (entries.empty()) return {};
+  return registers_in(
+      contents_of(std::ranges::max(entries, {}, [](const Entry& e) { return e.header.arch; })));
 }
 
 }  // namespace ptxemu

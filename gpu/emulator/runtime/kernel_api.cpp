@@ -112,6 +112,25 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute
   });
 }
 
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
+  return Runtime::enter([&](Runtime& runtime) {
+    const auto found = runtime.kernels.find(kernel);
+    if (found == runtime.kernels.end()) return cudaErrorInvalidDeviceFunction;
+    const ptxemu::Program& program = runtime.program_of(found->second);
+    const int registers = runtime.registers_of(found->second);
+    const ptxemu::u32 most = program.max_threads == 0 ? ptxemu::kMostThreads : program.max_threads;
+    *attributes = {};
+    attributes->sharedSizeBytes = program.static_shared_bytes;
+    attributes->numRegs = registers;
+    attributes->maxThreadsPerBlock =
+        std::min<int>(most, ptxemu::warps_that_fit(registers) * ptxemu::kLanes);
+    attributes->maxDynamicSharedSizeBytes = int(found->second.shared_limit.value_or(
+        ptxemu::kDefaultSharedBytes - program.static_shared_bytes));
+    attributes->ptxVersion = attributes->binaryVersion = runtime.architecture->capability;
+    return cudaSuccess;
+  });
+}
+
 cudaError_t cudaFuncSetCacheConfig(const void* /*kernel*/, cudaFuncCache /*preference*/) {
   return cudaSuccess;
 }

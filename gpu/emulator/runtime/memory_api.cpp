@@ -76,6 +76,19 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind 
   });
 }
 
+cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                         size_t width, size_t rows, cudaMemcpyKind kind) {
+  if (width > to_pitch || width > from_pitch) {
+    return Runtime::enter([](Runtime&) { return cudaErrorInvalidPitchValue; });
+  }
+  cudaError_t error = cudaSuccess;
+  for (size_t row = 0; row < rows && error == cudaSuccess; ++row) {
+    error = cudaMemcpy(static_cast<char*>(to) + row * to_pitch,
+                       static_cast<const char*>(from) + row * from_pitch, width, kind);
+  }
+  return error;
+}
+
 cudaError_t cudaMemset(void* to, int value, size_t bytes) {
   return Runtime::enter([&](Runtime& runtime) {
     if (bytes == 0) return cudaSuccess;

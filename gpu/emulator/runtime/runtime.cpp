@@ -99,12 +99,18 @@ Module& Runtime::module_of(const Symbol& symbol) {
   if (!image.module) {
     image.module =
         std::make_unique<Module>(extract_ptx(image.fatbin, architecture->capability), memory);
+    image.registers = extract_registers(image.fatbin, architecture->capability);
   }
   return *image.module;
 }
 
 const Program& Runtime::program_of(const Symbol& kernel) {
   return module_of(kernel).kernel(kernel.name, settings_.fuse ? Fusion::fused : Fusion::separate);
+}
+
+int Runtime::registers_of(const Symbol& kernel) {
+  module_of(kernel);
+  return kernel.image->registers[kernel.name];
 }
 
 cudaError_t Runtime::launch(const void* kernel, dim3 grid, dim3 block, void** arguments,
@@ -132,6 +138,15 @@ cudaError_t Runtime::launch(const void* kernel, dim3 grid, dim3 block, void** ar
     }
     if (refusal.empty()) refusal = *why;
     return has_valid_shape(launch) ? cudaErrorInvalidValue : cudaErrorInvalidConfiguration;
+  }
+  if (const int registers = registers_of(found->second);
+      warps_that_fit(registers) < int(launch.warps())) {
+    if (refusal.empty()) {
+      refusal =
+          fmt::format("with {} registers for each thread, a block can have {} threads, not {}",
+                      registers, warps_that_fit(registers) * kLanes, launch.block.count());
+    }
+    return cudaErrorLaunchOutOfResources;
   }
   run_kernel(program, launch, memory, {arguments, program.parameters.size()});
   return cudaSuccess;

@@ -26,7 +26,8 @@ class Runtime {
   /// The embedded code of one translation unit.
   struct Image {
     const void* fatbin = nullptr;
-    std::unique_ptr<Module> module;  // read on first use
+    std::unique_ptr<Module> module;        // read on first use
+    std::map<std::string, int> registers;  // likewise
   };
 
   struct Symbol {
@@ -57,6 +58,8 @@ class Runtime {
 
   Module& module_of(const Symbol& symbol);
   const Program& program_of(const Symbol& kernel);
+  /// Of a thread. 0 if the library has no machine code for this device.
+  int registers_of(const Symbol& kernel);
   cudaError_t launch(const void* kernel, dim3 grid, dim3 block, void** arguments,
                      std::size_t shared_bytes);
 

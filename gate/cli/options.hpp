@@ -1,0 +1,58 @@
+// Kinds of option that CLI11 lacks.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "oracle/errors.hpp"
+
+namespace attncheck::cli {
+
+template <class T>
+using Choices = std::vector<std::pair<std::string, T>>;
+
+template <class T>
+Choices<T> by_name(std::initializer_list<T> values) {
+  Choices<T> choices;
+  for (const T value : values) choices.emplace_back(name_of(value), value);
+  return choices;
+}
+
+template <class Target, class T>
+CLI::Option* add_choice(CLI::App& app, const std::string& flag, Target& target,
+                        const Choices<T>& choices, const std::string& help) {
+  std::vector<std::string> names;
+  for (const auto& choice : choices) names.push_back(choice.first);
+  const std::string listed = fmt::format("{}", fmt::join(names, "|"));
+  const auto choose = [&target, choices, flag, listed](const std::string& name) {
+    const auto found = std::ranges::find(choices, name, &Choices<T>::value_type::first);
+    if (found == choices.end()) throw InputError("{} takes {}, not '{}'", flag, listed, name);
+    target = found->second;
+  };
+  return app.add_option_function<std::string>(flag, choose, help)->type_name(listed);
+}
+
+/// Stricter than CLI11, which takes -1 as a huge unsigned number and 010 as eight.
+template <class T>
+T parse_number(std::string_view flag, std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc{} || end != text.end() || !std::isfinite(static_cast<double>(value))) {
+    throw InputError("'{}' is not a valid, finite value for {}", text, flag);
+  }
+  return value;
+}
+
+template <class T, class Target>
+CLI::Option* add_number(CLI::App& app, const std::string& flag, Target& target,
+                        const std::string& help) {
+  const auto set = [&target, flag](const std::string& text) {
+    target = parse_number<T>(flag, text);
+  };
+  return app.add_option_function<std::string>(flag, set, help)
+      ->type_name(std::is_integral_v<T> ? "N" : "X");
+}
+
+}  // namespace attncheck::cli

@@ -1,0 +1,34 @@
+// What the commands that give a report share: its files, its baseline and its exit status.
+#pragma once
+
+#include "gate/cli/commands.hpp"
+
+namespace attncheck::cli {
+
+class Reporter {
+ public:
+  /// Clears the output folder, and reads the baseline. `start` needs only its seed and shard.
+  Reporter(const ReportOptions& options, const Report& start);
+
+  /// Writes the files, if there is a folder for them.
+  void save(Report report) const;
+
+  /// Writes and prints.
+  [[nodiscard]] Status finish(Report report) const;
+
+ private:
+  void complete(Report& report) const;
+
+  const ReportOptions& options_;
+  std::optional<Report> baseline_;
+};
+
+/// Throws InputError if writing to the output folder would replace this report.
+void refuse_to_overwrite(const std::string& report, const ReportOptions& options);
+
+/// Removes an earlier report from the output folder, unless it is the baseline.
+void clear_output(const ReportOptions& options);
+
+Status status_of(Verdict verdict);
+
+}  // namespace attncheck::cli

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "gate/judge/truth.hpp"
+#include "results/model.hpp"
+
+namespace attncheck {
+
+/// Of the first `rows` rows of the head that `at` lies in.
+HeatMap heat_map(const Truth& truth, const Tensor& got, const Position& at, Index rows);
+
+}  // namespace attncheck

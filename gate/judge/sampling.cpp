@@ -1,0 +1,79 @@
+#include "gate/judge/sampling.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "cases/random.hpp"
+#include "gate/judge/judge.hpp"
+#include "oracle/sample.hpp"
+
+namespace attncheck {
+namespace {
+
+constexpr std::array<Index, 5> kTileSizes{16, 32, 64, 128, 256};
+
+/// A gradient may overflow rightly, and LSE is infinite in a row that sees no key.
+bool cannot_be_right(Output output, double x) {
+  return output == Output::o ? !std::isfinite(x) : std::isnan(x);
+}
+
+void find_nan(const Tensor& got, Output output, Index rows, std::vector<Finding>& findings) {
+  Shape judged = got.shape();
+  judged.rows = rows;
+  Index count = 0;
+  Position first;
+  for_each_position(judged, [&](const Position& at) {
+    if (cannot_be_right(output, got[at]) && count++ == 0) first = at;
+  });
+  if (count == 0) return;
+  findings.push_back({Check::finite, std::string(symbol_of(output)), count,
+                      fmt::format("{} of all {} elements not finite; first at {}", count,
+                                  judged.size(), position_text(first))});
+}
+
+}  // namespace
+
+std::vector<Index> choose_rows(const Problem& problem, Index count, std::uint64_t seed) {
+  const Index length = problem.used_queries();
+  std::set<Index> rows;
+  const auto add_edge = [&](Index edge, Index most) {
+    for (const Index row : {edge - 1, edge}) {
+      if (0 <= row && row < length && std::ssize(rows) < most) rows.insert(row);
+    }
+  };
+  add_edge(0, count);
+  add_edge(length, count);
+  for (const Index size : kTileSizes) {
+    add_edge(size, count);
+    add_edge((length - 1) / size * size, count);
+  }
+  for (const Index offset : problem.cu_seqlens_q) add_edge(offset, count * 3 / 4);
+
+  Random random(seed, "rows");
+  for (Index n = 0; n < count / 4; ++n) {
+    const Index size = kTileSizes.at(n % kTileSizes.size());
+    add_edge(random.below(length) / size * size, count);
+  }
+  while (std::ssize(rows) < std::min(count, length)) rows.insert(random.below(length));
+  return {rows.begin(), rows.end()};
+}
+
+std::optional<Problem> choose_sample(const Problem& problem, Index count, std::uint64_t seed) {
+  if (count == 0 || count >= problem.used_queries()) return std::nullopt;
+  return sample_of(problem, choose_rows(problem, count, seed));
+}
+
+Observed take_sample(const Problem& whole, const Problem& sample, const Conventions& conventions,
+                     const Observed& outputs, std::vector<Finding>& findings) {
+  Observed some;
+  for (const Output output : kOutputs) {
+    const std::optional<Tensor>& got = outputs[output];
+    if (!got) continue;
+    find_nan(*got, output, judged_rows(whole, output, conventions), findings);
+    if (!is_key_side(output)) some[output] = sample_of(*got, sample);
+  }
+  return some;
+}
+
+}  // namespace attncheck

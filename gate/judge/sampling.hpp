@@ -1,0 +1,24 @@
+// --rows: judges some of the query rows, where all of them would take too long.
+#pragma once
+
+#include "cases/conventions.hpp"
+#include "gate/judge/truth.hpp"
+#include "results/model.hpp"
+
+namespace attncheck {
+
+/// Enough for both ends, and both sides of the first and last edge of each size of tile.
+inline constexpr Index kLeastSampledRows = 32;
+
+/// Those first, and then the ends of packed sequences, other edges and rows at random.
+std::vector<Index> choose_rows(const Problem& problem, Index count, std::uint64_t seed);
+
+/// Nothing if `count` is 0, or leaves out no row.
+std::optional<Problem> choose_sample(const Problem& problem, Index count, std::uint64_t seed);
+
+/// What is judged of the outputs: the sampled rows of O, LSE and dQ. All of the rest is searched
+/// for NaN, which adds a finding.
+Observed take_sample(const Problem& whole, const Problem& sample, const Conventions& conventions,
+                     const Observed& outputs, std::vector<Finding>& findings);
+
+}  // namespace attncheck

@@ -1,0 +1,33 @@
+// Fills a large problem with copies of one KV head's tensors. Attention's time does not depend on
+// the heads being different, and one head can be judged in full at any size that is timed.
+#pragma once
+
+#include "gate/subjects/worker/device.hpp"
+
+namespace attncheck::worker {
+
+class Copies {
+ public:
+  /// `memory` holds the buffers, and must outlive this. The call becomes that of the large problem.
+  Copies(const protocol::Timing& timing, const protocol::Buffers& buffers,
+         const std::vector<DeviceMemory>& memory, attncheck_call& call);
+
+  /// Overwrites each original with its last copy.
+  void return_last() const;
+
+ private:
+  /// An original is `rows` runs of `width` bytes. Those of a batch entry's copies are interleaved.
+  struct Spread {
+    std::byte* original;
+    std::size_t rows;
+    std::size_t width;
+    DeviceMemory all;
+  };
+
+  [[nodiscard]] std::byte* start_of(const Spread& tensor, int batch, int head) const;
+
+  protocol::Timing timing_;
+  std::vector<Spread> tensors_;
+};
+
+}  // namespace attncheck::worker

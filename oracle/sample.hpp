@@ -1,0 +1,16 @@
+// Some of a problem's query rows, as a problem of their own. O, LSE and dQ of a row depend on no
+// other row; dK and dV depend on all of them.
+#pragma once
+
+#include "oracle/problem.hpp"
+
+namespace attncheck {
+
+/// `rows` rise, and none is spare.
+Problem sample_of(const Problem& whole, const std::vector<Index>& rows);
+
+/// Of a tensor whose rows are the whole problem's queries.
+Tensor sample_of(const Tensor& whole, const Problem& sample);
+Inputs sample_of(Inputs whole, const Problem& sample);
+
+}  // namespace attncheck

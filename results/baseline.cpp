@@ -1,0 +1,207 @@
+#include "results/baseline.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "oracle/errors.hpp"
+
+namespace attncheck {
+namespace {
+
+// Another order of sums gives other errors of the same size. These limits are above what that did
+// between correct kernels; docs/ci.md has the figures.
+
+// A small tensor's error is a few draws, and may be anything up to its bound.
+constexpr Index kLeastRows = 32;
+// Of one tensor: its error over its bound, times this and plus that.
+constexpr double kTensorGrowth = 2;
+constexpr double kRmsFloor = 0.02;
+constexpr double kWorstFloor = 0.25;
+// Of the geometric mean over many cases, in which chance cancels.
+constexpr double kMeanGrowth = 1.25;
+constexpr Index kLeastCases = 20;
+
+const TensorResult* find(const CaseResult& result, Output output) {
+  const auto found = std::ranges::find(result.tensors, output, &TensorResult::output);
+  return found == result.tensors.end() ? nullptr : &*found;
+}
+
+std::string state_of(const CaseResult& result) {
+  if (result.verdict != Verdict::undecided) return std::string(name_of(result.verdict));
+  return fmt::format("undecided ({})", name_of(result.reason));
+}
+
+/// An id says this of a generated case, but not of a file.
+bool is_same_problem(const Problem& a, const Problem& b) {
+  const auto fields = [](const Problem& p) {
+    return std::tie(p.dtype, p.batch, p.heads, p.kv_heads, p.queries, p.keys, p.head_size,
+                    p.value_size, p.causal, p.scale, p.window.left, p.window.right, p.softcap,
+                    p.alibi_slopes, p.cu_seqlens_q, p.cu_seqlens_k);
+  };
+  return fields(a) == fields(b);
+}
+
+std::optional<std::string> growth(const TensorResult& then, const TensorResult& now) {
+  const auto text = [&](const char* which, double was, double is) {
+    return fmt::format("the {} error of {} grew from {:.3g} to {:.3g} of its bound", which,
+                       symbol_of(now.output), was, is);
+  };
+  if (now.nonzero_rows < kLeastRows && now.worst_ratio <= 1) return std::nullopt;
+  if (then.rms_ratio && now.rms_ratio &&
+      *now.rms_ratio > kTensorGrowth * *then.rms_ratio + kRmsFloor) {
+    return text("RMS", *then.rms_ratio, *now.rms_ratio);
+  }
+  if (now.worst_ratio > kTensorGrowth * then.worst_ratio + kWorstFloor) {
+    return text("worst", then.worst_ratio, now.worst_ratio);
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> worse_finding(const CaseResult& then, const CaseResult& now) {
+  for (const Finding& finding : now.findings) {
+    const auto is_alike = [&](const Finding& f) {
+      return f.check == finding.check && f.tensor == finding.tensor;
+    };
+    const std::string what = fmt::format("the {} check{}{}", name_of(finding.check),
+                                         finding.tensor.empty() ? "" : " of ", finding.tensor);
+    const auto was = std::ranges::find_if(then.findings, is_alike);
+    if (was == then.findings.end()) return fmt::format("it now fails {} too", what);
+    if (was->count > 0 && double(finding.count) > kTensorGrowth * double(was->count)) {
+      return fmt::format("{} elements fail {}, where {} did", finding.count, what, was->count);
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> worse_verdict(const CaseResult& then, const CaseResult& now) {
+  if (now.verdict == Verdict::pass) return std::nullopt;
+  if (state_of(then) == state_of(now)) return worse_finding(then, now);
+  const bool has_run = now.verdict == Verdict::undecided && !now.is_not_run();
+  if (then.verdict != Verdict::pass && has_run && (now.expected || then.verdict == Verdict::fail)) {
+    return std::nullopt;
+  }
+  return fmt::format("{} became {}", state_of(then), state_of(now));
+}
+
+class Comparer {
+ public:
+  Comparer(const Report& then, const Report& now) : then_(then), now_(now) {}
+
+  Baseline run() && {
+    compare_settings();
+    std::map<std::string, const CaseResult*> earlier;
+    for (const CaseResult& result : then_.cases) earlier[result.id] = &result;
+    for (const CaseResult& result : now_.cases) {
+      if (now_.interrupted && result.is_not_run()) continue;
+      if (const auto was = earlier.find(result.id); was != earlier.end()) {
+        compare_case(*was->second, result);
+      } else if (result.verdict == Verdict::fail) {
+        regress(result.id, "it fails, and the baseline does not have it");
+      }
+    }
+    // A shard cannot tell a case that is gone from one that another shard has.
+    if (!now_.shard && now_.obstacle.empty()) {
+      for (const CaseResult& result : now_.cases) earlier.erase(result.id);
+      for (const auto& gone : earlier) regress(gone.first, "the case is gone");
+    }
+    compare_means();
+    std::ranges::stable_partition(result_.regressions,
+                                  [](const Regression& r) { return r.id.empty(); });
+
+    result_.missing_evidence = now_.missing_evidence(result_.known);
+    result_.verdict = result_.missing_evidence.empty() ? Verdict::pass : Verdict::undecided;
+    if (!result_.regressions.empty()) result_.verdict = Verdict::fail;
+    return std::move(result_);
+  }
+
+ private:
+  void regress(std::string id, std::string message) {
+    result_.regressions.push_back({std::move(id), std::move(message)});
+  }
+
+  void compare_settings() {
+    if (now_.profile > then_.profile) {
+      regress("", fmt::format("the profile was loosened from {} to {}", name_of(then_.profile),
+                              name_of(now_.profile)));
+    }
+    if (then_.sanitizer == true && now_.sanitizer == false)
+      regress("", "the sanitizer was turned off");
+  }
+
+  void compare_case(const CaseResult& then, const CaseResult& now) {
+    std::optional<std::string> worse = worse_verdict(then, now);
+    if (!is_same_problem(then.problem, now.problem))
+      worse = "its shape or options are not the baseline's";
+    if (!now.sampled_rows.empty() &&
+        (then.sampled_rows.empty() || now.sampled_rows.size() < then.sampled_rows.size())) {
+      worse = "fewer of its rows are judged";
+    }
+    if (!worse) worse = compare_tensors(then, now);
+
+    if (worse) {
+      regress(now.id, std::move(*worse));
+    } else if (now.is_accepted()) {
+      if (!then.is_accepted()) result_.fixed.insert(now.id);
+    } else if (!now.is_not_run() && now.verdict != Verdict::unsupported) {
+      result_.known.insert(now.id);
+    }
+  }
+
+  std::optional<std::string> compare_tensors(const CaseResult& then, const CaseResult& now) {
+    for (const TensorResult& was : then.tensors) {
+      const TensorResult* is = find(now, was.output);
+      if (is == nullptr) return fmt::format("{} is no longer judged", symbol_of(was.output));
+      // Each profile has its own bounds.
+      if (then_.profile != now_.profile) continue;
+      if (auto grown = growth(was, *is)) return grown;
+      const bool has_rms = was.rms_ratio && is->rms_ratio;
+      const double change = has_rms ? std::log(*is->rms_ratio / *was.rms_ratio)
+                                    : std::log(is->worst_ratio / was.worst_ratio);
+      // LSE's error is that of one float32 logarithm, which each device approximates its own way.
+      if (std::isfinite(change) && is->sight == Sight::sighted && was.output != Output::lse) {
+        changes_[{now.problem.dtype, was.output}].push_back(change);
+      }
+    }
+    return std::nullopt;
+  }
+
+  void compare_means() {
+    for (const auto& [what, logs] : changes_) {
+      const double mean = std::exp(std::reduce(logs.begin(), logs.end()) / double(logs.size()));
+      if (std::ssize(logs) < kLeastCases || mean <= kMeanGrowth) continue;
+      regress("",
+              fmt::format(
+                  "the error of {} in {} is {:.2f} times the baseline's, on average over {} cases",
+                  symbol_of(what.second), name_of(what.first), mean, logs.size()));
+    }
+  }
+
+  const Report& then_;
+  const Report& now_;
+  Baseline result_;
+  std::map<std::pair<DType, Output>, std::vector<double>> changes_;  // logarithms
+};
+
+}  // namespace
+
+void check_comparable(const Report& then, const Report& now) {
+  if (then.interrupted) throw InputError("the baseline is of a run that was interrupted");
+  if (then.cases.empty()) throw InputError("the baseline has no cases: {}", then.obstacle);
+  if (then.seed != now.seed) {
+    throw InputError("the baseline has seed {} and this run {}, so their inputs differ", then.seed,
+                     now.seed);
+  }
+  if (const auto& part = then.shard;
+      part && (!now.shard || now.shard->index != part->index || now.shard->count != part->count)) {
+    throw InputError("the baseline is only shard {}/{}; merge the shards with `attncheck report`",
+                     part->index, part->count);
+  }
+}
+
+Baseline compare_with_baseline(const Report& then, const Report& now) {
+  return Comparer(then, now).run();
+}
+
+}  // namespace attncheck

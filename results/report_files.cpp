@@ -1,0 +1,33 @@
+#include "results/report_files.hpp"
+
+#include <span>
+
+#include "oracle/atomic_write.hpp"
+#include "results/report_json.hpp"
+
+namespace attncheck {
+namespace {
+
+constexpr std::array kFiles{std::pair("report.html", &report_html),
+                            std::pair("junit.xml", &junit_xml),
+                            std::pair("report.json", &report_json)};
+
+}  // namespace
+
+void write_report_files(const Report& report, const std::filesystem::path& folder) {
+  try {
+    for (const auto& [name, render] : kFiles) write_atomically(folder / name, {render(report)});
+  } catch (const std::exception&) {
+    // They would tell of a pass that report.json does not have.
+    std::error_code ignored;
+    for (const auto& file : std::span(kFiles).first(2))
+      std::filesystem::remove(folder / file.first, ignored);
+    throw;
+  }
+}
+
+void remove_report_files(const std::filesystem::path& folder) {
+  for (const auto& file : kFiles) std::filesystem::remove(folder / file.first);
+}
+
+}  // namespace attncheck
