@@ -40,7 +40,7 @@ test: test-build
 	@[ -n "$$ATTNCHECK_MMA_VECTORS" ] || echo "SKIPPED: mma against GPU measurements; set ATTNCHECK_MMA_VECTORS"
 	@[ -n "$$ATTNCHECK_PTX_FORMS" ] || echo "SKIPPED: the list of instruction forms; set ATTNCHECK_PTX_FORMS"
 	$(BUILD)/attncheck-tests
-	ATTNCHECK_BUILD=$(abspath $(BUILD)) PYTHONPATH=$(abspath $(BUILD))/package $(PYTHON) -m pytest -q
+	ATTNCHECK_BUILD=$(abspath $(BUILD)) PYTHONPATH=$(abspath $(BUILD))/package $(PYTHON) -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 lint: test-build
 	@scripts/setup.sh lint $(VENV)
@@ -59,6 +59,7 @@ format:
 record: build
 	$(BUILD)/attncheck examples --out results/recorded
 	$(BUILD)/attncheck run --device emulator --out results/recorded/smoke-emulator
+	rm results/recorded/smoke-emulator/junit.xml results/recorded/smoke-emulator/report.html
 	python3 scripts/mutate_ptx.py $(BUILD) >results/recorded/ptx-mutants.md
 
 # On seeds that no limit was chosen on.

@@ -45,11 +45,15 @@ class Benchmark:
         output = subprocess.check_output([sys.executable, "-c", PEAK, *command], env=environment)
         return time.perf_counter() - start, float(output.split()[-1]) / 1024
 
-    def show(self, what: str, value: float, detail: str, *, least: float = 0, most: float = 0) -> None:
+    def show(
+        self, what: str, value: float, detail: str, *, least: float = 0, most: float = 0
+    ) -> None:
         met = value >= least if least else value <= most
         self.missed += not met
         target = f">= {least:g}" if least else f"<= {most:g}"
-        print(f"| {what} | {value:.2f} | {target}{'' if met else ', MISSED'} | {detail} |", flush=True)
+        print(
+            f"| {what} | {value:.2f} | {target}{'' if met else ', MISSED'} | {detail} |", flush=True
+        )
 
     def ratio(self, what: str, above: float, below: float, **target: float) -> None:
         self.show(what, above / below, f"{above:.3g} s / {below:.3g} s", **target)
@@ -79,7 +83,9 @@ def oracle(bench: Benchmark, length: int, size: int) -> None:
     timers: dict[str, Timer] = {"bounds": partial(bench.timer, "bounds", shape, 2)}
     for n in (1, 2):
         timers[f"values {n}"] = partial(bench.timer, "values", shape, n)
-        timers |= {f"{name} {n}": partial(pytorch, b, length, size, n) for name, b in backends.items()}
+        timers |= {
+            f"{name} {n}": partial(pytorch, b, length, size, n) for name, b in backends.items()
+        }
     t = best_of_turns(timers)
     at = f"{length} x {size}"
     for n in (1, 2):
@@ -92,11 +98,22 @@ def oracle(bench: Benchmark, length: int, size: int) -> None:
 
 def emulator(bench: Benchmark) -> None:
     shape = "d128/q2048-k2048-br"
-    t = best_of_turns({what: partial(bench.timer, what, shape, 1) for what in ("values", "emulate", "sanitize")}, 3)
-    bench.ratio("causal 2048 x 128: emulation over the values, one thread", t["emulate"], t["values"], most=6)
+    t = best_of_turns(
+        {what: partial(bench.timer, what, shape, 1) for what in ("values", "emulate", "sanitize")},
+        3,
+    )
+    bench.ratio(
+        "causal 2048 x 128: emulation over the values, one thread",
+        t["emulate"],
+        t["values"],
+        most=6,
+    )
     bench.ratio("that emulation: sanitizer on over off", t["sanitize"], t["emulate"], most=2.5)
 
-    on, off = (bench.command("run", "--device=emulator", "--suite=ci", f"--sanitizer={s}")[0] for s in ("on", "off"))
+    on, off = (
+        bench.command("run", "--device=emulator", "--suite=ci", f"--sanitizer={s}")[0]
+        for s in ("on", "off")
+    )
     bench.ratio("suite ci: sanitizer on over off", on, off, most=2.5)
     bench.show("suite ci, seconds", on, "", most=120)
 
@@ -111,7 +128,9 @@ def long_context(bench: Benchmark, folder: Path) -> None:
     o = scaled_dot_product_attention(q.float(), k.float(), v.float(), is_causal=True).half()
     save_file({n: x[0, 0].clone() for n, x in {"q": q, "k": k, "v": v, "o": o}.items()}, file)
     seconds, peak = bench.command("check", file, "--causal=top-left", "--rows=256")
-    bench.show("check --rows 256, causal 131,072 x 128, seconds", seconds, f"{peak:.0f} MiB", most=10)
+    bench.show(
+        "check --rows 256, causal 131,072 x 128, seconds", seconds, f"{peak:.0f} MiB", most=10
+    )
 
 
 def main() -> int:

@@ -2,11 +2,16 @@
 
 #include <cmath>
 
+#include "oracle/vector_math.hpp"
+
 namespace attncheck {
 namespace {
 
-// Below this, exp() is under 1e-304 and Eigen's stops falling.
-constexpr double kLowestExponent = -700;
+template <class M>
+auto span_of(M&& m) {
+  return MatrixSpan<std::remove_pointer_t<decltype(m.data())>>{m.data(), m.rows(), m.cols(),
+                                                               m.outerStride()};
+}
 
 /// Turns row r of f.s from products into scores.
 void finish_scores(const Block& block, Forward& f, Index r) {
@@ -33,67 +38,71 @@ void finish_scores(const Block& block, Forward& f, Index r) {
 }  // namespace
 
 Matrix times_transposed(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b) {
-  return a * b.transpose();
+  Matrix c(a.rows(), b.rows());
+  multiply(Product::by_transposed, span_of(a), span_of(b), span_of(c));
+  return c;
 }
 
 Matrix times(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b) {
-  return a * b;
+  Matrix c(a.rows(), b.cols());
+  multiply(Product::plain, span_of(a), span_of(b), span_of(c));
+  return c;
 }
 
 void KeyProduct::add(const Range& columns, Eigen::Ref<Matrix> to) const {
-  to.noalias() += weights.middleCols(columns.begin, columns.size()).transpose() * operand;
+  multiply(Product::add_transposed_by, span_of(weights.middleCols(columns.begin, columns.size())),
+           span_of(operand), span_of(to));
   for (Index j = columns.begin; j < std::min(columns.end, std::ssize(infinite)); ++j) {
     if (infinite[j]) to.row(j - columns.begin).setConstant(HUGE_VAL);
   }
 }
 
-Matrix Block::masked() const {
-  Matrix matrix(rows.size(), keys.size());
+void Block::mask(Matrix& matrix) const {
   for (Index r = 0; r < rows.size(); ++r) {
     const Range seen = columns(r);
     matrix.row(r).head(seen.begin).setZero();
     matrix.row(r).tail(keys.size() - seen.end).setZero();
   }
-  return matrix;
 }
 
-Forward forward(const Block& block) {
+Forward forward(const Block& block, Keep keep) {
   const Index n = block.rows.size();
   Forward f{.s = times_transposed(block.of_queries(block.inputs.q), block.of_keys(block.inputs.k)),
             .t = block.problem.softcap > 0 ? block.zeros() : Matrix(),
-            .p = block.masked(),
+            .p = keep == Keep::steps ? block.unset() : Matrix(),
             .max = Vector::Constant(n, -HUGE_VAL),
             .sum = Vector::Zero(n),
             .lse = Vector::Constant(n, -HUGE_VAL),
             .o = {}};
+  Matrix& weights = keep == Keep::steps ? f.p : f.s;
 
   for (Index r = 0; r < n; ++r) {
     if (block.columns(r).empty()) continue;
     finish_scores(block, f, r);
     const auto s = block.visible(f.s, r);
-    auto p = block.visible(f.p, r);
+    auto p = block.visible(weights, r);
     f.max[r] = s.maxCoeff();
     if (std::isinf(f.max[r])) {
       p = 0;
       continue;
     }
-    p = (s - f.max[r]).exp();
-    if (s.minCoeff() - f.max[r] < kLowestExponent) {
-      p = (s - f.max[r] < kLowestExponent).select(0, p);
-    }
+    exponentiate({s.data(), std::size_t(s.size())}, f.max[r], p.data());
     f.sum[r] = p.sum();
-    p /= f.sum[r];
+    p *= 1 / f.sum[r];
     f.lse[r] = f.max[r] + std::log(f.sum[r]);
   }
+  if (keep == Keep::values) f.p = std::move(f.s);
+  block.mask(f.p);
   f.o = times(f.p, block.of_keys(block.inputs.v));
   return f;
 }
 
-Backward backward(const Block& block, const Forward& f, const MatrixView& d_o) {
+Backward backward(const Block& block, const Forward& f, const MatrixView& d_o, Keep keep) {
   Backward g;
   g.c = times_transposed(d_o, block.of_keys(block.inputs.v));
   g.delta = Vector::Zero(block.rows.size());
-  g.ds = block.masked();
+  if (keep == Keep::steps) g.ds = block.unset();
+  Matrix& ds = keep == Keep::steps ? g.ds : g.c;
 
   for (Index r = 0; r < block.rows.size(); ++r) {
     const auto p = block.visible(f.p, r);
@@ -101,9 +110,11 @@ Backward backward(const Block& block, const Forward& f, const MatrixView& d_o) {
     // Equal to rowsum(dO * O), but cancels exactly where a row has one key.
     g.delta[r] = (p * c).sum();
     c -= g.delta[r];
-    block.visible(g.ds, r) = p * c;
-    if (block.problem.softcap > 0) block.visible(g.ds, r) *= 1 - block.visible(f.t, r).square();
+    block.visible(ds, r) = p * c;
+    if (block.problem.softcap > 0) block.visible(ds, r) *= 1 - block.visible(f.t, r).square();
   }
+  if (keep == Keep::values) g.ds = std::move(g.c);
+  block.mask(g.ds);
   g.dq = times(g.ds, block.of_keys(block.inputs.k));
   g.dq *= block.problem.scale;
   return g;

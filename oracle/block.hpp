@@ -24,7 +24,7 @@ inline Eigen::Map<Matrix> rows_of(Tensor& tensor, Index b, Index h, const Range&
           tensor.shape().columns};
 }
 
-/// a b' and a b, compiled once: each use of Eigen's product costs seconds.
+/// a b' and a b.
 Matrix times_transposed(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b);
 Matrix times(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b);
 
@@ -59,8 +59,11 @@ struct Block {
   /// A zero for each of the block's query-key pairs.
   [[nodiscard]] Matrix zeros() const { return Matrix::Zero(rows.size(), keys.size()); }
 
-  /// Likewise, but the visible ones are left for the caller to set.
-  [[nodiscard]] Matrix masked() const;
+  /// Likewise, for the caller to set. Clearing a row just before its use saves a trip to memory.
+  [[nodiscard]] Matrix unset() const { return {rows.size(), keys.size()}; }
+
+  /// Zeroes what is not visible.
+  void mask(Matrix& matrix) const;
 
   /// The columns that the block's row r sees.
   [[nodiscard]] Range columns(Index r) const {
@@ -68,8 +71,8 @@ struct Block {
     return seen.empty() ? Range{} : Range{seen.begin - keys.begin, seen.end - keys.begin};
   }
 
-  /// The visible part of row r, as an array. Working on this alone is how masks are applied:
-  /// arithmetic on -inf is not exact in Eigen, whose exp(-inf) is 5.6e-309.
+  /// The visible part of row r, as an array. Working on this alone is how masks are applied, so
+  /// that nothing hidden, not even NaN, reaches a result.
   template <class M>
   [[nodiscard]] auto visible(M& matrix, Index r) const {
     const Range seen = columns(r);
@@ -94,8 +97,11 @@ struct Backward {
   Matrix dq;
 };
 
-Forward forward(const Block& block);
+/// With `values` alone, P is computed in the place of s and dS in that of c, which are left empty.
+enum class Keep : std::uint8_t { values, steps };
 
-Backward backward(const Block& block, const Forward& f, const MatrixView& d_o);
+Forward forward(const Block& block, Keep keep);
+
+Backward backward(const Block& block, const Forward& f, const MatrixView& d_o, Keep keep);
 
 }  // namespace attncheck

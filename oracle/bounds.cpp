@@ -4,6 +4,8 @@
 #include <utility>
 #include <vector>
 
+#include "oracle/vector_math.hpp"
+
 namespace attncheck {
 namespace {
 
@@ -17,9 +19,11 @@ constexpr double kNegligible = 200;
 // A float32 P below the smallest normal number may be flushed to zero.
 constexpr double kFlushed = 0x1p-126;
 
-/// Eigen's expm1 is not vectorised. The subtraction costs 1e-16, and every E exceeds 1e-6.
-Row exp_minus_1(const Row& e) {
-  return e.exp() - 1;
+/// The subtraction costs 1e-16, and every E exceeds 1e-6.
+Row exp_minus_1(Row e) {
+  exponentiate({e.data(), std::size_t(e.size())}, 0, e.data());
+  e -= 1;
+  return e;
 }
 
 Tensor magnitude(Tensor tensor, double floor) {
@@ -60,7 +64,8 @@ void bound_scores(const Block& block, const Rounding& type, const Forward& f, Fo
   e += 4 * kW * s.abs() + shift_error(block, f, r) + type.exp_error;
   // Otherwise a bias of -1e9, used as a mask, would cost the row its bound. Hidden keys, whose sum
   // here is NaN, go the same way.
-  e = (s + e > f.max[r] - kNegligible).select(e, 0);
+  const double least = f.max[r] - kNegligible;
+  for (Index j = 0; j < e.size(); ++j) e[j] = s[j] + e[j] > least ? e[j] : 0;
 }
 
 /// Removes the bound of everything that row r of the block contributes to.
@@ -121,10 +126,11 @@ ForwardBounds bound_forward(const Block& block, const BoundContext& context, con
                    .t = f.t,
                    .o = Matrix::Zero(n, problem.value_size),
                    .lse = Vector::Zero(n)};
-  Matrix weights = block.zeros();  // F: the error of each weight, to be multiplied by |V|
+  Matrix weights = block.unset();  // F: the error of each weight, to be multiplied by |V|
 
   for (Index r = 0; r < n; ++r) {
     const Range seen = block.columns(r);
+    weights.row(r).setZero();
     if (std::isinf(f.max[r])) continue;
     const auto p = block.visible(f.p, r);
     const double g = sum_error(seen.size());
@@ -136,8 +142,8 @@ ForwardBounds bound_forward(const Block& block, const BoundContext& context, con
 
     const Row growth = exp_minus_1(e.min(kMaxScoreError));
     const double z = (p / (1 + growth)).sum();
-    Row px = p * growth / z;
-    const Row ph = p / z + px;
+    Row px = p * growth * (1 / z);
+    const Row ph = p * (1 / z) + px;
     // P is rounded before it is divided by the row sum, which may itself be e^-2E too small.
     const double floor = type.weight_floor(f.sum[r] * std::exp(-2 * max_e));
     const Row wf = rounding_error(ph, type.u, floor);
@@ -153,13 +159,12 @@ ForwardBounds bound_forward(const Block& block, const BoundContext& context, con
 
     // A wrong score moves O along V - O. Taking that difference exactly for the heaviest key keeps
     // the bound sharp on nearly one-hot rows; the other keys get |V| + |O|.
-    Index top = 0;
-    p.maxCoeff(&top);
+    const Index top = std::find(p.data(), p.data() + p.size() - 1, p.maxCoeff()) - p.data();
     const double top_px = std::exchange(px[top], 0);
     fb.o.row(r) = (top_px * (v.row(seen.begin + top) - f.o.row(r)).cwiseAbs() +
                    (px.sum() + lost + g) * f.o.row(r).cwiseAbs()) /
                   kept;
-    block.visible(weights, r) = (px + wf + sum.relative * (ph + wf)) / kept;
+    block.visible(weights, r) = (px + wf + sum.relative * (ph + wf)) * (1 / kept);
     fb.o.row(r).array() += sum.underflow * std::exp(2 * max_e) / kept;
   }
   fb.o += times(weights, block.of_keys(context.abs_v));
@@ -179,9 +184,9 @@ BackwardBounds bound_backward(const Block& block, const BoundContext& context, c
 
   const Matrix abs_do = d_o.cwiseAbs();
   const Matrix dp_terms = times_transposed(abs_do, block.of_keys(context.abs_v));
-  Matrix for_dq = block.zeros();
-  Matrix for_dk = block.zeros();
-  Matrix for_dv = block.zeros();
+  Matrix for_dq = block.unset();
+  Matrix for_dk = block.unset();
+  Matrix for_dv = block.unset();
   // The error of delta is common to a row, so it reaches dQ through |P K| and not through P |K|.
   const MatrixView k = block.of_keys(block.inputs.k);
   const Matrix pk =
@@ -195,6 +200,7 @@ BackwardBounds bound_backward(const Block& block, const BoundContext& context, c
 
   for (Index r = 0; r < n; ++r) {
     const Range seen = block.columns(r);
+    for (Matrix* matrix : {&for_dq, &for_dk, &for_dv}) matrix->row(r).setZero();
     if (std::isinf(f.max[r])) continue;
     if (std::isinf(fb.lse[r])) {
       abstain(block, r, gb.dq, unbounded_dk);

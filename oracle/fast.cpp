@@ -13,7 +13,7 @@ namespace {
 // Few enough for the block that follows to start soon.
 constexpr Index kKeysAtOnce = 512;
 
-/// Enough rows for Eigen's products to run near their peak rate. A thread holds about ten matrices
+/// Enough rows for the products to run near their peak rate. A thread holds about ten matrices
 /// of them by all keys, so with very many keys they are fewer.
 Index block_rows(const Problem& problem) {
   if (problem.keys <= 16384) return 128;
@@ -89,7 +89,8 @@ class Sweep {
 
   /// Writes what belongs to the block's rows alone, and returns what other blocks add to as well.
   std::optional<KeyShares> compute(const Block& block) {
-    Forward f = forward(block);
+    const Keep keep = context_ || steps_ ? Keep::steps : Keep::values;
+    Forward f = forward(block, keep);
     put(block, f.o, result_.values.o);
     put(block, f.lse, result_.values.lse);
     if (steps_) put_scores(block, f.p, steps_->p);
@@ -109,7 +110,7 @@ class Sweep {
     if (!inputs_.d_o) return std::nullopt;
 
     const MatrixView d_o = block.of_queries(*inputs_.d_o);
-    Backward g = backward(block, f, d_o);
+    Backward g = backward(block, f, d_o, keep);
     put(block, g.dq, result_.values.dq);
     if (steps_) {
       put(block, g.delta, steps_->delta);

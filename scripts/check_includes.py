@@ -26,7 +26,11 @@ def violations(root: Path, source: Path) -> list[str]:
     """`source` is relative to `root`."""
     own = folder_of(source)
     if own is None:
-        return [] if source.parts[0] in ("tests", "examples", "benchmarks") else [f"{source}: unknown folder"]
+        return (
+            []
+            if source.parts[0] in ("tests", "examples", "benchmarks")
+            else [f"{source}: unknown folder"]
+        )
     found = []
     for name in INCLUDE.findall((root / source).read_text(encoding="utf-8")):
         places = [

@@ -58,8 +58,10 @@ def source_line(file: str, line: int) -> str:
     return path.read_text().splitlines()[line - 1] if line and path.exists() else ""
 
 
-def changes(library: bytes, entry: re.Match[bytes]) -> Iterator[tuple[str, tuple[Point, ...], int, bytes]]:
-    """Each possible edit of a kernel, with the points in the source that its instruction is from."""
+def changes(
+    library: bytes, entry: re.Match[bytes]
+) -> Iterator[tuple[str, tuple[Point, ...], int, bytes]]:
+    """Each possible edit of a kernel, with the points in the source that it is from."""
     chains: dict[Point, tuple[Point, ...]] = {}
     chain: tuple[Point, ...] = ()
     for found in STATEMENT.finditer(library, entry.start(), entry.end()):
@@ -74,7 +76,10 @@ def changes(library: bytes, entry: re.Match[bytes]) -> Iterator[tuple[str, tuple
 
 
 def find_mutants(library: bytes) -> list[Mutant]:
-    files = {int(n): Path(name.decode()).name for n, name in re.findall(rb'\.file\s+(\d+) "(.*?)"', library)}
+    files = {
+        int(n): Path(name.decode()).name
+        for n, name in re.findall(rb'\.file\s+(\d+) "(.*?)"', library)
+    }
     mutants: dict[tuple[object, ...], Mutant] = {}
     for entry in ENTRY.finditer(library):
         for part, (kernel, head_size) in KERNELS.items():
@@ -85,14 +90,21 @@ def find_mutants(library: bytes) -> list[Mutant]:
                 if change == "loosen" and not source_line(*lines[0]).endswith("// guard"):
                     continue
                 # The copies that unrolling makes of a test are loosened together.
-                own = [lines[0], *(line for line in dict.fromkeys(lines[1:]) if line[0] not in HELPERS)]
+                own = [
+                    lines[0],
+                    *(line for line in dict.fromkeys(lines[1:]) if line[0] not in HELPERS),
+                ]
                 key = (kernel, change, *own) if change == "loosen" else (offset,)
-                mutants.setdefault(key, Mutant(kernel, head_size, change, own)).edits.append((offset, text))
+                mutants.setdefault(key, Mutant(kernel, head_size, change, own)).edits.append(
+                    (offset, text)
+                )
     order = [kernel for kernel, _ in KERNELS.values()]
     return sorted(mutants.values(), key=lambda m: (order.index(m.kernel), m.change))
 
 
-def failed_checks(build: Path, library: bytes, head_size: int, edits: list[tuple[int, bytes]]) -> set[str]:
+def failed_checks(
+    build: Path, library: bytes, head_size: int, edits: list[tuple[int, bytes]]
+) -> set[str]:
     changed = bytearray(library)
     for offset, text in edits:
         changed[offset : offset + len(text)] = text
@@ -128,13 +140,17 @@ def main() -> int:
     if not mutants or any(failed_checks(build, library, size, []) for size in sizes):
         sys.exit("the library has no PTX to change, or fails as it is")
     with ThreadPoolExecutor(2) as pool:
-        found = list(pool.map(lambda m: failed_checks(build, library, m.head_size, m.edits), mutants))
+        found = list(
+            pool.map(lambda m: failed_checks(build, library, m.head_size, m.edits), mutants)
+        )
 
     caught = sum(map(bool, found))
     alone = sum(bool(checks) and checks <= set(SANITIZER) for checks in found)
     missed = len(mutants) - caught
     print("# Mutants of the bundled kernels' PTX\n")
-    print(f"{len(mutants)} mutants, in fp16: {caught} caught, {alone} of them by the sanitizer alone;")
+    print(
+        f"{len(mutants)} mutants, in fp16: {caught} caught, {alone} of them by the sanitizer alone;"
+    )
     print(f"{missed} missed.\n")
     print("| kernel, head size | change | line | sanitizer | other checks |\n|---|---|---|---|---|")
     print("\n".join(map(row, mutants, found)))

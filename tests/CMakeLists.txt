@@ -3,10 +3,11 @@ find_package(doctest REQUIRED)
 add_executable(attncheck-tests
   main.cpp
   oracle/bounds_test.cpp oracle/fast_test.cpp oracle/format_test.cpp oracle/identities_test.cpp
-  oracle/model_kernel.cpp oracle/problem_test.cpp
+  oracle/model_kernel.cpp oracle/problem_test.cpp oracle/sample_test.cpp
+  oracle/vector_math_test.cpp
   gradcheck/gradcheck_test.cpp
   cases/case_test.cpp cases/relatives_test.cpp cases/suites_test.cpp
-  results/model_test.cpp
+  results/baseline_test.cpp results/bench_test.cpp results/model_test.cpp
   fuzz/property_test.cpp fuzz/targets.cpp
   gate/audit_test.cpp gate/judge_test.cpp gate/model_test.cpp gate/place_test.cpp
   gate/placed_tensor_test.cpp
@@ -22,7 +23,7 @@ target_compile_options(attncheck-tests PRIVATE -O1)
 target_compile_definitions(attncheck-tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_USE_STD_HEADERS)
 target_link_libraries(attncheck-tests PRIVATE
-  attncheck_gate attncheck_emulator doctest::doctest OpenMP::OpenMP_CXX)
+  attncheck_gate attncheck_emulator doctest::doctest PkgConfig::hwy OpenMP::OpenMP_CXX)
 
 # Only `make fuzz` links it, but every build checks it.
 add_library(attncheck_fuzzer OBJECT fuzz/fuzzer.cpp)

@@ -3,7 +3,7 @@ from safetensors.torch import save_file
 
 pytest.register_assert_rewrite("helpers")
 
-from helpers import BUILD, attncheck, skip_for_lack_of  # noqa: E402
+from helpers import BUILD, PLAIN, attncheck, skip_for_lack_of  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -18,6 +18,17 @@ def emulate(cuda_build, tmp_path):
 
     def run(*arguments, env=None):
         return attncheck("run", "--device", "emulator", *arguments, out=tmp_path / "out", env=env)
+
+    return run
+
+
+@pytest.fixture
+def plain(cuda_build, tmp_path):
+    """attncheck run on the plain kernel, with its report in the folder of that name."""
+
+    def run(folder, *arguments, quirk=""):
+        words = ["run", "--device", "emulator", "--kernel", PLAIN, *arguments]
+        return attncheck(*words, out=tmp_path / folder, env={"QUIRK": quirk})
 
     return run
 

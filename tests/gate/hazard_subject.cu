@@ -88,6 +88,17 @@ Quirk chosen_quirk() {
   return Quirk::none;
 }
 
+/// Keeps 96 values in registers, which 1,024 threads cannot.
+__global__ void hoard(volatile float* at, int count) {
+  float kept[96];
+  for (int n = 0; n < count; ++n) {
+#pragma unroll
+    for (float& x : kept) x = *at;
+#pragma unroll
+    for (const float x : kept) *at = x;
+  }
+}
+
 void misbehave(const attncheck_call& call) {
   auto* workspace = static_cast<float*>(call.workspace);
   if (is("freed")) {
@@ -96,11 +107,15 @@ void misbehave(const attncheck_call& call) {
     cudaFree(gone);
     touch<<<1, 1>>>(gone);
   }
-  if (is("misaligned"))
+  if (is("misaligned")) {
     touch<<<1, 1>>>(reinterpret_cast<float*>(static_cast<char*>(call.workspace) + 2));
+  }
+  if (is("512-hoarders")) hoard<<<1, 512>>>(workspace, 0);
+  if (is("1024-hoarders")) hoard<<<1, 1024>>>(workspace, 0);
   constexpr int kBytes = 120 << 10;
-  if (is("opts-in"))
+  if (is("opts-in")) {
     cudaFuncSetAttribute(touch, cudaFuncAttributeMaxDynamicSharedMemorySize, kBytes);
+  }
   if (is("opts-in") || is("does-not-opt-in")) touch<<<1, 1, kBytes>>>(workspace);
 }
 

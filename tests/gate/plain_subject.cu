@@ -89,7 +89,9 @@ void misbehave_on_host(const attncheck_call& call) {
   if (quirk("exit") || (quirk("exit-once") && call.queries == 64)) std::exit(0);
   if (quirk("host-read")) std::printf("%f", *static_cast<float*>(call.q.data));
   if (quirk("chatter")) std::puts("chatter");
-  for (volatile bool forever = quirk("host-loop"); forever;) {
+  const bool stalls = quirk("stall") && call.queries == 64;
+  if (stalls) std::fputs("stalled\n", stderr);
+  for (volatile bool forever = stalls || quirk("host-loop"); forever;) {
   }
   void* managed = nullptr;
   if (quirk("unmodelled-call")) cudaMallocManaged(&managed, 4);

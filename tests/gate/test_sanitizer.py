@@ -106,3 +106,8 @@ def test_the_report_counts_each_kernel(emulate):
     # Q and O, K and V, and LSE.
     assert forward["sectors"] == (2 * 128 * 128 + 2 * 256 * 128 + 128 * 4) // 32
     assert "bank conflicts" in outcome.out
+
+
+def test_a_block_that_overflows_the_register_file_is_refused(quirk):
+    assert quirk("512-hoarders").status == 0
+    assert "registers for each thread" in quirk("1024-hoarders").case["cause"]

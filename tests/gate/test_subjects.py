@@ -2,15 +2,14 @@
 
 import pytest
 
-from helpers import BUILD, ROOT, assert_refused, nvcc
+from helpers import BUILD, PLAIN, ROOT, assert_refused, nvcc
 
-SUBJECT = BUILD / "test-subject.so"
 CASE = "x/fp32/d16/q32-k32-bhsd/normal"
 
 
 @pytest.fixture
 def quirk(emulate):
-    return lambda name, *arguments: emulate("--kernel", SUBJECT, *arguments, env={"QUIRK": name})
+    return lambda name, *arguments: emulate("--kernel", PLAIN, *arguments, env={"QUIRK": name})
 
 
 def test_a_narrow_kernel_passes_and_is_told_what_was_not_tried(quirk):

@@ -45,9 +45,9 @@ TEST_CASE("the fast tier agrees with the exact one on every mix of features") {
 TEST_CASE("the fast tier agrees with the exact one across its blocks, and on hard values") {
   for (const char* id :
        {"fp16/d4/q260-k40-br/normal", "bf16/d4/q129-k131-h2x1-w20,3/sharp",
-        "fp16/d4/q100,60-k9,30-tl/rising", "bf16/d16/q9-k40/low-scores",
-        "fp16/d16/q9-k40-br/shifted", "bf16/d16/q9-k40/one-hot", "bf16/d8/q9-k40/large-v",
-        "fp16/d8/q3-k0/normal", "fp16/d8/q0-k3/normal"}) {
+        "fp16/d2/q131-k530-br/normal", "fp16/d4/q100,60-k9,30-tl/rising",
+        "bf16/d16/q9-k40/low-scores", "fp16/d16/q9-k40-br/shifted", "bf16/d16/q9-k40/one-hot",
+        "bf16/d8/q9-k40/large-v", "fp16/d8/q3-k0/normal", "fp16/d8/q0-k3/normal"}) {
     CAPTURE(std::string(id));
     check_tiers_agree(sample(id));
   }
@@ -91,7 +91,7 @@ TEST_CASE("a hidden key has no effect, however large its values") {
 }
 
 TEST_CASE("the number of threads changes no bit") {
-  const Sample s = sample("fp16/d16/q700-k300-h2x1-tl/normal");
+  const Sample s = sample("fp16/d16/q700-k1300-h4x2-w700,20/normal");
   const int threads = omp_get_max_threads();
   omp_set_num_threads(1);
   const Reference one = bounded_attention(s.problem, s.inputs);

@@ -5,6 +5,8 @@
 
 #include "gpu/emulator/instructions/matrix.hpp"
 
+#include <hwy/highway.h>
+
 #include <cstring>
 
 #include "gpu/emulator/instructions/addressing.hpp"
@@ -13,15 +15,32 @@
 namespace ptxemu {
 namespace {
 
-using Halves = std::array<u16, 64>;
+namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr hn::FixedTag<u16, 8> kRowOfHalves;
+constexpr hn::FixedTag<u32, 8> kWords;
+constexpr hn::FixedTag<float, 8> kRow;
+using RowOfHalves = hn::Vec<decltype(kRowOfHalves)>;
+using Rows = std::array<RowOfHalves, 8>;
+
+Rows rows_of(const Plane& plane) {
+  return std::bit_cast<Rows>(plane);
+}
+
+/// Each perfect shuffle turns the six bits of an element's place by one.
+HWY_INLINE Rows transposed(Rows rows) {
+  for (int turn = 0; turn < 3; ++turn) {
+    const Rows from = rows;
+    for (std::size_t n = 0; n < 4; ++n) {
+      rows[2 * n] = hn::InterleaveLower(kRowOfHalves, from[n], from[n + 4]);
+      rows[2 * n + 1] = hn::InterleaveUpper(kRowOfHalves, from[n], from[n + 4]);
+    }
+  }
+  return rows;
+}
 
 Plane transposed(const Plane& plane) {
-  const auto from = std::bit_cast<Halves>(plane);
-  Halves to;
-  for (int i = 0; i < 8; ++i) {
-    for (int j = 0; j < 8; ++j) to[8 * j + i] = from[8 * i + j];
-  }
-  return std::bit_cast<Plane>(to);
+  return std::bit_cast<Plane>(transposed(rows_of(plane)));
 }
 
 /// Lane 8m + i gives the address of row i of matrix m.
@@ -42,24 +61,26 @@ void movmatrix(Warp& warp, const Op& op, Mask /*active*/) {
   warp[op.dst[0]] = transposed(warp[op.src[0]]);
 }
 
-template <class Half>
-std::array<float, 64> widen(const Plane& plane) {
-  const auto halves = std::bit_cast<Halves>(plane);
-  std::array<float, 64> values;
-  for (int i = 0; i < 64; ++i) values[i] = Half::widen(halves[i]);
-  return values;
+template <Type Half>
+void widen(RowOfHalves row, float* to) {
+  if constexpr (Half == Type::f16) {
+    hn::Store(hn::PromoteTo(kRow, hn::BitCast(hn::Rebind<hwy::float16_t, decltype(kRow)>(), row)),
+              kRow, to);
+  } else {
+    hn::Store(hn::BitCast(kRow, hn::ShiftLeft<16>(hn::PromoteTo(kWords, row))), kRow, to);
+  }
 }
 
 /// A is 8x8 matrices, down first and then across. B is its transpose's: a row for each column n.
-template <class Half>
+template <Type Half>
 void read_operands(Warp& warp, const Slot* a, const Slot* b, MmaTile& tile) {
   for (int k = 0; k < tile.depth; k += 8) {
     for (int i = 0; i < kMmaRows; i += 8) {
-      const auto values = widen<Half>(warp[*a++]);
-      for (std::size_t g = 0; g < 8; ++g) std::memcpy(&tile.a[i + g][k], &values[8 * g], 32);
+      const Rows rows = rows_of(warp[*a++]);
+      for (int g = 0; g < 8; ++g) widen<Half>(rows[g], &tile.a[i + g][k]);
     }
-    const auto values = widen<Half>(transposed(warp[*b++]));
-    std::memcpy(&tile.b[k], values.data(), sizeof values);
+    const Rows rows = transposed(rows_of(warp[*b++]));
+    for (int g = 0; g < 8; ++g) widen<Half>(rows[g], tile.b[k + g].data());
   }
 }
 
@@ -78,9 +99,28 @@ void read_tf32_operands(Warp& warp, const Slot* a, const Slot* b, MmaTile& tile)
   }
 }
 
-using HalfOfC = std::array<float, 64>;  // eight rows
+/// Eight rows of a float32 C, whose even and odd columns lie in two registers.
+void read_sums(const Plane& even, const Plane& odd, MmaTile& tile, std::size_t first) {
+  for (std::size_t g = 0; g < 8; g += 2) {
+    const auto left = hn::BitCast(kRow, hn::LoadU(kWords, &even[4 * g]));
+    const auto right = hn::BitCast(kRow, hn::LoadU(kWords, &odd[4 * g]));
+    const auto low = hn::InterleaveLower(kRow, left, right);
+    const auto high = hn::InterleaveUpper(kRow, left, right);
+    hn::Store(hn::ConcatLowerLower(kRow, high, low), kRow, tile.c[first + g].data());
+    hn::Store(hn::ConcatUpperUpper(kRow, high, low), kRow, tile.c[first + g + 1].data());
+  }
+}
 
-/// Sources: A, B, C. A float32 C takes two registers for each 8x8 matrix: even and odd columns.
+void write_sums(const MmaTile& tile, std::size_t first, Plane& even, Plane& odd) {
+  for (std::size_t g = 0; g < 8; g += 2) {
+    const auto upper = hn::BitCast(kWords, hn::Load(kRow, tile.c[first + g].data()));
+    const auto lower = hn::BitCast(kWords, hn::Load(kRow, tile.c[first + g + 1].data()));
+    hn::StoreU(hn::ConcatEven(kWords, lower, upper), kWords, &even[4 * g]);
+    hn::StoreU(hn::ConcatOdd(kWords, lower, upper), kWords, &odd[4 * g]);
+  }
+}
+
+/// Sources: A, B, C.
 template <Type Input>
 void mma(Warp& warp, const Op& op, Mask /*active*/) {
   MmaTile tile;
@@ -93,41 +133,27 @@ void mma(Warp& warp, const Op& op, Mask /*active*/) {
   if constexpr (Input == Type::tf32) {
     read_tf32_operands(warp, a, b, tile);
   } else {
-    read_operands<std::conditional_t<Input == Type::f16, F16, BF16>>(warp, a, b, tile);
+    read_operands<Input>(warp, a, b, tile);
   }
 
-  std::array<HalfOfC, 2> halves;
   for (std::size_t m = 0; m < 2; ++m) {
-    if (tile.accumulator == Type::f16) {
-      halves[m] = widen<F16>(warp[c[m]]);
-      continue;
-    }
-    const Plane& even = warp[c[2 * m]];
-    const Plane& odd = warp[c[2 * m + 1]];
-    for (std::size_t lane = 0; lane < kLanes; ++lane) {
-      halves[m][2 * lane] = std::bit_cast<float>(even[lane]);
-      halves[m][2 * lane + 1] = std::bit_cast<float>(odd[lane]);
-    }
-  }
-  std::memcpy(&tile.c, &halves, sizeof halves);
-  multiply_accumulate(warp.block->tensor_core, tile);
-  std::memcpy(&halves, &tile.c, sizeof halves);
-
-  for (std::size_t m = 0; m < 2; ++m) {
-    Plane even;
-    Plane odd;
-    for (std::size_t lane = 0; lane < kLanes; ++lane) {
-      even[lane] = std::bit_cast<u32>(halves[m][2 * lane]);
-      odd[lane] = std::bit_cast<u32>(halves[m][2 * lane + 1]);
-    }
     if (tile.accumulator == Type::f32) {
-      warp[op.dst[2 * m]] = even;
-      warp[op.dst[2 * m + 1]] = odd;
+      read_sums(warp[c[2 * m]], warp[c[2 * m + 1]], tile, 8 * m);
+      continue;
+    }
+    const Rows rows = rows_of(warp[c[m]]);
+    for (std::size_t g = 0; g < 8; ++g) widen<Type::f16>(rows[g], tile.c[8 * m + g].data());
+  }
+  multiply_accumulate(warp.block->tensor_core, tile);
+
+  for (std::size_t m = 0; m < 2; ++m) {
+    if (tile.accumulator == Type::f32) {
+      write_sums(tile, 8 * m, warp[op.dst[2 * m]], warp[op.dst[2 * m + 1]]);
       continue;
     }
     for (std::size_t lane = 0; lane < kLanes; ++lane) {
-      warp[op.dst[m]][lane] =
-          F16::narrow(halves[m][2 * lane]) | F16::narrow(halves[m][2 * lane + 1]) << 16;
+      const float* pair = &tile.c[8 * m + lane / 4][2 * (lane % 4)];
+      warp[op.dst[m]][lane] = F16::narrow(pair[0]) | F16::narrow(pair[1]) << 16;
     }
   }
 }

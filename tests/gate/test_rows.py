@@ -1,0 +1,65 @@
+"""--rows."""
+
+import pytest
+import torch
+
+from helpers import assert_refused
+from torch_attention import narrow_inputs, run_pytorch
+
+FLAGS = ["--causal", "top-left", "--rows", 40]
+
+
+@pytest.fixture(scope="module")
+def tensors():
+    inputs = narrow_inputs(
+        torch.float16, queries=700, keys=900, size=32, batch=1, heads=2, kv_heads=2
+    )
+    return run_pytorch(inputs, is_causal=True)
+
+
+def spoiled(tensors, name, row, value):
+    changed = tensors[name].clone()
+    changed[0, row, 1] = value
+    return tensors | {name: changed}
+
+
+def test_the_report_says_what_was_sampled(judge, tensors):
+    outcome = judge(tensors, *FLAGS)
+    assert outcome.status == 0
+    assert len(outcome.case["sampled_rows"]) == 40
+    assert [(t["name"], t["elements"]) for t in outcome.case["tensors"]] == [
+        ("o", 2560),
+        ("dq", 2560),
+    ]
+    assert "40 of 700 query rows" in outcome.out
+    assert "--rows 40" in outcome.case["replay"]
+    assert "sampled_rows" not in judge(tensors, *FLAGS[:3], 700).case
+
+
+@pytest.mark.parametrize("row", [0, 127, 128, 639, 640, 699])
+def test_a_wrong_row_at_an_end_or_an_edge_is_found_and_named(judge, tensors, row):
+    outcome = judge(spoiled(tensors, "o", row, 0.5), *FLAGS)
+    assert outcome.status == 1
+    assert f"s{row} h1" in outcome.case["cause"]
+
+
+@pytest.mark.parametrize("name", ["o", "dq", "dk", "dv"])
+def test_nan_is_found_outside_the_sample_too(judge, tensors, name):
+    row = min(set(range(700)) - set(judge(tensors, *FLAGS).case["sampled_rows"]))
+    assert judge(spoiled(tensors, name, row, torch.nan), *FLAGS).failed_checks() == {
+        ("finite", name.replace("q", "Q").replace("k", "K").replace("v", "V").replace("o", "O"))
+    }
+
+
+def test_key_gradients_alone_are_no_evidence(judge, tensors):
+    assert judge({n: x for n, x in tensors.items() if n not in ("o", "dq")}, *FLAGS).status == 3
+
+
+def test_the_bundled_kernel_passes_on_sampled_rows_of_every_feature(emulate):
+    outcome = emulate("--rows", 32, "--sanitizer", "off")
+    assert outcome.status == 0, outcome.out
+    assert sum("sampled_rows" in case for case in outcome.cases) > 50
+
+
+def test_too_few_rows_are_refused(judge, tensors):
+    assert_refused(judge(tensors, "--rows", 31), "--rows")

@@ -1,0 +1,84 @@
+"""The folder for a GPU machine, on a mock of a GPU. No time here is real."""
+
+import json
+import os
+import re
+import runpy
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+import torch
+
+from helpers import BUILD, MOCK_GPU, ROOT
+
+CASE = "x/fp16/d32/q64-k64-h2-br/normal"
+
+
+@pytest.fixture(scope="module")
+def bundle(cuda_build, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bundle")
+    subprocess.run([sys.executable, ROOT / "scripts/bundle.py", BUILD, folder], check=True)
+    return folder
+
+
+def gpu_check(bundle, out, env):
+    command = [sys.executable, bundle / "gpu_check.py", out, "--suite=smoke", "--case", CASE]
+    return subprocess.run(
+        command, env=os.environ | env | {"CUDA_VISIBLE_DEVICES": ""}, capture_output=True, text=True
+    )
+
+
+def test_it_carries_all_but_the_c_library(bundle):
+    programs = [bundle / name for name in ("attncheck", "attncheck-worker", "attncheck-fa2.so")]
+    listing = subprocess.check_output(
+        ["ldd", *programs], env={"LD_LIBRARY_PATH": bundle / "lib", "PATH": os.defpath}, text=True
+    )
+    outside = {
+        name
+        for name, path in re.findall(r"(\S+)\.so\S* => (\S+)", listing)
+        if str(bundle) not in path
+    }
+    assert "libc" in outside
+    assert outside <= {"libc", "libm", "libdl", "librt", "libpthread"}
+
+
+def test_without_a_gpu_nothing_passes(bundle, tmp_path):
+    done = gpu_check(bundle, tmp_path, {})
+    assert done.returncode == 3
+    assert "no GPU" in done.stdout
+
+
+def test_each_step_runs_and_one_that_is_missing_is_no_pass(bundle, tmp_path):
+    done = gpu_check(bundle, tmp_path, MOCK_GPU)
+    assert done.returncode == 3, done.stderr
+    assert "98 of 98 cases have the same verdict" in done.stdout
+    assert "| hardware against emulator | 0 |" in done.stdout
+    assert f"| {CASE} | 2.000" in done.stdout
+    assert "PyTorch gave no times" in done.stdout
+
+    theirs = {
+        "cases": {CASE: {"flash": {"forward": {"median_ms": 1}, "backward": {"median_ms": 3}}}}
+    }
+    text = runpy.run_path(bundle / "summary.py")["timings"](
+        json.loads((tmp_path / "bench.json").read_text()), theirs
+    )
+    assert re.search("forward: 0.50 times the speed of flash.*MISSED", text)
+    assert re.search("backward: 1.50 times the speed of flash.* met", text)
+
+
+def test_pytorch_is_held_to_the_back_end_that_is_named(monkeypatch):
+    event = SimpleNamespace(record=lambda: None, elapsed_time=lambda _: 2)
+    monkeypatch.setattr(torch.cuda, "Event", lambda **_: event)
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda: None)
+    monkeypatch.setattr(torch.cuda, "_sleep", lambda _: None)
+    script = runpy.run_path(ROOT / "benchmarks/gpu/time_pytorch.py")
+    problem = dict.fromkeys(["batch", "heads", "kv_heads"], 2) | dict.fromkeys(
+        ["queries", "keys", "head_size"], 8
+    )
+    problem |= {"dtype": "bf16", "causal": "bottom-right"}
+    flash, cudnn = (script["time_backend"](problem, b, "cpu") for b in script["BACKENDS"].values())
+    assert "Flash" in flash["operator"]
+    assert flash["backward"]["median_ms"] == 2
+    assert set(cudnn) == {"error"}
