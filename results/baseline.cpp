@@ -19,6 +19,8 @@ constexpr Index kLeastRows = 32;
 constexpr double kTensorGrowth = 2;
 constexpr double kRmsFloor = 0.02;
 constexpr double kWorstFloor = 0.25;
+// Where the bound is very wide, the first floor is an error of this many roundoffs instead.
+constexpr double kRoundoffsFloor = 16;
 // Of the geometric mean over many cases, in which chance cancels.
 constexpr double kMeanGrowth = 1.25;
 constexpr Index kLeastCases = 20;
@@ -43,14 +45,17 @@ bool is_same_problem(const Problem& a, const Problem& b) {
   return fields(a) == fields(b);
 }
 
-std::optional<std::string> growth(const TensorResult& then, const TensorResult& now) {
+std::optional<std::string> growth(const TensorResult& then, const TensorResult& now, DType type) {
   const auto text = [&](const char* which, double was, double is) {
     return fmt::format("the {} error of {} grew from {:.3g} to {:.3g} of its bound", which,
                        symbol_of(now.output), was, is);
   };
   if (now.nonzero_rows < kLeastRows && now.worst_ratio <= 1) return std::nullopt;
-  if (then.rms_ratio && now.rms_ratio &&
-      *now.rms_ratio > kTensorGrowth * *then.rms_ratio + kRmsFloor) {
+  const double roundoffs =
+      std::ldexp(kRoundoffsFloor, -format_of(type).precision) / now.element_resolution;
+  const double floor =
+      now.sight == Sight::sighted && roundoffs > 0 ? std::min(roundoffs, kRmsFloor) : kRmsFloor;
+  if (then.rms_ratio && now.rms_ratio && *now.rms_ratio > kTensorGrowth * *then.rms_ratio + floor) {
     return text("RMS", *then.rms_ratio, *now.rms_ratio);
   }
   if (now.worst_ratio > kTensorGrowth * then.worst_ratio + kWorstFloor) {
@@ -155,7 +160,7 @@ class Comparer {
       if (is == nullptr) return fmt::format("{} is no longer judged", symbol_of(was.output));
       // Each profile has its own bounds.
       if (then_.profile != now_.profile) continue;
-      if (auto grown = growth(was, *is)) return grown;
+      if (auto grown = growth(was, *is, dtype_of(now.problem, was.output))) return grown;
       const bool has_rms = was.rms_ratio && is->rms_ratio;
       const double change = has_rms ? std::log(*is->rms_ratio / *was.rms_ratio)
                                     : std::log(is->worst_ratio / was.worst_ratio);

@@ -41,7 +41,8 @@ function heatMap(result, tensor) {
   const marks = [];
   for (let row = 0; row < heat.rows; row += tile) {
     if (row > 0 && !sample) {
-      marks.push(svg("line", { class: "edge", x1: x(row), x2: x(row), y1: top, y2: top + height + 4 }));
+      const line = { x1: x(row), x2: x(row), y1: top, y2: top + height + 4 };
+      marks.push(svg("line", { stroke: "white", ...line }), svg("line", { class: "edge", ...line }));
     }
     if (row === 0 || heat.rows < 1000 || (row / tile) % 2 === 0) {
       marks.push(label(x(row), top + height + 15, "middle", sample ? sample[row] : row));

@@ -8,6 +8,16 @@ const known = new Set(baseline?.known);
 
 const section = (id, title, ...children) => html("section", { id }, html("h2", {}, title), children);
 
+function commonCauses() {
+  const suspects = report.cases.filter((c) => c.diagnosis);
+  const counts = new Map();
+  for (const { description } of suspects.flatMap((c) => c.diagnosis.causes)) {
+    counts.set(description, (counts.get(description) ?? 0) + 1);
+  }
+  return suspects.length > 1 && [...counts].sort((a, b) => b[1] - a[1]).slice(0, 3).map(([cause, count]) =>
+    html("p", {}, `${count} of the ${suspects.length} are reproduced if ${cause}.`));
+}
+
 function header() {
   const outcome = baseline?.verdict ?? report.verdict;
   const settings = [
@@ -27,6 +37,7 @@ function header() {
     html("h1", {}, html("span", { class: outcome }, outcome.toUpperCase()),
       baseline && " against the baseline", `: ${report.subject}`),
     html("p", {}, baseline && `By itself, the run's verdict is ${report.verdict}: `, counts),
+    commonCauses(),
     outcome === "undecided" && list((baseline ?? report).missing_evidence),
     html("p", { class: "faint" }, settings.filter(Boolean).join(" · ")),
     html("p", { class: "faint" }, limits.filter(Boolean).join(" ")));
@@ -87,7 +98,9 @@ function caseRow(result, open) {
 }
 
 function casesSection() {
-  const rank = (c) => 10 * !regressions.has(c.id) + 2 * VERDICTS.indexOf(c.verdict) + !c.diagnosis?.shrunk;
+  // Among failures, those that most is known about come first.
+  const rank = (c) => 16 * !regressions.has(c.id) + 4 * VERDICTS.indexOf(c.verdict) +
+    2 * !c.diagnosis?.causes.length + !c.diagnosis?.shrunk;
   const cases = [...report.cases].sort((a, b) => rank(a) - rank(b));
   const choice = (name, values) => html("select", { "aria-label": name },
     html("option", { value: "" }, `any ${name}`), values.map((value) => html("option", {}, value)));

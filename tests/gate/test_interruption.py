@@ -41,9 +41,10 @@ def test_an_interrupted_run_is_no_pass_and_keeps_what_it_finished(plain, tmp_pat
     assert_refused(plain("next", "--baseline", tmp_path), "interrupted")
 
 
-@pytest.mark.parametrize("room", [100, 40_000])
-def test_a_full_disk_is_an_error_and_leaves_no_pass(cuda_build, tmp_path, room):
-    """The second limit is reached only by the finished report."""
+@pytest.mark.parametrize("early", [True, False])
+def test_a_full_disk_is_an_error_and_leaves_no_pass(plain, tmp_path, early):
+    plain(".")
+    room = 100 if early else (tmp_path / "report.html").stat().st_size - 1
     done = subprocess.run(
         [*RUN, "--out", tmp_path],
         capture_output=True,
@@ -53,7 +54,7 @@ def test_a_full_disk_is_an_error_and_leaves_no_pass(cuda_build, tmp_path, room):
     assert done.returncode == 2
     assert "cannot write" in done.stderr
     left = [json.loads(path.read_text())["verdict"] for path in tmp_path.iterdir()]
-    assert left == ([] if room == 100 else ["undecided"])
+    assert left == ([] if early else ["undecided"])
 
 
 def test_output_that_cannot_be_printed_is_an_error(cuda_build):

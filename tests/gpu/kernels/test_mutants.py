@@ -75,9 +75,9 @@ MUTANTS = {
         "offsets",
     ),
     "padding is read": Mutant(
-        "tiles.cuh",
-        "has_row = i < rows.rows;",
-        "has_row = i < rows.rows + std::is_const_v<T>;",
+        "forward.cuh",
+        "v.slice(key, keys.end)",
+        "v.slice(key, keys.end + 1)",
         ("finite", "O"),
         "padding",
     ),
@@ -113,6 +113,7 @@ CAUSES = {
     "finite sentinel": ["max-starts-finite"],
     "-inf minus -inf": ["inf-minus-inf"],
     "window clamped to the keys": ["window-clamped"],
+    "dropped splits": ["leftover-splits-dropped"],  # the same, up to 63 splits
     "group taken for KV heads": ["kv-head-modulo"],
     "padding is read": ["nan-past-the-end"],
     "softcap left out of backward": ["cap-not-differentiated"],
