@@ -99,7 +99,7 @@ std::vector<Case> select_from(std::vector<Case> all, const std::vector<std::stri
       list.add(c);
     }
     if (!matched) {
-      throw InputError("no case of {} matches '{}'; `attncheck list` shows a suite's", what, glob);
+      throw InputError("no case of {} matches '{}'; one id is {}", what, glob, all.at(0).id());
     }
   }
   return std::move(list).take();

@@ -11,8 +11,8 @@ add_library(attncheck_gate STATIC
   model/arithmetic.cpp model/backward.cpp model/faults.cpp model/forward.cpp model/head.cpp
   model/job.cpp model/method.cpp model/model.cpp
   subjects/call_memory.cpp subjects/compile.cpp subjects/cuda_subject.cpp subjects/declaration.cpp
-  subjects/model_subject.cpp subjects/observations.cpp subjects/placed_tensor.cpp
-  subjects/process.cpp)
+  subjects/digest.cpp subjects/model_subject.cpp subjects/observations.cpp
+  subjects/placed_tensor.cpp subjects/process.cpp)
 target_compile_definitions(attncheck_gate PRIVATE EIGEN_DONT_PARALLELIZE)
 target_link_libraries(attncheck_gate
   PUBLIC attncheck_cases attncheck_gradcheck attncheck_protocol attncheck_results

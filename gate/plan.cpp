@@ -25,8 +25,9 @@ SplitAdvice advise_split(const Plan& plan) {
                   blocks == 1 ? "" : "s", multiprocessors);
   if (double(blocks) >= kBusyEnough * double(multiprocessors)) return {false, filling};
   const Index splits = std::min(tiles_in(multiprocessors, blocks), p.keys / kLeastKeysPerSplit);
-  if (splits < 2)
+  if (splits < 2) {
     return {false, fmt::format("{}, but {} keys are too few to split", filling, p.keys)};
+  }
   return {true, fmt::format("{}, and the keys are enough for {} splits", filling, splits)};
 }
 

@@ -104,8 +104,10 @@ CaseResult judge_saved(ProblemFile file, const Conventions& conventions, Profile
   CaseResult result{.id = "input", .family = "input", .problem = file.problem, .notes = file.notes};
   result.backward = std::ranges::any_of(kGradients, is_saved);
   note_what_is_left_out(file, result);
+  Observed whole;
   if (const std::optional<Problem> sample = choose_sample(file.problem, rows, 0)) {
-    file.outputs = take_sample(file.problem, *sample, conventions, file.outputs, result.findings);
+    whole = std::move(file.outputs);
+    file.outputs = take_sample(file.problem, *sample, conventions, whole, result.findings);
     file.inputs = sample_of(std::move(file.inputs), *sample);
     file.problem = *sample;
     result.sampled_rows = sample->sample.rows;
@@ -114,6 +116,7 @@ CaseResult judge_saved(ProblemFile file, const Conventions& conventions, Profile
   const Judge judge(file.problem, file.inputs, conventions, own_tensors(profile));
   judge.examine(file.outputs, result);
   judge.decide(result);
+  qualify_sampled(result.problem, file.inputs.bias.has_value(), conventions, whole, result);
   if (!result.is_suspect()) return result;
   refuse_if_type_decides(file, conventions, profile);
 

@@ -166,6 +166,7 @@ void Attempt::run(const Trial& trial, Subject& subject, const Setup& setup,
     result.detail = *not_run;
   } else {
     judge->decide(result);
+    if (sampled_inputs_) qualify_sampled(setup.problem, false, judge->conventions(), first, result);
   }
 }
 

@@ -64,8 +64,9 @@ class Sweep {
                         rows,
                         problem_.visible_keys(rows)};
       try {
-        if (const std::optional<KeyShares> shares = compute(block))
+        if (const std::optional<KeyShares> shares = compute(block)) {
           accumulate(block, *shares, relay, n);
+        }
       } catch (...) {  // out of memory, say: the blocks after it must not wait for ever
         relay.pass(n, Relay::kEnd);
         throw;

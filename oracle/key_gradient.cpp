@@ -71,8 +71,9 @@ void KeyGradient::finish_head(const Block& block) {
   }
   if ((block.head + 1) % problem.group() != 0) return;
   const Rows total = rows_in(result_, &Reference::values, block);
-  if (bound.size() > 0)
+  if (bound.size() > 0) {
     add_final_rounding(type_, total, rows_in(result_, &Reference::bounds, block));
+  }
   if (variance.size() > 0) {
     add_final_variance(type_, total, rows_in(result_, &Reference::deviations, block));
   }

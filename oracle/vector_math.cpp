@@ -106,8 +106,9 @@ void pack_transposed(Source b, double* to) {
     }
   }
   for (Index j = 0; j < b.rows; ++j) {
-    for (Index k = j < rows ? columns : 0; k < b.columns; ++k)
+    for (Index k = j < rows ? columns : 0; k < b.columns; ++k) {
       to[packed_at(k, j)] = b.data[j * b.stride + k];
+    }
   }
 }
 
@@ -187,15 +188,18 @@ void multiply_block(bool transposed, Source a, bool add, MatrixSpan<double> c, S
       continue;
     }
     // What was left in the spare columns could be subnormal, which is slow.
-    for (Index k = 0; k < terms; ++k)
+    for (Index k = 0; k < terms; ++k) {
       std::fill(b + k * kTileColumns + width, b + (k + 1) * kTileColumns, 0);
+    }
     double* edge = scratch.edge.data();
     std::fill_n(edge, c.rows * kTileColumns, 0);
-    for (Index i = 0; add && i < c.rows; ++i)
+    for (Index i = 0; add && i < c.rows; ++i) {
       copy(c.data + i * c.stride + j, width, edge + i * kTileColumns);
+    }
     strip(tile, {edge, c.rows, width, kTileColumns}, ahead);
-    for (Index i = 0; i < c.rows; ++i)
+    for (Index i = 0; i < c.rows; ++i) {
       copy(edge + i * kTileColumns, width, c.data + i * c.stride + j);
+    }
   }
 }
 
@@ -220,8 +224,9 @@ void multiply_blocks(Product product, Source a, Source b, MatrixSpan<double> c) 
                   b_transposed ? block_of(b, j, k) : block_of(b, k, j), block_of(c, i, j),
                   a_transposed || k > 0};
   };
-  for (Index i = 0; depth == 0 && !a_transposed && i < c.rows; ++i)
+  for (Index i = 0; depth == 0 && !a_transposed && i < c.rows; ++i) {
     std::fill_n(c.data + i * c.stride, c.columns, 0);
+  }
 
   thread_local const auto kScratch = hwy::MakeUniqueAligned<Scratch>();
   Blocks last;
@@ -230,8 +235,9 @@ void multiply_blocks(Product product, Source a, Source b, MatrixSpan<double> c) 
     for (Index i = 0; a_transposed && now.a.data != last.a.data && i < now.a.rows; ++i) {
       copy(now.a.data + i * a.stride, now.a.columns, &kScratch->a[i * kPackedStride]);
     }
-    if (now.b.data != last.b.data)
+    if (now.b.data != last.b.data) {
       (b_transposed ? pack_transposed : pack)(now.b, kScratch->b.data());
+    }
 
     const Blocks next = blocks(std::min(n + 1, total - 1));
     Prefetcher ahead;

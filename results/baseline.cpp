@@ -64,6 +64,11 @@ std::optional<std::string> growth(const TensorResult& then, const TensorResult& 
   return std::nullopt;
 }
 
+/// What comes before its first number, which may be an address or a line.
+std::string wording(const Finding& finding) {
+  return finding.message.substr(0, finding.message.find_first_of("0123456789"));
+}
+
 std::optional<std::string> worse_finding(const CaseResult& then, const CaseResult& now) {
   for (const Finding& finding : now.findings) {
     const auto is_alike = [&](const Finding& f) {
@@ -73,6 +78,13 @@ std::optional<std::string> worse_finding(const CaseResult& then, const CaseResul
                                          finding.tensor.empty() ? "" : " of ", finding.tensor);
     const auto was = std::ranges::find_if(then.findings, is_alike);
     if (was == then.findings.end()) return fmt::format("it now fails {} too", what);
+    if (std::ranges::count_if(now.findings, is_alike) >
+        std::ranges::count_if(then.findings, is_alike)) {
+      return fmt::format("{} has more findings than it had", what);
+    }
+    if (finding.check == Check::execution && wording(finding) != wording(*was)) {
+      return "it stops in another way: " + finding.message;
+    }
     if (was->count > 0 && double(finding.count) > kTensorGrowth * double(was->count)) {
       return fmt::format("{} elements fail {}, where {} did", finding.count, what, was->count);
     }
@@ -112,8 +124,8 @@ class Comparer {
       for (const auto& gone : earlier) regress(gone.first, "the case is gone");
     }
     compare_means();
-    std::ranges::stable_partition(result_.regressions,
-                                  [](const Regression& r) { return r.id.empty(); });
+    std::ranges::sort(result_.regressions, {},
+                      [](const Regression& r) { return std::tie(r.id, r.message); });
 
     result_.missing_evidence = now_.missing_evidence(result_.known);
     result_.verdict = result_.missing_evidence.empty() ? Verdict::pass : Verdict::undecided;
@@ -131,14 +143,16 @@ class Comparer {
       regress("", fmt::format("the profile was loosened from {} to {}", name_of(then_.profile),
                               name_of(now_.profile)));
     }
-    if (then_.sanitizer == true && now_.sanitizer == false)
+    if (then_.sanitizer == true && now_.sanitizer == false) {
       regress("", "the sanitizer was turned off");
+    }
   }
 
   void compare_case(const CaseResult& then, const CaseResult& now) {
     std::optional<std::string> worse = worse_verdict(then, now);
-    if (!is_same_problem(then.problem, now.problem))
+    if (!is_same_problem(then.problem, now.problem)) {
       worse = "its shape or options are not the baseline's";
+    }
     if (!now.sampled_rows.empty() &&
         (then.sampled_rows.empty() || now.sampled_rows.size() < then.sampled_rows.size())) {
       worse = "fewer of its rows are judged";

@@ -14,8 +14,9 @@ namespace {
 std::string xml_text(std::string_view raw) {
   auto text = Json::parse(json_text(printable(raw), -1)).get<std::string>();
   for (const char* banned : {"\uFFFE", "\uFFFF"}) {
-    for (std::size_t at = 0; (at = text.find(banned, at)) != std::string::npos;)
+    for (std::size_t at = 0; (at = text.find(banned, at)) != std::string::npos;) {
       text.replace(at, 3, "\uFFFD");
+    }
   }
   return text;
 }
@@ -40,7 +41,7 @@ void mark(pugi::xml_node test, const char* kind, std::string_view message,
 
 void add_case(pugi::xml_node suite, const CaseResult& result, const std::string& regression,
               bool known) {
-  const pugi::xml_node test = add_test(suite, result.family, result.id);
+  pugi::xml_node test = add_test(suite, result.family, result.id);
   const std::string why = result.verdict == Verdict::fail ? result.cause() : result.detail;
   if (!regression.empty()) {
     mark(test, "failure", "regression: " + regression, format_case(result));
@@ -51,6 +52,12 @@ void add_case(pugi::xml_node suite, const CaseResult& result, const std::string&
   } else if (result.verdict != Verdict::pass) {
     mark(test, result.expected ? "skipped" : "error",
          fmt::format("{}: {}", name_of(result.verdict), why));
+  }
+  if (!result.sampled_rows.empty()) {
+    test.append_child("system-out").text() =
+        fmt::format("{} of {} query rows were judged, and not dK or dV", result.sampled_rows.size(),
+                    result.problem.queries)
+            .c_str();
   }
 }
 
@@ -99,8 +106,9 @@ std::string junit_xml(const Report& report) {
                                    {"failures", "testcase/failure"},
                                    {"errors", "testcase/error"},
                                    {"skipped", "testcase/skipped"}}) {
-    for (const pugi::xml_node node : {root, suite})
+    for (const pugi::xml_node node : {root, suite}) {
       set(node, name, std::to_string(suite.select_nodes(path).size()));
+    }
   }
   std::ostringstream text;
   document.save(text, "  ");

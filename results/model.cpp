@@ -14,6 +14,11 @@ bool is_evidence(const CaseResult& result, bool backward) {
   });
 }
 
+bool settles(const CaseResult& result, bool backward, bool is_known) {
+  if (result.verdict == Verdict::fail) return is_known;
+  return result.verdict == Verdict::pass && is_evidence(result, backward);
+}
+
 bool asks_for(const CaseResult& result, bool backward) {
   if (backward) return result.backward;
   // A user's file may hold gradients alone.
@@ -217,13 +222,12 @@ std::vector<std::string> Report::missing_evidence(const std::set<std::string>& k
   for (const CaseResult& result : cases) {
     if (result.verdict == Verdict::unsupported) continue;
     const bool is_known = known.contains(result.id);
-    if (result.verdict == Verdict::undecided && !result.expected && !is_known)
+    if (result.verdict == Verdict::undecided && !result.expected && !is_known) {
       ++open[result.reason];
+    }
     for (const bool backward : {false, true}) {
       if (!asks_for(result, backward)) continue;
-      shown[{result.problem.dtype, backward}] |= result.verdict == Verdict::pass
-                                                     ? is_evidence(result, backward)
-                                                     : is_known && result.verdict == Verdict::fail;
+      shown[{result.problem.dtype, backward}] |= settles(result, backward, is_known);
     }
   }
 

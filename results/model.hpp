@@ -125,7 +125,7 @@ struct TensorResult {
   Index nonzero_rows = 0;
   Index sighted_rows = 0;  // of those, the ones in which half the true value would be rejected
   double worst_ratio = 0;  // error over bound; infinite for NaN
-  std::optional<double> rms_ratio;  // early reports lack it
+  std::optional<double> rms_ratio;  // of the finite ones; early reports lack it
   Comparison worst;
 
   /// The smallest relative error that the checks would see: in every element at once, and in the
@@ -230,6 +230,7 @@ struct Shard {
   Index count = 1;
   Index cases = 0;        // in the whole selection
   std::string selection;  // a digest of their ids
+  std::string library;    // and of the kernel's code
 };
 
 struct Regression {

@@ -13,7 +13,7 @@ constexpr const char* kCaveat =
 std::string format_tiles(const Plan& plan) {
   const auto multiprocessors = double(plan.limits.multiprocessors);
   std::string text = "Forward thread blocks, with waves at one block on each multiprocessor\n";
-  constexpr const char* kRow = "  {:<15}{:>12}{:>11.2f}{:>13}\n";
+  constexpr const char* kRow = "  {:<15} {:>11} {:>10.2f}{:>13}\n";
   text += fmt::format("  {:<15}{:>12}{:>11}{:>13}\n", "split", "blocks", "waves", "tail waste");
   text += fmt::format(kRow, "by head alone", plan.blocks_by_head(),
                       double(plan.blocks_by_head()) / multiprocessors, "-");
@@ -25,9 +25,10 @@ std::string format_tiles(const Plan& plan) {
 }
 
 std::string format_launches(const Plan& plan) {
-  if (plan.launches.empty())
+  if (plan.launches.empty()) {
     return fmt::format("The bundled kernel is left out: {}\n", plan.why_no_launches);
-  constexpr const char* kRow = "  {:>9}{:>9}{:>14}{:>11}  {:<19}{:>9}{:>9}  {}\n";
+  }
+  constexpr const char* kRow = "  {:>9}{:>9}{:>14}{:>11}  {:<19}{:>9} {:>8}  {}\n";
   std::string text = "The bundled kernel\n";
   text += fmt::format(kRow, "blocks", "threads", "shared bytes", "registers", "blocks/SM (limit)",
                       "occupancy", "waves", "kernel");

@@ -20,8 +20,9 @@ void write_report_files(const Report& report, const std::filesystem::path& folde
   } catch (const std::exception&) {
     // They would tell of a pass that report.json does not have.
     std::error_code ignored;
-    for (const auto& file : std::span(kFiles).first(2))
+    for (const auto& file : std::span(kFiles).first(2)) {
       std::filesystem::remove(folder / file.first, ignored);
+    }
     throw;
   }
 }

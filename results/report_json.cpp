@@ -175,8 +175,11 @@ std::string report_json(const Report& report) {
   if (!report.obstacle.empty()) head["obstacle"] = report.obstacle;
   if (report.interrupted) head["interrupted"] = true;
   if (const auto& s = report.shard) {
-    head["shard"] = {
-        {"index", s->index}, {"count", s->count}, {"cases", s->cases}, {"selection", s->selection}};
+    head["shard"] = {{"index", s->index},
+                     {"count", s->count},
+                     {"cases", s->cases},
+                     {"selection", s->selection},
+                     {"library", s->library}};
   }
   if (report.baseline) head["baseline"] = to_json(*report.baseline);
   if (report.sanitizer) head["sanitizer"] = *report.sanitizer;

@@ -131,8 +131,9 @@ Diagnosis read_diagnosis(const Json& json) {
   Diagnosis diagnosis{json.at("searched"), each(json.at("causes"), [](const Json& c) {
                         return Cause{c.at("name"), c.at("description"), c.value("options", "")};
                       })};
-  if (const Json* p = find(json, "accepted_under"))
+  if (const Json* p = find(json, "accepted_under")) {
     diagnosis.accepted_under = named(*p, Profile::half);
+  }
   if (const Json* s = find(json, "shrunk")) {
     diagnosis.shrunk = {s->at("id"), s->at("replay"), s->value("file", ""), s->value("check", "")};
   }
@@ -211,7 +212,8 @@ Report read_tree(const Json& json) {
   if (report.cases.empty()) report.obstacle = json.at("missing_evidence").at(0);
   if (const Json* on = find(json, "sanitizer")) report.sanitizer = on->get<bool>();
   if (const Json* s = find(json, "shard")) {
-    report.shard = {s->at("index"), s->at("count"), s->at("cases"), s->at("selection")};
+    report.shard = {s->at("index"), s->at("count"), s->at("cases"), s->at("selection"),
+                    s->at("library")};
   }
   if (const Json* baseline = find(json, "baseline")) report.baseline = read_baseline(*baseline);
   check_totals(json, report);

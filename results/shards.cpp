@@ -14,6 +14,7 @@ std::map<std::string, std::string> settings_of(const Report& r) {
   const Shard& shard = r.shard.value();
   std::map<std::string, std::string> settings{
       {"kernel", r.subject},
+      {"digest of the kernel's code", shard.library},
       {"device", r.device.name},
       {"profile", std::string(name_of(r.profile))},
       {"seed", std::to_string(r.seed)},

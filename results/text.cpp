@@ -186,7 +186,7 @@ std::string format_limits(const Report& report) {
   }
   if (std::ranges::any_of(report.cases,
                           [](const CaseResult& c) { return !c.sampled_rows.empty(); })) {
-    text += "  Sampled: other rows, and dK and dV, were only checked for their structure.\n";
+    text += "  Sampled: other rows, and dK and dV, were only searched for NaN and infinity.\n";
   }
   if (!report.not_tried.empty()) {
     text += fmt::format("  Not declared, so not tried: {}.\n", fmt::join(report.not_tried, ", "));
@@ -208,8 +208,9 @@ std::string format_baseline(const Baseline& baseline, bool all) {
   for (const auto& [id, message] : std::span(baseline.regressions).first(shown)) {
     text += fmt::format("  {}{}{}\n", id, id.empty() ? "" : ": ", message);
   }
-  if (shown < count)
+  if (shown < count) {
     text += fmt::format("  ... and {} more; --verbose shows them\n", count - shown);
+  }
   if (baseline.verdict == Verdict::undecided) {
     for (const std::string& why : baseline.missing_evidence) text += fmt::format("  {}\n", why);
   }

@@ -99,6 +99,8 @@ def main(source: Path, target: Path) -> None:
             draft = target.with_suffix(".tmp")
             draft.write_text(json.dumps(results, indent=1))
             draft.replace(target)
+    if not any("forward" in case["flash"] for case in results["cases"].values()):
+        sys.exit(f"the flash back end took no shape; {target} says why")
 
 
 if __name__ == "__main__":

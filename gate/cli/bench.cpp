@@ -19,8 +19,7 @@ std::unique_ptr<Subject> open_on_gpu(const std::filesystem::path& library) {
   try {
     return open_cuda_subject(library, DeviceChoice::cuda);
   } catch (const Unavailable& error) {
-    const std::string_view why = error.what();
-    throw Unavailable(fmt::format("{}; {}", why.substr(0, why.find("; --device")), kNoEmulator));
+    throw Unavailable(fmt::format("{}; {}", error.what(), kNoEmulator));
   }
 }
 
@@ -29,7 +28,10 @@ std::unique_ptr<Subject> open_on_gpu(const std::filesystem::path& library) {
 Status bench(const BenchCommand& command) {
   if (command.device == DeviceChoice::emulator) throw InputError("{}", kNoEmulator);
   const std::filesystem::path file = std::filesystem::path(command.out.value_or("")) / "bench.json";
-  if (command.out) std::filesystem::remove(file);
+  if (command.out) {
+    create_folder(*command.out);
+    std::filesystem::remove(file);
+  }
   const std::unique_ptr<Subject> subject = open_on_gpu(library_for(command.selection));
   const std::vector<Case> cases =
       bench_cases(subject->info().capabilities, command.selection.globs);

@@ -12,8 +12,9 @@ Status check(const CheckCommand& command) {
 
   std::vector<std::string> words{"check", command.file};
   words.insert(words.end(), options.words.begin(), options.words.end());
-  if (options.file.rows != 0)
+  if (options.file.rows != 0) {
     words.insert(words.end(), {"--rows", std::to_string(options.file.rows)});
+  }
   result.replay = command_line(words, options.profile);
 
   Report report{.command = "check", .subject = command.file, .profile = options.profile};

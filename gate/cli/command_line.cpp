@@ -150,8 +150,9 @@ void add_plan_device(CLI::App& app, PlanCommand& plan) {
   const auto choose = [&plan](const std::string& text) {
     const std::string name = CLI::detail::to_lower(text);
     for (const ptxemu::Architecture& arch : ptxemu::kArchitectures) {
-      if (name == arch.name || name == CLI::detail::to_lower(std::string(arch.model)))
+      if (name == arch.name || name == CLI::detail::to_lower(std::string(arch.model))) {
         plan.architecture = &arch;
+      }
     }
     if (name == "cuda") plan.device = DeviceChoice::cuda;
     if (plan.architecture == nullptr && name != "cuda" && name != "auto") {
@@ -179,7 +180,7 @@ void add_plan_options(CLI::App& app, PlanCommand& plan) {
   add_choice(app, "--dtype", p.dtype, by_name({DType::fp16, DType::bf16}), "[fp16]");
   add_plan_device(app, plan);
   add_number<double>(app, "--share", plan.share, "Of a step's time, that attention takes [0.4]")
-      ->check(CLI::Range(0.0, 1.0));
+      ->check(CLI::Range(0.0, 0.999));
   add_number<double>(app, "--speedup", plan.speedup, "How many times faster attention gets [2]")
       ->check(CLI::Range(0.001, 1e6));
   app.add_option("--out", plan.out, "Write plan.json here")->type_name("DIR");

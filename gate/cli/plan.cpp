@@ -63,8 +63,9 @@ Status plan(const PlanCommand& command) {
   }
   plan_tiles(plan);
   fmt::print("{}", printable(format_plan(plan)));
-  if (command.out)
+  if (command.out) {
     write_atomically(std::filesystem::path(*command.out) / "plan.json", {plan_json(plan)});
+  }
   return Status::pass;
 }
 

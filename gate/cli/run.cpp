@@ -8,6 +8,7 @@
 #include "gate/cli/checkpoint.hpp"
 #include "gate/probes.hpp"
 #include "gate/runner.hpp"
+#include "gate/subjects/digest.hpp"
 #include "oracle/errors.hpp"
 #include "results/shards.hpp"
 #include "results/text.hpp"
@@ -139,7 +140,10 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
   if (device == DeviceChoice::emulator) report.sanitizer = command.sanitize;
 
   std::vector<Trial> trials = make_trials(command, file, info.capabilities);
-  if (report.shard) keep_shard(trials, *report.shard, command.problem.file.rows);
+  if (report.shard) {
+    keep_shard(trials, *report.shard, command.problem.file.rows);
+    report.shard->library = library_digest(library);
+  }
   const auto annotated = [&](CaseResult result) {
     result.replay = replay(command, result.id, info.device.kind);
     if (auto& shrunk = result.diagnosis.shrunk) {
@@ -193,6 +197,7 @@ Status run(const RunCommand& command) {
     run_into(report, command, reporter);
   } catch (const Unavailable& error) {
     report.obstacle = error.what();
+    if (report.obstacle.starts_with("no GPU")) report.obstacle += "; --device emulator needs none";
   }
   return reporter.finish(std::move(report));
 }

@@ -112,8 +112,9 @@ Judge::Judge(const Problem& problem, const Inputs& inputs, const Conventions& co
   range_ = output_range(problem, inputs, natural_lse_, standard.profile);
   bool with_models = standard.with_models;
   for (const Output output : kOutputs) {
-    if ((is_gradient(output) && !inputs.d_o) || (is_key_side(output) && problem.sampled()))
+    if ((is_gradient(output) && !inputs.d_o) || (is_key_side(output) && problem.sampled())) {
       continue;
+    }
     sight_[output] = measure_sight(output);
     with_models |= is_unsettled(sight_[output]);
   }
@@ -229,7 +230,7 @@ TensorResult Judge::check_elements(const Truth& truth, const Tensor& got,
     const std::optional<Check> check = e.fault(comparison.got);
     const double ratio = check || std::isfinite(comparison.got) ? error_ratio(comparison) : 0;
     all.add(comparison, ratio);
-    squares += ratio * ratio;
+    if (std::isfinite(ratio)) squares += ratio * ratio;
     near_misses += Index(!check && ratio > kNearMiss);
     if (!check) return;
     Failures& failures = failed[*check];

@@ -13,9 +13,22 @@ namespace {
 
 constexpr std::array<Index, 5> kTileSizes{16, 32, 64, 128, 256};
 
-/// A gradient may overflow rightly, and LSE is infinite in a row that sees no key.
 bool cannot_be_right(Output output, double x) {
   return output == Output::o ? !std::isfinite(x) : std::isnan(x);
+}
+
+/// A gradient may overflow rightly, and LSE is infinite in a row whose keys are all hidden. Only
+/// the truth would tell.
+bool is_in_doubt(const Problem& whole, bool has_bias, Output output, const Tensor& got,
+                 Index rows) {
+  Shape judged = got.shape();
+  judged.rows = rows;
+  bool found = false;
+  for_each_row(judged, [&](Index b, Index h, Index i) {
+    if (output == Output::lse && (has_bias || whole.visible_keys(i).empty())) return;
+    found = found || std::ranges::any_of(got.row(b, h, i), [](double x) { return std::isinf(x); });
+  });
+  return found;
 }
 
 void find_nan(const Tensor& got, Output output, Index rows, std::vector<Finding>& findings) {
@@ -74,6 +87,22 @@ Observed take_sample(const Problem& whole, const Problem& sample, const Conventi
     if (!is_key_side(output)) some[output] = sample_of(*got, sample);
   }
   return some;
+}
+
+void qualify_sampled(const Problem& whole, bool has_bias, const Conventions& conventions,
+                     const Observed& outputs, CaseResult& result) {
+  for (const Output output : kOutputs) {
+    const std::optional<Tensor>& got = outputs[output];
+    if (!got || result.verdict != Verdict::pass ||
+        !is_in_doubt(whole, has_bias, output, *got, judged_rows(whole, output, conventions))) {
+      continue;
+    }
+    result.verdict = Verdict::undecided;
+    result.reason = Reason::no_bound;
+    result.detail =
+        fmt::format("{} holds an infinity, which a sample of rows cannot judge; leave out --rows",
+                    symbol_of(output));
+  }
 }
 
 }  // namespace attncheck

@@ -21,4 +21,8 @@ std::optional<Problem> choose_sample(const Problem& problem, Index count, std::u
 Observed take_sample(const Problem& whole, const Problem& sample, const Conventions& conventions,
                      const Observed& outputs, std::vector<Finding>& findings);
 
+/// After the verdict: a pass becomes undecided if the whole `outputs` hold an infinity.
+void qualify_sampled(const Problem& whole, bool has_bias, const Conventions& conventions,
+                     const Observed& outputs, CaseResult& result);
+
 }  // namespace attncheck

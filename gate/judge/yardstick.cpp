@@ -49,8 +49,9 @@ std::vector<Group> measure(const Truth& truth, const Tensor& got) {
     });
     const Index block = (row.batch * shape.heads + row.head) * per_head + row.row / kBlockRows;
     for (Group* group : {&groups.front(), &groups[1 + block]}) {
-      if (group->rows++ == 0)
+      if (group->rows++ == 0) {
         group->first = is_key_side(truth.output) ? row : truth.problem.in_whole(row);
+      }
       group->count += sums.count;
       group->zz += sums.zz;
       group->tt += sums.tt;

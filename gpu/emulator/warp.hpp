@@ -90,7 +90,7 @@ struct Warp {
   }
 
   /// As resolve(), for an access whose host bytes have been looked for.
-  std::byte* admit(const Touch& touch, u32 alignment) const {
+  [[nodiscard]] std::byte* admit(const Touch& touch, u32 alignment) const {
     if (touch.host == nullptr || (touch.address & (alignment - 1)) != 0) [[unlikely]] {
       refuse(touch);
     }

@@ -61,6 +61,8 @@ struct Passes {
 
   static int split_count(const attncheck_call& call) {
     if (call.splits > 0) return call.splits;
+    // With four fifths of the device busy, a merge costs about what the rest would gain.
+    if (5 * query_tiles(call) >= 4 * device_attribute(cudaDevAttrMultiProcessorCount)) return 1;
     return parts_to_fill_device(query_tiles(call), call.keys / kMinKeysPerSplit);
   }
 
@@ -125,8 +127,9 @@ struct Passes {
 /// Calls use(Passes<T, D>{}) for the call's type and head size. False if there are none.
 template <int... Sizes, class Use>
 bool with_passes(const attncheck_call& call, const Use& use) {
-  if (call.size < sizeof call || call.head_size % 8 != 0 || query_rows(call) > INT32_MAX)
+  if (call.size < sizeof call || call.head_size % 8 != 0 || query_rows(call) > INT32_MAX) {
     return false;
+  }
   if (call.dtype == ATTNCHECK_FP16) {
     return ((call.head_size <= Sizes && (use(Passes<half, Sizes>{}), true)) || ...);
   }

@@ -60,8 +60,9 @@ __device__ inline void score_tile(Accumulator<Rows, Keys>& s, const Sequence& se
   // Keys past the end were loaded as zeros, and a score of 0 can outweigh every real one.
   if (keys.end > key_end || sequence.hides_late_keys(rows, keys)) {
     s.for_each([&](int r, int c, float& x) {
-      if (s.column_step(c) > min(i + s.row_step(r) + sequence.upper, key_end - 1) - j)
+      if (s.column_step(c) > min(i + s.row_step(r) + sequence.upper, key_end - 1) - j) {
         x = -INFINITY;
+      }
     });
   }
   if (sequence.hides_early_keys(rows, keys)) {

@@ -35,8 +35,8 @@ struct QueryRow {
   }
 };
 
-__device__ inline float4& quad_at(float* at) {
-  return *reinterpret_cast<float4*>(at);
+__device__ inline float4& quad_at(void* at) {
+  return *static_cast<float4*>(at);
 }
 
 /// sum += weight * x

@@ -82,8 +82,9 @@ void raise_first_hazard(const ptxemu::Observations& observations) {
   for (const ptxemu::Hazard& hazard : observations.hazards) {
     if (hazard.kind == ptxemu::HazardKind::uninitialised) continue;
     std::string text = hazard.message;
-    for (const ptxemu::Site& site : hazard.sites)
+    for (const ptxemu::Site& site : hazard.sites) {
       text += fmt::format("; {} {}", site.action, site.text());
+    }
     throw ptxemu::Fault("{}", text);
   }
 }

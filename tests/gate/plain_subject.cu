@@ -158,6 +158,14 @@ int attncheck_forward(const attncheck_call* call) {
   if (quirk("refuse") || call->mask == ATTNCHECK_CAUSAL_TOP_LEFT) return 7;
   if (quirk("no-launch")) return 0;
   misbehave_on_host(*call);
+  attncheck_call last = *call;
+  if (quirk("last-entry")) {
+    for (attncheck_tensor* t : {&last.q, &last.k, &last.v, &last.o}) {
+      t->data = static_cast<float*>(t->data) + (last.batch - 1) * t->batch_stride;
+    }
+    last.batch = 1;
+    call = &last;
+  }
   const int blocks = (call->queries + kThreads - 1) / kThreads;
   const int overrun = quirk("reads-padding") || quirk("reads-padding-undeclared") ? 1 : 0;
   attend<<<dim3(blocks, call->heads, call->batch), quirk("unwritten") ? kThreads - 1 : kThreads>>>(

@@ -63,3 +63,18 @@ def test_an_unfit_baseline_is_refused_before_the_run(plain, tmp_path):
     assert_refused(plain("now", "--baseline", tmp_path / "absent"), "no report at")
     assert_refused(plain("then", "--baseline", tmp_path / "then"), "would replace")
     assert (tmp_path / "then/report.json").exists()
+
+
+def test_a_known_nan_does_not_hide_growth_in_the_other_elements(judge, tmp_path):
+    tensors = run_pytorch(narrow_inputs(torch.float16))
+    tensors["o"][0, 0, 0, 0] = torch.nan
+    judge(tensors | {"o": tensors["o"] * 1.05})
+    (tmp_path / "out").rename(tmp_path / "then")
+    assert judge(tensors | {"o": tensors["o"] * 9}, "--baseline", tmp_path / "then").status == 1
+
+
+def test_another_way_to_stop_is_not_the_known_one(plain, tmp_path):
+    plain("then", "--no-diagnosis", quirk="refuse")
+    now = plain("now", "--no-diagnosis", "--baseline", tmp_path / "then", quirk="exit")
+    assert now.status == 1
+    assert "stops in another way" in now.out

@@ -44,7 +44,8 @@ def test_each_pass_and_each_kernel_is_timed_on_the_whole_shape(bench, layout):
 
 
 @pytest.mark.parametrize(
-    ("quirk", "status"), [("", 0), ("accumulates", 0), ("one-nan", 1), ("unwritten", 1)]
+    ("quirk", "status"),
+    [("", 0), ("accumulates", 0), ("one-nan", 1), ("unwritten", 1), ("last-entry", 1)],
 )
 def test_only_right_numbers_get_a_time(bench, quirk, status):
     outcome = bench("x/fp32/d16/q32-k32-b2-h2-bhsd/normal", "--kernel", PLAIN, quirk=quirk)

@@ -51,6 +51,14 @@ def test_nan_is_found_outside_the_sample_too(judge, tensors, name):
     }
 
 
+@pytest.mark.parametrize("name", ["dq", "dv"])
+def test_an_infinity_outside_the_sample_is_no_pass(judge, tensors, name):
+    row = min(set(range(700)) - set(judge(tensors, *FLAGS).case["sampled_rows"]))
+    outcome = judge(spoiled(tensors, name, row, torch.inf), *FLAGS)
+    assert outcome.status == 3
+    assert "holds an infinity" in outcome.case["detail"]
+
+
 def test_key_gradients_alone_are_no_evidence(judge, tensors):
     assert judge({n: x for n, x in tensors.items() if n not in ("o", "dq")}, *FLAGS).status == 3
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from helpers import assert_refused, attncheck
+from helpers import ROOT, assert_refused, attncheck
 
 
 @pytest.fixture
@@ -54,6 +54,18 @@ def test_a_set_that_is_not_one_whole_run_is_refused(plain, shards, tmp_path):
         assert_refused(attncheck("report", one, two, tmp_path / "other"), f"the {what}")
     plain("other")
     assert_refused(attncheck("report", one, two, tmp_path / "other"), "not a shard")
+
+
+def test_shards_must_be_of_one_kernel_but_not_of_one_build(emulate, tmp_path):
+    def shard(name, part, *flags):
+        kernel = ["--kernel", ROOT / "examples/cuda/beginner.cu", *flags]
+        emulate(*kernel, "--shard", part, env={"XDG_CACHE_HOME": str(tmp_path / f"cache-{name}")})
+        return (tmp_path / "out").rename(tmp_path / name)
+
+    first = shard("first", "1/2")
+    assert attncheck("report", first, shard("again", "2/2")).status == 0
+    changed = shard("changed", "2/2", "--nvcc=-use_fast_math")
+    assert_refused(attncheck("report", first, changed), "kernel's code")
 
 
 @pytest.mark.parametrize("shard", ["0/2", "3/2", "1", "a/b", "1/0", "-1/2", "1/2/3", "1/9999"])

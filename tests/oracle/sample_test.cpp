@@ -14,8 +14,9 @@ TEST_CASE("sampled rows have the values that they have in the whole problem") {
     const auto [whole, inputs] = random_sample(seed);
     std::vector<Index> rows;
     for (Index row = Index(seed) % std::min<Index>(whole.used_queries(), 2);
-         row < whole.used_queries(); row += 3)
+         row < whole.used_queries(); row += 3) {
       rows.push_back(row);
+    }
     const Problem some = sample_of(whole, rows);
     const Outputs got = fast_attention(some, sample_of(inputs, some));
     const Outputs truth = exact_attention(whole, inputs);

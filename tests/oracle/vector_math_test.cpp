@@ -68,8 +68,9 @@ TEST_CASE("exp is within two ulps, exact at 0, and 0 far below") {
   std::vector<double> y(x.size());
   exponentiate(x, 0, y.data());
   double worst = 0;
-  for (std::size_t n = 0; n < x.size(); ++n)
+  for (std::size_t n = 0; n < x.size(); ++n) {
     worst = std::max(worst, std::abs(y[n] / std::exp(x[n]) - 1));
+  }
   CHECK(worst <= 0x1p-51);
 
   std::array special{3.0, -HUGE_VAL, -1e300, -698.0, double(NAN)};

@@ -90,9 +90,13 @@ TEST_CASE("a failure that is new or worse is a regression") {
   check_regression("30", "grew", [](Report& r) { r.cases[30].tensors[0].worst_ratio = HUGE_VAL; });
   check_regression("30", "900 elements", [](Report& r) { r.cases[30].findings[0].count = 900; });
   check_regression("30", "race", [](Report& r) { r.cases[30].findings.push_back({Check::race}); });
+  check_regression("30", "more findings",
+                   [](Report& r) { r.cases[30].findings.push_back({Check::bound, "O"}); });
   check_regression("31", "became fail", [](Report& r) { r.cases[31].verdict = Verdict::fail; });
-  check_regression("new", "does not have",
-                   [](Report& r) { r.cases.emplace_back(CaseResult(r.cases[30])).id = "new"; });
+  check_regression("new", "does not have", [](Report& r) {
+    r.cases.push_back(r.cases[30]);
+    r.cases.back().id = "new";
+  });
 }
 
 TEST_CASE("a baseline excuses nothing that did not run") {

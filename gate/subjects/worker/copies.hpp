@@ -12,19 +12,23 @@ class Copies {
   Copies(const protocol::Timing& timing, const protocol::Buffers& buffers,
          const std::vector<DeviceMemory>& memory, attncheck_call& call);
 
-  /// Overwrites each original with its last copy.
-  void return_last() const;
+  /// Overwrites each output's original with its last copy. Stops the pass if another copy has been
+  /// left as it was in a place where the last has not.
+  void return_last(bool backward) const;
 
  private:
   /// An original is `rows` runs of `width` bytes. Those of a batch entry's copies are interleaved.
   struct Spread {
+    BufferId id;
     std::byte* original;
     std::size_t rows;
     std::size_t width;
     DeviceMemory all;
   };
 
-  [[nodiscard]] std::byte* start_of(const Spread& tensor, int batch, int head) const;
+  [[nodiscard]] std::byte* start_of(const Spread& tensor, int copy) const;
+
+  void check_written(const Spread& tensor) const;
 
   protocol::Timing timing_;
   std::vector<Spread> tensors_;

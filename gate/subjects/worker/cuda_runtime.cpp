@@ -47,13 +47,13 @@ std::string load_runtime(const std::optional<StandIn>& stand_in, DeviceLimits& l
   int driver = 0;
   RUNTIME(cudaDriverGetVersion)(&driver);
   if (driver == 0) {
-    throw NoDevice("no GPU: no NVIDIA driver is installed; --device emulator needs none");
+    throw NoDevice("no GPU: no NVIDIA driver is installed");
   }
 
   cudaDeviceProp device{};
   if (const cudaError_t error = RUNTIME(cudaGetDeviceProperties)(&device, 0);
       error != cudaSuccess) {
-    throw NoDevice(fmt::format("no GPU: {}; --device emulator needs none", error_text(error)));
+    throw NoDevice(fmt::format("no GPU: {}", error_text(error)));
   }
   limits = {device.multiProcessorCount,
             device.maxThreadsPerMultiProcessor,

@@ -29,8 +29,9 @@ template <class Start>
 cudaError_t record(LoggedLaunch launch, bool per_thread, const Start& start) {
   const std::scoped_lock lock(state().mutex);
   if (per_thread && launch.stream == nullptr) launch.stream = cudaStreamPerThread;
-  if (const auto stub = state().stubs.find(launch.function); stub != state().stubs.end())
+  if (const auto stub = state().stubs.find(launch.function); stub != state().stubs.end()) {
     launch.function = stub->second;
+  }
   const auto known = state().names.find(launch.function);
   launch.name = known == state().names.end() ? "an unnamed kernel" : known->second;
 

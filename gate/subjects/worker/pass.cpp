@@ -170,7 +170,7 @@ void attempt(const Library& library, const protocol::Request& request, protocol:
   if (request.dry) result.launches = describe(log);
   if (copies) {
     // Before the repeats, which a kernel that adds to zeroed outputs would spoil.
-    copies->return_last();
+    copies->return_last(request.backward);
     const auto pass = [&] { std::ignore = call_subject(library, request.backward, call); };
     result.launches = describe(log);
     result.reply.times = time_pass(pass, log, request.timing.repeats, result.launches);

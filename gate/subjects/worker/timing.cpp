@@ -1,6 +1,7 @@
 #include "gate/subjects/worker/timing.hpp"
 
 #include <chrono>
+#include <thread>
 
 #include "gate/subjects/worker/device.hpp"
 
@@ -30,6 +31,15 @@ double warm_up(const std::function<void()>& pass) {
     seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   }
   return seconds / runs;
+}
+
+/// The host may take longer to launch a small kernel than the device to run it. Runs queue up
+/// behind this pause, so that the events time the device alone.
+void give_host_a_head_start(cudaStream_t stream) {
+  const auto pause = [](void* /*unused*/) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  };
+  check(RUNTIME(cudaLaunchHostFunc)(stream, pause, nullptr), "pause the stream");
 }
 
 double milliseconds(const Interval& interval) {
@@ -65,8 +75,9 @@ std::vector<KernelLaunch> describe(const LaunchLog& log) {
   std::vector<KernelLaunch> launches;
   for (const LoggedLaunch& launch : log.launches) {
     cudaFuncAttributes attributes{};
-    if (RUNTIME(cudaFuncGetAttributes)(&attributes, launch.function) != cudaSuccess)
+    if (RUNTIME(cudaFuncGetAttributes)(&attributes, launch.function) != cudaSuccess) {
       RUNTIME(cudaGetLastError)();
+    }
     launches.push_back({{count(launch.grid), int(count(launch.block)), attributes.numRegs,
                          std::int64_t(launch.shared_bytes + attributes.sharedSizeBytes)},
                         launch.name});
@@ -85,8 +96,8 @@ Times time_pass(const std::function<void()>& pass, const LaunchLog& log, int rep
   const double affordable = std::max<double>(kMostSeconds / warm_up(pass), kLeastRuns);
   repeats = int(std::min<double>(repeats, affordable));
 
-  // Nothing waits between the runs, so that the host stays ahead of the device.
   std::vector<Interval> intervals(repeats);
+  give_host_a_head_start(stream);
   for (Interval& interval : intervals) {
     interval.start = record_event(stream);
     pass();
@@ -95,6 +106,7 @@ Times time_pass(const std::function<void()>& pass, const LaunchLog& log, int rep
   wait_for_device();
   std::vector<double> samples(repeats);
   std::ranges::transform(intervals, samples.begin(), milliseconds);
+  give_host_a_head_start(stream);
   time_launches(pass, repeats, launches);
   return summarise(std::move(samples));
 }

@@ -15,8 +15,9 @@ enum class Shuffle : u8 { up, down, bfly, idx };
 /// A lane that takes no part gives an undefined value.
 u32 from_absent(const Warp& warp, Mask active, int lane, int from) {
   Sanitizer* sanitizer = warp.block->sanitizer;
-  if (sanitizer != nullptr && has_lane(active, lane))
+  if (sanitizer != nullptr && has_lane(active, lane)) {
     sanitizer->shuffle_from_absent(warp, lane, from);
+  }
   return word_of(warp.block->poison);
 }
 

@@ -42,8 +42,9 @@ InstructionClass class_of(std::string_view mnemonic) {
   if (is_among(opcode, {"atom", "red"})) return atomic;
   if (is_among(opcode, {"shfl", "vote", "redux", "movmatrix", "activemask"})) return shuffle;
   if (is_among(opcode, {"bra", "brx", "ret", "exit", "call", "trap"})) return control;
-  if (is_among(opcode, {"ex2", "lg2", "rcp", "sqrt", "rsqrt", "sin", "cos", "tanh"}))
+  if (is_among(opcode, {"ex2", "lg2", "rcp", "sqrt", "rsqrt", "sin", "cos", "tanh"})) {
     return special;
+  }
   if (opcode == "cvt") return convert;
   const std::optional<Type> type = type_named(mnemonic.substr(mnemonic.rfind('.') + 1));
   return type && is_float(*type) ? floating : integer;

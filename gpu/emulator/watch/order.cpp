@@ -47,8 +47,10 @@ Mask Order::lanes_in(const List& facts, u32 warp, u32 time) {
 }
 
 const Facts& Order::join(Memo& memo, const Facts& a, const Facts& b) {
+  // NOLINTBEGIN(bugprone-return-const-ref-from-parameter): no caller gives a temporary
   if (!a || a == b) return b;
   if (!b) return a;
+  // NOLINTEND(bugprone-return-const-ref-from-parameter)
   if (memo.a != a || memo.b != b) {
     List list = *a;
     for (const Fact& fact : *b) add(list, fact);

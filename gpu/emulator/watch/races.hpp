@@ -91,7 +91,7 @@ class RaceDetector {
   Report report_;
   std::vector<Page> shared_;
   std::unordered_map<u64, Page> global_;
-  std::pair<u64, Page*> last_global_{};  // no allocation is on page 0
+  std::pair<u64, Page*> last_global_;  // no allocation is on page 0
   std::array<const Warp*, kWarpsPerBlock> warps_{};
 };
 

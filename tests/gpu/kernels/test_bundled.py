@@ -62,7 +62,7 @@ def test_the_worked_example_goes_through_the_split_kernels(emulate, splits):
 
 @pytest.mark.parametrize(
     ("shape", "splits"),
-    [("q1-k200", 1), ("q1-k2048", 8), ("q1-k1024-h54x1", 2), ("q1-k600-h108x1", 1)],
+    [("q1-k200", 1), ("q1-k2048", 8), ("q1-k1024-h54x1", 2), ("q1-k600-h87x1", 1)],
 )
 def test_the_default_split_count_fills_108_multiprocessors(emulate, shape, splits):
     assert emulate("--case", f"x/fp16/d8/{shape}/needles").case["splits"] == splits
