@@ -107,7 +107,7 @@ def test_a_cause_is_shown(show, judge, tmp_path):
 def test_text_from_users_stays_text(show, tmp_path):
     nasty = '</script><img src=x onerror="alert(1)"><!--]]>&amp;{data}\'"'
     text = FIRST.read_text()
-    for ordinary in ("fa2", "tail", "outside their", "attncheck run", "PTX"):
+    for ordinary in ("fa2", "tail/", "outside their", "attncheck run", "PTX"):
         text = text.replace(ordinary, json.dumps(nasty)[1:-1])
     (tmp_path / "in.json").write_text(text)
     attncheck("report", tmp_path / "in.json", out=tmp_path / "out")
