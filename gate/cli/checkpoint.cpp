@@ -12,7 +12,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr auto kPoll = std::chrono::milliseconds(20);
-// What SIGKILL can cost. Saving the largest suite takes about 0.3 s.
+// What SIGKILL can cost.
 constexpr auto kSaveEvery = std::chrono::seconds(10);
 
 std::atomic<bool> signalled = false;
