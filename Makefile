@@ -36,6 +36,8 @@ test-build:
 	@cmake --build $(BUILD)
 	@cmake --install $(BUILD) --prefix $(abspath $(BUILD))/package >/dev/null
 
+# Tests run side by side, so idle threads must not spin.
+test: export OMP_WAIT_POLICY := passive
 test: test-build
 	@[ -n "$$ATTNCHECK_MMA_VECTORS" ] || echo "SKIPPED: mma against GPU measurements; set ATTNCHECK_MMA_VECTORS"
 	@[ -n "$$ATTNCHECK_PTX_FORMS" ] || echo "SKIPPED: the list of instruction forms; set ATTNCHECK_PTX_FORMS"
