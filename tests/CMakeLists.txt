@@ -8,6 +8,7 @@ add_executable(attncheck-tests
   gradcheck/gradcheck_test.cpp
   cases/case_test.cpp cases/relatives_test.cpp cases/suites_test.cpp
   results/baseline_test.cpp results/bench_test.cpp results/model_test.cpp
+  released/case_ids_test.cpp
   fuzz/property_test.cpp fuzz/targets.cpp
   gate/audit_test.cpp gate/judge_test.cpp gate/model_test.cpp gate/place_test.cpp
   gate/placed_tensor_test.cpp
@@ -22,6 +23,8 @@ add_executable(attncheck-tests
 target_compile_options(attncheck-tests PRIVATE -O1)
 target_compile_definitions(attncheck-tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_USE_STD_HEADERS)
+set_source_files_properties(released/case_ids_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS ATTNCHECK_TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(attncheck-tests PRIVATE
   attncheck_gate attncheck_emulator doctest::doctest PkgConfig::hwy OpenMP::OpenMP_CXX)
 
@@ -38,6 +41,7 @@ endif()
 
 add_subject(test-subject gate/plain_subject.cu)
 add_subject(test-hazards gate/hazard_subject.cu)
+add_subject(test-released released/subject.cu)
 
 add_library(test-mock-gpu SHARED gate/mock_gpu.cpp)
 set_target_properties(test-mock-gpu PROPERTIES

@@ -1,0 +1,157 @@
+/* The interface between attncheck and an attention kernel. docs/your-kernel.md explains it.
+ *
+ * A subject is a shared library, linked with `-cudart shared`, that defines attncheck_declare and
+ * attncheck_forward. The other functions are optional.
+ *
+ * Both structs start with their size and only ever grow at the end. In a declaration, zero is
+ * always the narrow choice, so a library that leaves a field out is never asked for more. */
+#ifndef ATTNCHECK_H
+#define ATTNCHECK_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* This is C. NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming) */
+
+#define ATTNCHECK_EXPORT __attribute__((visibility("default")))
+#define ATTNCHECK_MAX_HEAD_SIZES 32
+
+/* Types of Q, K, V, O and the gradients. LSE is always float32. */
+enum { ATTNCHECK_FP16 = 1, ATTNCHECK_BF16 = 2, ATTNCHECK_FP32 = 4 };
+
+enum {
+  ATTNCHECK_BSHD = 1,   /* packed (batch, sequence, head, channel) */
+  ATTNCHECK_BHSD = 2,   /* packed (batch, head, sequence, channel) */
+  ATTNCHECK_STRIDED = 4 /* any that keep rows 16-byte aligned, 0 too; implies the other two */
+};
+
+/* The diagonal of query i is i + keys - queries, or i under a top-left mask. */
+enum {
+  ATTNCHECK_NO_MASK = 1,
+  ATTNCHECK_CAUSAL_BOTTOM_RIGHT = 2, /* key j is visible if j <= diagonal */
+  ATTNCHECK_CAUSAL_TOP_LEFT = 4      /* likewise */
+};
+
+enum {
+  ATTNCHECK_LSE = 1,             /* the forward pass writes LSE */
+  ATTNCHECK_BACKWARD = 2,        /* attncheck_backward is defined */
+  ATTNCHECK_UNEQUAL_LENGTHS = 4, /* queries may differ from keys */
+  ATTNCHECK_GROUPED_HEADS = 8,   /* query head h may read KV head h / (heads / kv_heads) */
+  ATTNCHECK_ANY_SCALE = 16,      /* the call's scale is used, and not a fixed one */
+  ATTNCHECK_WINDOW = 32,         /* window_left and window_right */
+  ATTNCHECK_SOFTCAP = 64,        /* softcap */
+  ATTNCHECK_ALIBI = 128,         /* alibi_slopes */
+  ATTNCHECK_VARLEN = 256,        /* cu_seqlens_q and cu_seqlens_k */
+  ATTNCHECK_SPLITS = 512,        /* splits */
+  ATTNCHECK_DETERMINISTIC = 1024 /* deterministic */
+};
+
+enum {
+  ATTNCHECK_ZEROED_OUTPUTS = 1, /* outputs must be zero on entry */
+  ATTNCHECK_LSE_BASE_2 = 2,     /* LSE is a base-2 logarithm */
+  /* Under a causal mask with no window, ALiBi is added as slope * j, so that LSE is larger by
+   * slope * diagonal. */
+  ATTNCHECK_ALIBI_BY_KEY = 4,
+  /* Memory around the inputs may be read and given a weight of 0, so it must be there and finite.
+   * Otherwise it holds NaN or huge values. */
+  ATTNCHECK_READS_PADDING = 8,
+  /* Rows of a packed batch after its last sequence get zeros. Otherwise they are not judged. */
+  ATTNCHECK_CLEARS_SPARE_ROWS = 16
+};
+
+/* LSE of a row that sees no key. */
+enum { ATTNCHECK_EMPTY_MINUS_INF = 0, ATTNCHECK_EMPTY_PLUS_INF = 1, ATTNCHECK_EMPTY_ZERO = 2 };
+
+/* What a kernel takes. Cases are made to fit it. */
+typedef struct attncheck_declaration {
+  size_t size; /* sizeof(attncheck_declaration) */
+  const char* name;
+  uint32_t dtypes;                              /* one or more, joined with | */
+  int32_t head_sizes[ATTNCHECK_MAX_HEAD_SIZES]; /* the first 0 ends the list */
+  uint32_t layouts;                             /* one or more */
+  uint32_t masks;                               /* one or more */
+  uint32_t features;                            /* any */
+  uint32_t conventions;                         /* any */
+  int32_t empty_row_lse;
+  int32_t query_multiple; /* lengths are multiples of these; 0 means 1 */
+  int32_t key_multiple;
+  float fixed_scale; /* without ATTNCHECK_ANY_SCALE; 0 means head_size^-1/2 */
+} attncheck_declaration;
+
+/* Device memory. Strides count elements, and the channels of a row are adjacent. */
+typedef struct attncheck_tensor {
+  void* data;
+  int64_t batch_stride;
+  int64_t row_stride;
+  int64_t head_stride;
+} attncheck_tensor;
+
+/* One pass over one problem. Every size is at least 1. A field that belongs to an undeclared
+ * feature has its neutral value. */
+typedef struct attncheck_call {
+  size_t size; /* sizeof(attncheck_call) in the caller's version */
+  uint32_t dtype;
+  uint32_t mask;
+  int32_t batch;
+  int32_t heads;
+  int32_t kv_heads;
+  int32_t queries;
+  int32_t keys;
+  int32_t head_size;
+  float scale;
+
+  /* Key j is visible if diagonal - left <= j <= diagonal + right. -1 is no limit. */
+  int32_t window_left;
+  int32_t window_right;
+
+  /* The score is softcap * tanh(scale * q.k / softcap) - slope * |diagonal - j|. */
+  float softcap;             /* 0 for none */
+  const float* alibi_slopes; /* null, or (batch, heads) in device memory */
+
+  /* Null, or batch + 1 rising offsets in device memory. Sequence b then has the rows from offset b
+   * up to offset b + 1, which may be none; `queries` and `keys` are at least the longest
+   * sequence's; batch strides are unused; and LSE is (heads, total_queries). */
+  const int32_t* cu_seqlens_q;
+  const int32_t* cu_seqlens_k;
+  int32_t total_queries; /* the rows of q, spare ones included */
+  int32_t total_keys;
+
+  int32_t splits;        /* parts that the forward pass must cut the keys into; 0 leaves it open */
+  int32_t deterministic; /* if not 0, gradients must not depend on the order of blocks */
+
+  attncheck_tensor q, k, v;
+  attncheck_tensor o; /* written by the forward pass, and given back to the backward pass */
+  float* lse;         /* likewise; packed (batch, heads, queries); null without ATTNCHECK_LSE */
+
+  attncheck_tensor d_o, dq, dk, dv; /* backward pass only */
+
+  void* workspace; /* device memory with arbitrary contents, not kept between calls */
+  size_t workspace_bytes;
+  void* stream; /* a cudaStream_t */
+} attncheck_call;
+
+/* Returns a declaration that outlives the call. */
+ATTNCHECK_EXPORT const attncheck_declaration* attncheck_declare(void);
+
+/* Each launches its kernels and returns 0, or returns anything else to refuse. Neither needs to
+ * wait for the stream. */
+ATTNCHECK_EXPORT int attncheck_forward(const attncheck_call* call);
+ATTNCHECK_EXPORT int attncheck_backward(const attncheck_call* call);
+
+/* How much workspace the forward (backward = 0) or backward pass of this call needs. */
+ATTNCHECK_EXPORT size_t attncheck_workspace_bytes(const attncheck_call* call, int backward);
+
+/* How many parts the forward pass of this call cuts the keys into, for the report. */
+ATTNCHECK_EXPORT int attncheck_split_count(const attncheck_call* call);
+
+/* NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming) */
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* ATTNCHECK_H */
