@@ -41,6 +41,7 @@ foreach(header IN LISTS headers)
   configure_file(${header} ${header} COPYONLY)
 endforeach()
 
+add_subdirectory(support)
 add_subdirectory(oracle)
 add_subdirectory(gradcheck)
 add_subdirectory(cases)

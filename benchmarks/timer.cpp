@@ -8,8 +8,9 @@
 #include <functional>
 
 #include "cases/patterns.hpp"
-#include "gate/subjects/cuda_subject.hpp"
-#include "oracle/errors.hpp"
+#include "gate/subjects/cuda/cuda_subject.hpp"
+#include "oracle/fast.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck {
 namespace {
@@ -26,7 +27,7 @@ void measure(std::string_view what, std::string_view id, int runs) {
   } else if (what == "emulate" || what == "sanitize") {
     subject = open_cuda_subject(bundled_kernel(), DeviceChoice::emulator);
     run = [&] {
-      const Execution done =
+      const KernelResult done =
           subject->execute(c, inputs, {.seconds = 600, .sanitize = what == "sanitize"});
       if (!done.outputs.dv) throw InputError("the kernel did not run to its end");
     };

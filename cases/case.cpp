@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "cases/patterns.hpp"
-#include "oracle/errors.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck {
 namespace {

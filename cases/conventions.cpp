@@ -2,6 +2,11 @@
 
 namespace attncheck {
 
+Index judged_rows(const Problem& problem, Output output, const Conventions& conventions) {
+  if (conventions.clears_spare_rows) return shape_of(problem, output).rows;
+  return is_key_side(output) ? problem.used_keys() : problem.used_queries();
+}
+
 void to_convention(const Problem& problem, const Conventions& conventions, Tensor& lse) {
   const bool by_key =
       conventions.alibi_by_key && problem.causal != Causal::none && problem.window.left < 0;

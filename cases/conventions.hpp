@@ -19,6 +19,9 @@ struct Conventions {
   [[nodiscard]] double lse_unit() const { return lse_base_2 ? std::numbers::log2e : 1; }
 };
 
+/// The rows of an output that a kernel with these conventions must write.
+Index judged_rows(const Problem& problem, Output output, const Conventions& conventions);
+
 /// Rewrites the oracle's LSE as a kernel with these conventions would give it.
 void to_convention(const Problem& problem, const Conventions& conventions, Tensor& lse);
 

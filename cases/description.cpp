@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cases/files/arrays.hpp"
-#include "oracle/errors.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck {
 namespace {

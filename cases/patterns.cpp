@@ -4,7 +4,7 @@
 
 #include "cases/random.hpp"
 #include "cases/worked.hpp"
-#include "oracle/errors.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck {
 

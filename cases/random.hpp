@@ -8,15 +8,9 @@
 #include <string_view>
 
 #include "oracle/tensor.hpp"
+#include "support/digest.hpp"
 
 namespace attncheck {
-
-/// FNV-1a, started from the seed.
-inline std::uint64_t mix(std::uint64_t seed, std::string_view name) {
-  std::uint64_t hash = 0xcbf29ce484222325ULL + seed * 0x9e3779b97f4a7c15ULL;
-  for (const char c : name) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3ULL;
-  return hash;
-}
 
 class Random {
  public:

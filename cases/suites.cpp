@@ -8,7 +8,7 @@
 
 #include "cases/pairwise.hpp"
 #include "cases/patterns.hpp"
-#include "oracle/errors.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <cmath>
 
-#include "oracle/errors.hpp"
 #include "oracle/fast.hpp"
 #include "oracle/real50.hpp"
 #include "oracle/split.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck {
 namespace {

@@ -1,9 +1,9 @@
 add_library(attncheck_oracle STATIC
-  atomic_write.cpp block.cpp bounds.cpp delta.cpp exact.cpp fast.cpp format.cpp key_gradient.cpp
-  parallel.cpp problem.cpp rounding.cpp sample.cpp validate.cpp value_range.cpp variance.cpp
+  block.cpp bounds.cpp delta.cpp exact.cpp fast.cpp format.cpp key_gradient.cpp
+  problem.cpp rounding.cpp sample.cpp validate.cpp value_range.cpp variance.cpp
   vector_math.cpp visibility.cpp)
 # Threads take whole blocks, so Eigen must not start its own. Highway's AVX2 target also asks for AES
 # and CLMUL, which x86-64-v3 lacks.
 target_compile_definitions(attncheck_oracle PRIVATE EIGEN_DONT_PARALLELIZE HWY_DISABLE_PCLMUL_AES)
-target_link_libraries(attncheck_oracle PUBLIC attncheck_options Boost::headers
-                                       PRIVATE Eigen3::Eigen PkgConfig::hwy OpenMP::OpenMP_CXX)
+target_link_libraries(attncheck_oracle PUBLIC attncheck_support Boost::headers
+                                       PRIVATE Eigen3::Eigen PkgConfig::hwy)

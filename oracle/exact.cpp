@@ -1,8 +1,8 @@
 #include "oracle/exact.hpp"
 
-#include "oracle/errors.hpp"
 #include "oracle/real50.hpp"
 #include "oracle/textbook.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck {
 

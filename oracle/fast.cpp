@@ -2,10 +2,10 @@
 
 #include <optional>
 
+#include "oracle/block_order.hpp"
 #include "oracle/key_gradient.hpp"
-#include "oracle/parallel.hpp"
-#include "oracle/relay.hpp"
 #include "oracle/variance.hpp"
+#include "support/parallel.hpp"
 
 namespace attncheck {
 namespace {
@@ -50,9 +50,9 @@ class Sweep {
 
   Reference run() && {
     const Index step = block_rows(problem_);
-    const Index per_head = round_up(problem_.queries, step) / step;
+    const Index per_head = ceil_div(problem_.queries, step);
     const Index count = problem_.batch * problem_.heads * per_head;
-    Relay relay(count);
+    BlockOrder order(count);
     parallel_for(count, [&](Index n) {
       const Index head = n / per_head;
       const Index first = n % per_head * step;
@@ -65,10 +65,10 @@ class Sweep {
                         problem_.visible_keys(rows)};
       try {
         if (const std::optional<KeyShares> shares = compute(block)) {
-          accumulate(block, *shares, relay, n);
+          accumulate(block, *shares, order, n);
         }
       } catch (...) {  // out of memory, say: the blocks after it must not wait for ever
-        relay.pass(n, Relay::kEnd);
+        order.pass(n, BlockOrder::kEnd);
         throw;
       }
     });
@@ -136,23 +136,23 @@ class Sweep {
                      {{std::move(f.p), d_o}, std::move(gb.dv), std::move(gv.dv)}};
   }
 
-  void accumulate(const Block& block, const KeyShares& shares, Relay& relay, Index n) {
+  void accumulate(const Block& block, const KeyShares& shares, BlockOrder& order, Index n) {
     const bool follows = block.rows.begin > 0;
     // Grouped heads take turns with one set of sums.
-    if (!follows && n > 0 && problem_.group() > 1) relay.wait(n, Relay::kEnd);
+    if (!follows && n > 0 && problem_.group() > 1) order.wait(n, BlockOrder::kEnd);
     for (Index key = block.keys.begin; key < block.keys.end; key += kKeysAtOnce) {
       const Range keys{key, std::min(key + kKeysAtOnce, block.keys.end)};
-      if (follows) relay.wait(n, keys.end);
+      if (follows) order.wait(n, keys.end);
       dk_->add(block, shares.dk, keys);
       dv_->add(block, shares.dv, keys);
-      relay.pass(n, keys.end);
+      order.pass(n, keys.end);
     }
-    if (follows) relay.wait(n, Relay::kEnd);
+    if (follows) order.wait(n, BlockOrder::kEnd);
     if (block.rows.end == problem_.queries) {
       dk_->finish_head(block);
       dv_->finish_head(block);
     }
-    relay.pass(n, Relay::kEnd);
+    order.pass(n, BlockOrder::kEnd);
   }
 
   const Problem& problem_;

@@ -233,6 +233,18 @@ BasicOutputs<Real> zero_outputs(const Problem& problem, bool backward) {
   return result;
 }
 
+/// What a kernel gave, which need not be every output.
+using KernelOutputs = PerOutput<std::optional<Tensor>>;
+
+/// Leaves out the tensors that have no elements.
+inline KernelOutputs as_kernel_outputs(Outputs outputs) {
+  KernelOutputs observed;
+  for (const Output output : kOutputs) {
+    if (!outputs[output].values().empty()) observed[output] = std::move(outputs[output]);
+  }
+  return observed;
+}
+
 /// The steps between inputs and outputs, for tests and worked examples. Quadratic in size.
 template <class Real>
 struct Intermediates {

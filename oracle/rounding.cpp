@@ -17,7 +17,7 @@ constexpr double kBeyondFp16 = 50;
 
 /// The most blocks that a run of terms can touch, wherever it starts.
 Index blocks_touched(Index terms, Index block) {
-  return std::min(terms, round_up(terms, block) / block + 1);
+  return std::min(terms, ceil_div(terms, block) + 1);
 }
 
 }  // namespace

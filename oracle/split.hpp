@@ -59,7 +59,7 @@ SplitState<Real> merge(const SplitState<Real>& a, const SplitState<Real>& b) {
 
 /// `splits` parts of ceil(keys / splits) keys. The last ones may be short or empty.
 inline std::vector<Range> even_partition(Index keys, Index splits) {
-  const Index length = (keys + splits - 1) / splits;
+  const Index length = ceil_div(keys, splits);
   std::vector<Range> parts;
   parts.reserve(splits);
   for (Index s = 0; s < splits; ++s) {

@@ -8,13 +8,9 @@
 #include <string_view>
 #include <vector>
 
+#include "support/integers.hpp"
+
 namespace attncheck {
-
-using Index = std::int64_t;
-
-inline Index round_up(Index n, Index multiple) {
-  return (n + multiple - 1) / multiple * multiple;
-}
 
 struct Position {
   Index batch = 0;

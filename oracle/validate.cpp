@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "oracle/errors.hpp"
 #include "oracle/problem.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck {
 namespace {

@@ -213,7 +213,7 @@ struct Blocks {
 void multiply_blocks(Product product, Source a, Source b, MatrixSpan<double> c) {
   const bool a_transposed = product == Product::add_transposed_by;
   const bool b_transposed = product == Product::by_transposed;
-  const auto count = [](Index length) { return round_up(length, kSide) / kSide; };
+  const auto count = [](Index length) { return ceil_div(length, kSide); };
   const Index depth = count(a_transposed ? a.rows : a.columns);
   const Index total = count(c.rows) * depth * count(c.columns);
   const auto blocks = [&](Index n) {

@@ -8,7 +8,7 @@ endif()
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
   native/arrays.cpp native/emulator.cpp native/function.cpp native/module.cpp native/saved.cpp)
 target_compile_definitions(_core PRIVATE ATTNCHECK_VERSION="${PROJECT_VERSION}")
-target_link_libraries(_core PRIVATE attncheck_gate attncheck_emulator)
+target_link_libraries(_core PRIVATE attncheck_run)
 
 # The program finds the rest beside itself.
 install(TARGETS _core LIBRARY DESTINATION attncheck)

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <set>
 
-#include "results/model.hpp"
+#include "results/report.hpp"
 
 namespace attncheck {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "oracle/errors.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck {
 namespace {

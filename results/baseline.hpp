@@ -1,7 +1,7 @@
 // Compares a run with an earlier one, after a change of kernel, compiler or device.
 #pragma once
 
-#include "results/model.hpp"
+#include "results/report.hpp"
 
 namespace attncheck {
 

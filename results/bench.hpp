@@ -2,7 +2,7 @@
 #pragma once
 
 #include "results/measurement.hpp"
-#include "results/model.hpp"
+#include "results/report.hpp"
 
 namespace attncheck {
 

@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "oracle/atomic_write.hpp"
 #include "oracle/problem.hpp"
+#include "support/atomic_write.hpp"
 
 namespace attncheck {
 

@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "oracle/atomic_write.hpp"
 #include "results/report_json.hpp"
+#include "support/atomic_write.hpp"
 
 namespace attncheck {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "results/model.hpp"
+#include "results/report.hpp"
 
 namespace attncheck {
 

@@ -1,9 +1,9 @@
 #include <fstream>
 #include <sstream>
 
-#include "oracle/errors.hpp"
 #include "results/json.hpp"
 #include "results/report_json.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "oracle/errors.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck {
 namespace {

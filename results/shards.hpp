@@ -1,7 +1,7 @@
 // Cuts a selection of cases into parts for separate machines, and joins their reports.
 #pragma once
 
-#include "results/model.hpp"
+#include "results/report.hpp"
 
 namespace attncheck {
 

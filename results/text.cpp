@@ -281,24 +281,6 @@ std::string format_report(const Report& report, bool all) {
   return printable(text);
 }
 
-std::string printable(std::string_view text) {
-  std::string result(text);
-  std::ranges::replace_if(
-      result, [](unsigned char c) { return c != '\n' && std::iscntrl(c) != 0; }, '?');
-  return result;
-}
-
-std::string shell_word(std::string_view text) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 ||
-           std::string_view("_-+,./:=@").find(char(c)) != std::string_view::npos;
-  };
-  if (!text.empty() && std::ranges::all_of(text, is_plain)) return std::string(text);
-  std::string quoted = "'";
-  for (const char c : text) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
-  return quoted + "'";
-}
-
 std::string command_line(const std::vector<std::string>& words, Profile profile) {
   std::string line = "attncheck";
   for (const std::string& word : words) line += fmt::format(" {}", shell_word(word));

@@ -4,7 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "results/model.hpp"
+#include "results/report.hpp"
+#include "support/text.hpp"
 
 namespace attncheck {
 
@@ -15,12 +16,6 @@ std::string format_report(const Report& report, bool all);
 /// Parts of that, not yet made printable.
 std::string format_case(const CaseResult& result);
 std::string format_conclusion(const Report& report);
-
-/// Replaces control characters, so that text from a file or a kernel cannot steer a terminal.
-std::string printable(std::string_view text);
-
-/// One word of a shell command.
-std::string shell_word(std::string_view text);
 
 /// An attncheck command with these words, quoted for a shell.
 std::string command_line(const std::vector<std::string>& words, Profile profile);

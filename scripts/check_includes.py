@@ -4,7 +4,14 @@ import re
 import sys
 from pathlib import Path
 
+MODEL = {"oracle", "cases", "gate/model"}
+SUBJECTS = MODEL | {"gate/subjects", "gpu/emulator", "include", "results"}
+JUDGE = MODEL | {"gate/judge", "results"}
+RUN = SUBJECTS | JUDGE | {"gate/run"}
+TOOLS = RUN | {"gate/tools", "gradcheck"}
+# Each may also use itself and support/.
 MAY_USE: dict[str, set[str]] = {
+    "support": set(),
     "include": set(),
     "oracle": set(),
     "gradcheck": {"oracle"},
@@ -12,8 +19,13 @@ MAY_USE: dict[str, set[str]] = {
     "results": {"oracle"},
     "gpu/kernels": {"include"},
     "gpu/emulator": set(),
-    "gate": {"include", "oracle", "gradcheck", "cases", "results", "gpu/emulator"},
-    "python": {"gate", "oracle", "cases", "results", "gpu/emulator"},
+    "gate/model": MODEL,
+    "gate/subjects": SUBJECTS,
+    "gate/judge": JUDGE,
+    "gate/run": RUN,
+    "gate/tools": TOOLS,
+    "gate/cli": TOOLS,
+    "python": TOOLS,
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 
@@ -39,7 +51,8 @@ def violations(root: Path, source: Path) -> list[str]:
         header = next((place for place in places if place.is_file()), None)
         if header is None:
             continue
-        if folder_of(header.resolve().relative_to(root.resolve())) not in {own, *MAY_USE[own]}:
+        used = folder_of(header.resolve().relative_to(root.resolve()))
+        if used not in {own, "support", *MAY_USE[own]}:
             found.append(f"{source}: {own} may not include {name}")
     return found
 

@@ -3,14 +3,15 @@ find_package(doctest REQUIRED)
 add_executable(attncheck-tests
   main.cpp
   oracle/bounds_test.cpp oracle/fast_test.cpp oracle/format_test.cpp oracle/identities_test.cpp
-  oracle/model_kernel.cpp oracle/problem_test.cpp oracle/sample_test.cpp
+  oracle/rounded_kernel.cpp oracle/problem_test.cpp oracle/sample_test.cpp
   oracle/vector_math_test.cpp
   gradcheck/gradcheck_test.cpp
-  cases/case_test.cpp cases/relatives_test.cpp cases/suites_test.cpp
-  results/baseline_test.cpp results/bench_test.cpp results/model_test.cpp
+  cases/case_test.cpp cases/shrink_test.cpp cases/suites_test.cpp
+  results/baseline_test.cpp results/bench_test.cpp results/report_test.cpp
+  results/wrong_elements_test.cpp
   released/case_ids_test.cpp
   fuzz/property_test.cpp fuzz/targets.cpp
-  gate/audit_test.cpp gate/judge_test.cpp gate/model_test.cpp gate/place_test.cpp
+  gate/audit_test.cpp gate/judge_test.cpp gate/model_test.cpp
   gate/placed_tensor_test.cpp
   gpu/emulator/approximate_test.cpp gpu/emulator/atomic_test.cpp gpu/emulator/comparison_test.cpp
   gpu/emulator/conversion_test.cpp gpu/emulator/counters_test.cpp gpu/emulator/decode_test.cpp
@@ -26,7 +27,7 @@ target_compile_definitions(attncheck-tests PRIVATE
 set_source_files_properties(released/case_ids_test.cpp PROPERTIES
   COMPILE_DEFINITIONS ATTNCHECK_TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(attncheck-tests PRIVATE
-  attncheck_gate attncheck_emulator doctest::doctest PkgConfig::hwy OpenMP::OpenMP_CXX)
+  attncheck_tools attncheck_emulator doctest::doctest PkgConfig::hwy OpenMP::OpenMP_CXX)
 
 # Only `make fuzz` links it, but every build checks it.
 add_library(attncheck_fuzzer OBJECT fuzz/fuzzer.cpp)
@@ -59,8 +60,9 @@ add_executable(test-torch-stand-in gate/torch_stand_in.cu)
 target_include_directories(test-torch-stand-in PRIVATE ../include ../include/stand_ins)
 
 # The tests compile these as a user would, or not at all. This is for warnings and clang-tidy.
-add_library(examples OBJECT ../examples/cuda/beginner.cu ../examples/cuda/wmma.cu
-                            ../examples/cuda/wmma_glue.cu ../examples/flash_attn/launcher.cu)
+add_library(examples OBJECT
+  ../examples/cuda/beginner.cu ../examples/cuda/tutorial.cu ../examples/cuda/wmma.cu
+  ../examples/cuda/wmma_glue.cu ../examples/flash_attn/launcher.cu)
 target_include_directories(examples PRIVATE ../include ../include/stand_ins)
 
 set(ATTNCHECK_CUTE "" CACHE PATH "The include folder of NVIDIA's CUTLASS, for the layout witness")

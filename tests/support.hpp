@@ -7,7 +7,7 @@
 
 #include "cases/patterns.hpp"
 #include "cases/random.hpp"
-#include "oracle/errors.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck::test {
 

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <cstring>
-#include <fstream>
 
 #include "oracle/problem.hpp"
 
@@ -35,21 +34,11 @@ double read_as(const char* from) {
   return static_cast<double>(value);
 }
 
-void require_existing(const fs::path& path) {
-  std::error_code error;
-  if (!fs::exists(path, error)) throw InputError("{} does not exist", path.string());
-}
-
 bool names_folder(const fs::path& path) {
   return fs::is_directory(path) || !path.has_filename();
 }
 
 }  // namespace
-
-std::string lower_case(std::string text) {
-  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text;
-}
 
 int bytes_of(Element element) {
   return kElements.at(static_cast<std::size_t>(element)).bytes;
@@ -90,16 +79,6 @@ Index checked_bytes(const std::string& name, const Array& array) {
     }
   }
   return static_cast<Index>(elements) * bytes_of(array.element);
-}
-
-std::string read_file(const fs::path& path, std::size_t limit) {
-  require_existing(path);
-  std::ifstream file(path, std::ios::binary);
-  if (!file || !fs::is_regular_file(path)) throw InputError("cannot read {}", path.string());
-  if (fs::file_size(path) > limit) {
-    throw InputError("{} is larger than the limit of {} bytes", path.string(), limit);
-  }
-  return {std::istreambuf_iterator<char>(file), {}};
 }
 
 void refuse_pickle(const fs::path& path) {

@@ -9,9 +9,11 @@
 #include <string>
 #include <vector>
 
-#include "oracle/errors.hpp"
 #include "oracle/format.hpp"
 #include "oracle/tensor.hpp"
+#include "support/errors.hpp"
+#include "support/files.hpp"
+#include "support/text.hpp"
 
 namespace attncheck {
 
@@ -53,12 +55,6 @@ using Arrays = std::map<std::string, Array>;
 /// Is given the name of each array in a file. Those it declines are not read, or even checked.
 using Wanted = std::function<bool(const std::string&)>;
 
-std::string lower_case(std::string text);
-
-inline std::string extension_of(const std::filesystem::path& path) {
-  return lower_case(path.extension());
-}
-
 /// The format follows from the path.
 Arrays read_arrays(const std::filesystem::path& path, const Wanted& wanted);
 void write_arrays(const std::filesystem::path& path, const Arrays& arrays);
@@ -81,9 +77,6 @@ void write_npy_folder(const std::filesystem::path& path, const Arrays& arrays);
 /// The bytes that an array's shape calls for. Refuses a shape past the limit, before memory is
 /// taken.
 Index checked_bytes(const std::string& name, const Array& array);
-
-/// The whole of a file of at most `limit` bytes.
-std::string read_file(const std::filesystem::path& path, std::size_t limit);
 
 /// A parser callback for nlohmann::json, whose values are copied and printed recursively.
 template <class Json>

@@ -13,7 +13,7 @@
 #include <ranges>
 
 #include "cases/files/arrays.hpp"
-#include "oracle/atomic_write.hpp"
+#include "support/atomic_write.hpp"
 
 namespace attncheck {
 namespace {

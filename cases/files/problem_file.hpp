@@ -25,7 +25,7 @@ struct FileOptions {
 struct ProblemFile {
   Problem problem;
   Inputs inputs;  // finite, and rounded to the problem's type
-  PerOutput<std::optional<Tensor>> outputs;
+  KernelOutputs outputs;
   std::vector<std::string> notes;  // what was ignored or changed on the way
   FileLayout layout;
   std::optional<DType> narrower;  // that the kernel may have had, if its type was taken as fp32

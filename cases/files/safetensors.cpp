@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cases/files/arrays.hpp"
-#include "oracle/atomic_write.hpp"
+#include "support/atomic_write.hpp"
 
 namespace attncheck {
 namespace {

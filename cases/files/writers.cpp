@@ -41,7 +41,7 @@ Arrays output_arrays(const ProblemFile& like, const Outputs& outputs, std::strin
 }
 
 void write_case_file(const std::filesystem::path& path, const Problem& problem,
-                     const Inputs& inputs, const PerOutput<std::optional<Tensor>>& outputs) {
+                     const Inputs& inputs, const KernelOutputs& outputs) {
   const FileLayout layout{Layout::bshd, problem.packed() ? 3U : 4U};
   Arrays arrays;
   const auto add_input = [&](const char* name, const Tensor& tensor) {

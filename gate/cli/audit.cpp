@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "gate/cli/commands.hpp"
-#include "oracle/atomic_write.hpp"
-#include "oracle/errors.hpp"
+#include "support/atomic_write.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck::cli {
 

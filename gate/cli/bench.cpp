@@ -1,12 +1,12 @@
-#include "gate/bench.hpp"
+#include "gate/tools/bench.hpp"
 
 #include <fmt/core.h>
 
 #include "gate/cli/reporting.hpp"
-#include "gate/runner.hpp"
-#include "oracle/atomic_write.hpp"
-#include "oracle/errors.hpp"
+#include "gate/run/runner.hpp"
 #include "results/text.hpp"
+#include "support/atomic_write.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck::cli {
 namespace {

@@ -1,5 +1,5 @@
 #include "gate/cli/reporting.hpp"
-#include "gate/saved.hpp"
+#include "gate/run/saved.hpp"
 #include "results/text.hpp"
 
 namespace attncheck::cli {

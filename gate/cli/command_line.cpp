@@ -150,7 +150,7 @@ void add_plan_device(CLI::App& app, PlanCommand& plan) {
   const auto choose = [&plan](const std::string& text) {
     const std::string name = CLI::detail::to_lower(text);
     for (const ptxemu::Architecture& arch : ptxemu::kArchitectures) {
-      if (name == arch.name || name == CLI::detail::to_lower(std::string(arch.model))) {
+      if (name == arch.name || name == CLI::detail::to_lower(std::string(arch.product))) {
         plan.architecture = &arch;
       }
     }

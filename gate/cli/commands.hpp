@@ -8,9 +8,9 @@
 
 #include "cases/families.hpp"
 #include "cases/files/problem_file.hpp"
-#include "gate/audit/audit.hpp"
-#include "gate/subjects/compile.hpp"
-#include "gate/subjects/cuda_subject.hpp"
+#include "gate/subjects/cuda/compile.hpp"
+#include "gate/subjects/cuda/cuda_subject.hpp"
+#include "gate/tools/audit/audit.hpp"
 
 namespace attncheck::cli {
 

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "gate/cli/commands.hpp"
-#include "gate/worked_examples.hpp"
-#include "oracle/atomic_write.hpp"
+#include "gate/tools/worked_examples.hpp"
+#include "support/atomic_write.hpp"
 
 namespace attncheck::cli {
 

@@ -4,8 +4,8 @@
 #include <iostream>
 
 #include "gate/cli/commands.hpp"
-#include "oracle/errors.hpp"
 #include "results/text.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck::cli {
 namespace {

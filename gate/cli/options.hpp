@@ -6,7 +6,7 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 
-#include "oracle/errors.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck::cli {
 

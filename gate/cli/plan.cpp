@@ -1,11 +1,11 @@
-#include "gate/plan.hpp"
+#include "gate/tools/plan.hpp"
 
 #include <fmt/core.h>
 
 #include "gate/cli/commands.hpp"
-#include "oracle/atomic_write.hpp"
-#include "oracle/errors.hpp"
 #include "results/text.hpp"
+#include "support/atomic_write.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck::cli {
 namespace {
@@ -22,15 +22,15 @@ Problem problem_of(const PlanCommand& command) {
 }
 
 void add_launches(const DryRun& dry, Plan& plan) {
-  const Execution& execution = dry.execution;
-  if (execution.not_run) {
+  const KernelResult& returned = dry.returned;
+  if (returned.not_run) {
     plan.why_no_launches = why_unsupported({plan.problem}, dry.info.capabilities)
                                .value_or("it does not take this shape");
     return;
   }
-  plan.splits = execution.splits;
+  plan.splits = returned.splits;
   for (const bool backward : {false, true}) {
-    const PassMeasurement& pass = execution.passes.at(std::size_t(backward));
+    const PassMeasurement& pass = returned.passes.at(std::size_t(backward));
     plan.workspace_bytes.at(std::size_t(backward)) = pass.workspace_bytes;
     for (const KernelLaunch& launch : pass.launches) {
       plan.launches.emplace_back(plan_launch(launch, plan.limits)).backward = backward;
@@ -46,7 +46,7 @@ Status plan(const PlanCommand& command) {
       command.architecture ? *command.architecture : ptxemu::kArchitectures[0];
   const DeviceChoice device = command.architecture ? DeviceChoice::emulator : command.device;
   Plan plan{.problem = problem_of(command),
-            .device = std::string(named.model),
+            .device = std::string(named.product),
             .limits = limits_of(named),
             .share = command.share,
             .speedup = command.speedup};

@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "oracle/atomic_write.hpp"
-#include "oracle/errors.hpp"
 #include "results/baseline.hpp"
 #include "results/report_files.hpp"
 #include "results/report_json.hpp"
 #include "results/text.hpp"
+#include "support/atomic_write.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck::cli {
 

@@ -3,15 +3,14 @@
 
 #include "cases/description.hpp"
 #include "cases/files/arrays.hpp"
-#include "cases/random.hpp"
 #include "cases/suites.hpp"
 #include "gate/cli/checkpoint.hpp"
-#include "gate/probes.hpp"
-#include "gate/runner.hpp"
-#include "gate/subjects/digest.hpp"
-#include "oracle/errors.hpp"
+#include "gate/run/probes.hpp"
+#include "gate/run/runner.hpp"
 #include "results/shards.hpp"
 #include "results/text.hpp"
+#include "support/digest.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck::cli {
 namespace {
@@ -25,44 +24,46 @@ bool is_tensor_file(const RunCommand& command) {
 }
 
 /// The layout in memory is the subject's affair, not the file's.
-Trial file_trial(const ProblemFile& file, const Capabilities& subject) {
-  Trial trial{.id = std::string(kFileId), .family = std::string(kFileId), .setup = {file.problem}};
-  trial.setup.placement = fit(trial.setup, subject).placement;
-  trial.inputs = [&file] { return file.inputs; };
-  return trial;
+TestCase file_test_case(const ProblemFile& file, const Capabilities& subject) {
+  TestCase test{
+      .id = std::string(kFileId), .family = std::string(kFileId), .setup = {file.problem}};
+  test.setup.placement = fit(test.setup, subject).placement;
+  test.inputs = [&file] { return file.inputs; };
+  return test;
 }
 
-void keep_matching(std::vector<Trial>& trials, const std::vector<std::string>& globs) {
+void keep_matching(std::vector<TestCase>& tests, const std::vector<std::string>& globs) {
   if (globs.empty()) return;
-  const auto matches = [](const std::string& glob, const Trial& trial) {
-    return fnmatch(glob.c_str(), trial.id.c_str(), 0) == 0;
+  const auto matches = [](const std::string& glob, const TestCase& test) {
+    return fnmatch(glob.c_str(), test.id.c_str(), 0) == 0;
   };
   for (const std::string& glob : globs) {
-    if (std::ranges::none_of(trials, [&](const Trial& trial) { return matches(glob, trial); })) {
+    if (std::ranges::none_of(tests, [&](const TestCase& test) { return matches(glob, test); })) {
       throw InputError("no case of the input matches '{}'", glob);
     }
   }
-  std::erase_if(trials, [&](const Trial& trial) {
+  std::erase_if(tests, [&](const TestCase& test) {
     return std::ranges::none_of(globs,
-                                [&](const std::string& glob) { return matches(glob, trial); });
+                                [&](const std::string& glob) { return matches(glob, test); });
   });
 }
 
-std::vector<Trial> make_trials(const RunCommand& command, const std::optional<ProblemFile>& file,
-                               const Capabilities& subject) {
+std::vector<TestCase> make_test_cases(const RunCommand& command,
+                                      const std::optional<ProblemFile>& file,
+                                      const Capabilities& subject) {
   const Selection& selection = command.selection;
-  std::vector<Trial> trials;
+  std::vector<TestCase> tests;
   if (file) {
-    trials.push_back(file_trial(*file, subject));
+    tests.push_back(file_test_case(*file, subject));
   } else {
     for (const Case& c : command.input ? read_description(*command.input, subject)
                                        : select_cases(selection.suite, subject, selection.globs,
                                                       command.problem.profile)) {
-      trials.push_back(make_trial(c, command.seed));
+      tests.push_back(make_test_case(c, command.seed));
     }
   }
-  if (command.input) keep_matching(trials, selection.globs);
-  return trials;
+  if (command.input) keep_matching(tests, selection.globs);
+  return tests;
 }
 
 std::string replay(const RunCommand& command, const std::string& id, DeviceKind device) {
@@ -90,20 +91,20 @@ std::string replay(const RunCommand& command, const std::string& id, DeviceKind 
   return command_line(words, command.problem.profile);
 }
 
-void keep_shard(std::vector<Trial>& trials, Shard& shard, Index rows) {
-  shard.cases = std::ssize(trials);
+void keep_shard(std::vector<TestCase>& tests, Shard& shard, Index rows) {
+  shard.cases = std::ssize(tests);
   if (shard.count > shard.cases) {
     throw InputError("--shard asks for {} shards, and the selection has {} cases", shard.count,
                      shard.cases);
   }
   std::uint64_t digest = rows;
-  std::vector<Trial> kept;
+  std::vector<TestCase> kept;
   for (Index n = 0; n < shard.cases; ++n) {
-    digest = mix(digest, trials[n].id);
-    if (holds(shard, n)) kept.push_back(std::move(trials[n]));
+    digest = mix(digest, tests[n].id);
+    if (holds(shard, n)) kept.push_back(std::move(tests[n]));
   }
   shard.selection = fmt::format("{:016x}", digest);
-  trials = std::move(kept);
+  tests = std::move(kept);
 }
 
 /// A kernel that fails inside its declaration has nothing to show outside it.
@@ -139,9 +140,9 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
   device = info.device.kind == DeviceKind::cuda ? DeviceChoice::cuda : DeviceChoice::emulator;
   if (device == DeviceChoice::emulator) report.sanitizer = command.sanitize;
 
-  std::vector<Trial> trials = make_trials(command, file, info.capabilities);
+  std::vector<TestCase> tests = make_test_cases(command, file, info.capabilities);
   if (report.shard) {
-    keep_shard(trials, *report.shard, command.problem.file.rows);
+    keep_shard(tests, *report.shard, command.problem.file.rows);
     report.shard->library = library_digest(library);
   }
   const auto annotated = [&](CaseResult result) {
@@ -152,8 +153,8 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
     if (file) result.notes.insert(result.notes.end(), file->notes.begin(), file->notes.end());
     return result;
   };
-  for (const Trial& trial : trials) {
-    report.cases.emplace_back(annotated(trial.not_run())).detail = "the run ended before this case";
+  for (const TestCase& test : tests) {
+    report.cases.emplace_back(annotated(test.not_run())).detail = "the run ended before this case";
   }
   Checkpoint checkpoint(report, reporter);
 
@@ -165,7 +166,7 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
       command.diagnose,
       [&](std::size_t n, const CaseResult& result) { checkpoint.update(n, annotated(result)); }};
   if (command.report.out) options.failures = fs::path(*command.report.out) / "failures";
-  std::ranges::transform(run_trials(trials, std::move(subject), open, options),
+  std::ranges::transform(run_test_cases(tests, std::move(subject), open, options),
                          report.cases.begin(), annotated);
   if (wants_probes(command, report)) report.probes = run_probes(*open(), options);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gate/model/model.hpp"
-#include "results/model.hpp"
+#include "results/report.hpp"
 
 namespace attncheck {
 

@@ -10,7 +10,7 @@ constexpr Index kMostColumns = 32;
 
 /// A power of two, so that no cell lies across the edge of a tile that is as large.
 Index step_for(Index length, Index most) {
-  return Index(std::bit_ceil(std::uint64_t(round_up(length, most) / most)));
+  return Index(std::bit_ceil(std::uint64_t(ceil_div(length, most))));
 }
 
 char level_of(double got, double truth, double bound) {
@@ -27,8 +27,8 @@ HeatMap heat_map(const Truth& truth, const Tensor& got, const Position& at, Inde
   const Index columns = got.shape().columns;
   HeatMap map{
       at.batch, at.head, rows, columns, step_for(rows, kMostRows), step_for(columns, kMostColumns)};
-  map.cells.assign(round_up(rows, map.row_step) / map.row_step,
-                   std::string(round_up(columns, map.column_step) / map.column_step, '0'));
+  map.cells.assign(ceil_div(rows, map.row_step),
+                   std::string(ceil_div(columns, map.column_step), '0'));
   for_each_position({1, 1, rows, columns}, [&](const Position& in_head) {
     const Position here{at.batch, at.head, in_head.row, in_head.column};
     char& cell = map.cells[here.row / map.row_step][here.column / map.column_step];

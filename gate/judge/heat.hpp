@@ -1,7 +1,7 @@
 #pragma once
 
 #include "gate/judge/truth.hpp"
-#include "results/model.hpp"
+#include "results/report.hpp"
 
 namespace attncheck {
 

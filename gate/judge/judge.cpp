@@ -5,11 +5,12 @@
 #include <cmath>
 #include <map>
 
+#include "gate/judge/blamed_key.hpp"
 #include "gate/judge/heat.hpp"
-#include "gate/judge/place.hpp"
 #include "gate/judge/statistics.hpp"
 #include "oracle/delta.hpp"
 #include "oracle/rounding.hpp"
+#include "results/wrong_elements.hpp"
 
 namespace attncheck {
 namespace {
@@ -49,7 +50,7 @@ struct Tally {
 /// The elements that fail one check.
 struct Failures {
   Tally tally;
-  Footprint footprint;
+  WrongElements wrong;
 };
 
 double median(std::vector<double> values) {
@@ -85,11 +86,6 @@ struct Judge::Element {
   }
 };
 
-Index judged_rows(const Problem& problem, Output output, const Conventions& conventions) {
-  if (conventions.clears_spare_rows) return shape_of(problem, output).rows;
-  return is_key_side(output) ? problem.used_keys() : problem.used_queries();
-}
-
 void apply_conventions(const Problem& problem, const Conventions& conventions,
                        Reference& reference) {
   to_convention(problem, conventions, reference.values.lse);
@@ -99,18 +95,18 @@ void apply_conventions(const Problem& problem, const Conventions& conventions,
 }
 
 Judge::Judge(const Problem& problem, const Inputs& inputs, const Conventions& conventions,
-             const Standard& standard, Deviations deviations)
+             const Criteria& criteria, Deviations deviations)
     : problem_(problem),
       inputs_(inputs),
       conventions_(conventions),
-      standard_(standard),
+      criteria_(criteria),
       usage_(find_usage(problem, inputs)) {
-  if (standard.with_models || standard.expectation.independent_roundings) {
+  if (criteria.with_models || criteria.expectation.independent_roundings) {
     deviations = Deviations::compute;
   }
   run_oracle(deviations);
-  range_ = output_range(problem, inputs, natural_lse_, standard.profile);
-  bool with_models = standard.with_models;
+  range_ = output_range(problem, inputs, natural_lse_, criteria.profile);
+  bool with_models = criteria.with_models;
   for (const Output output : kOutputs) {
     if ((is_gradient(output) && !inputs.d_o) || (is_key_side(output) && problem.sampled())) {
       continue;
@@ -120,11 +116,11 @@ Judge::Judge(const Problem& problem, const Inputs& inputs, const Conventions& co
   }
   if (!with_models) return;
   if (deviations == Deviations::skip) run_oracle(Deviations::compute);
-  yardstick_.emplace(problem, inputs, standard.profile, [&](Output o) { return truth(o); });
+  model_errors_.emplace(problem, inputs, criteria.profile, [&](Output o) { return truth(o); });
 }
 
 void Judge::run_oracle(Deviations deviations) {
-  reference_ = bounded_attention(problem_, inputs_, standard_.profile, deviations);
+  reference_ = bounded_attention(problem_, inputs_, criteria_.profile, deviations);
   natural_lse_ = reference_.values.lse;
   apply_conventions(problem_, conventions_, reference_);
 }
@@ -161,7 +157,7 @@ TensorResult Judge::measure_sight(Output output) const {
   TensorResult tensor{.output = output};
   const Index last_column = shape_of(problem_, output).columns - 1;
   // Long sums in 16 bits make the bound many times its terms.
-  const Rounding type(problem_.dtype, standard_.profile);
+  const Rounding type(problem_.dtype, criteria_.profile);
   const Index longest = std::max(problem_.queries * problem_.group(), problem_.keys);
   const double noise = kOracleNoise / (1 + type.output_sum(problem_.keys).relative) /
                        (1 + type.gradient_sum(longest).relative);
@@ -193,7 +189,7 @@ TensorResult Judge::measure_sight(Output output) const {
 
 bool Judge::is_unsettled(const TensorResult& tensor) const {
   return tensor.sight == Sight::blind && tensor.output != Output::lse &&
-         !standard_.expectation.may_be_blind[tensor.output];
+         !criteria_.expectation.may_be_blind[tensor.output];
 }
 
 std::string Judge::describe(Output output, Check check, const Comparison& worst) const {
@@ -235,16 +231,16 @@ TensorResult Judge::check_elements(const Truth& truth, const Tensor& got,
     if (!check) return;
     Failures& failures = failed[*check];
     failures.tally.add(comparison, ratio);
-    failures.footprint.add(e.at);
+    failures.wrong.add(e.at);
   });
 
   for (const auto& [check, failures] : failed) {
-    const auto& [tally, footprint] = failures;
+    const auto& [tally, wrong] = failures;
     std::vector<std::string> where;
     if (check != Check::bound || tally.worst_ratio >= kFarOut || near_misses <= tally.count) {
-      where = footprint.describe(problem_, output);
+      where = wrong.describe(problem_, output);
     }
-    if (auto key = footprint.blamed_key(problem_, inputs_, output, truth.values, got)) {
+    if (auto key = blamed_key(wrong.rows(), problem_, inputs_, output, truth.values, got)) {
       where.push_back(std::move(*key));
     }
     findings.push_back({check, std::string(symbol_of(output)), tally.count,
@@ -260,7 +256,7 @@ TensorResult Judge::check_elements(const Truth& truth, const Tensor& got,
   return tensor;
 }
 
-TensorResult Judge::examine(Output output, const Observed& observed,
+TensorResult Judge::examine(Output output, const KernelOutputs& observed,
                             std::vector<Finding>& findings) const {
   const Tensor& got = observed[output].value();
   const Truth wide = truth(output);
@@ -276,9 +272,9 @@ TensorResult Judge::examine(Output output, const Observed& observed,
   const std::size_t earlier = findings.size();
   const auto goes_on = [&] { return findings.size() == earlier && output != Output::lse; };
   TensorResult tensor = check_elements(given, got, findings);
-  if (goes_on() && standard_.expectation.independent_roundings) {
+  if (goes_on() && criteria_.expectation.independent_roundings) {
     const RowFlags& other = is_key_side(output) ? usage_.queries : usage_.keys;
-    test_statistics(given, standard_.profile, std::ranges::count(other.values(), 1), got, tensor,
+    test_statistics(given, criteria_.profile, std::ranges::count(other.values(), 1), got, tensor,
                     findings);
   }
   const auto settle = [&] {
@@ -287,8 +283,8 @@ TensorResult Judge::examine(Output output, const Observed& observed,
     }
   };
   settle();
-  if (goes_on() && (standard_.with_models || is_unsettled(tensor))) {
-    yardstick_.value().compare(given, got, tensor, findings);
+  if (goes_on() && (criteria_.with_models || is_unsettled(tensor))) {
+    model_errors_.value().compare(given, got, tensor, findings);
     settle();
   }
   if (findings.size() > earlier) {
@@ -299,7 +295,7 @@ TensorResult Judge::examine(Output output, const Observed& observed,
   return tensor;
 }
 
-void Judge::examine(const Observed& observed, CaseResult& result) const {
+void Judge::examine(const KernelOutputs& observed, CaseResult& result) const {
   for (const Output output : kOutputs) {
     if (!observed[output]) continue;
     const TensorResult tensor = examine(output, observed, result.findings);
@@ -317,11 +313,11 @@ void Judge::examine(const Observed& observed, CaseResult& result) const {
 }
 
 void Judge::decide(CaseResult& result) const {
-  attncheck::decide(result, standard_.expectation.may_be_blind,
-                    standard_.expectation.may_lack_bound);
+  attncheck::decide(result, criteria_.expectation.may_be_blind,
+                    criteria_.expectation.may_lack_bound);
 }
 
-CaseResult Judge::verdict_on(const Observed& observed) const {
+CaseResult Judge::verdict_on(const KernelOutputs& observed) const {
   CaseResult result{.problem = problem_};
   examine(observed, result);
   decide(result);

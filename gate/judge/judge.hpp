@@ -3,21 +3,18 @@
 
 #include "cases/conventions.hpp"
 #include "cases/patterns.hpp"
-#include "gate/judge/yardstick.hpp"
+#include "gate/judge/model_errors.hpp"
 #include "oracle/fast.hpp"
 #include "oracle/value_range.hpp"
 
 namespace attncheck {
-
-/// The rows of an output that a kernel with these conventions must write.
-Index judged_rows(const Problem& problem, Output output, const Conventions& conventions);
 
 /// Rewrites the oracle's LSE, and its bound, as a kernel with these conventions would give it.
 void apply_conventions(const Problem& problem, const Conventions& conventions,
                        Reference& reference);
 
 /// What outputs are held to.
-struct Standard {
+struct Criteria {
   Profile profile = Profile::strict;
   Expectation expectation;
   /// Always set the error beside the model kernels'. Otherwise that is done only to settle a
@@ -26,7 +23,7 @@ struct Standard {
 };
 
 /// For inputs of which nothing is known beforehand.
-inline Standard own_tensors(Profile profile) {
+inline Criteria own_tensors(Profile profile) {
   return {.profile = profile, .with_models = true};
 }
 
@@ -34,17 +31,17 @@ class Judge {
  public:
   /// Runs the oracle. The inputs must outlive the judge.
   Judge(const Problem& problem, const Inputs& inputs, const Conventions& conventions,
-        const Standard& standard = {}, Deviations deviations = Deviations::skip);
+        const Criteria& criteria = {}, Deviations deviations = Deviations::skip);
 
   /// Adds a finding for each check that fails, and a result for each tensor. If a tensor already
   /// has one, from another run of the same case, the worse is kept.
-  void examine(const Observed& observed, CaseResult& result) const;
+  void examine(const KernelOutputs& observed, CaseResult& result) const;
 
   /// Sets the verdict of what has been examined.
   void decide(CaseResult& result) const;
 
   /// Both.
-  [[nodiscard]] CaseResult verdict_on(const Observed& observed) const;
+  [[nodiscard]] CaseResult verdict_on(const KernelOutputs& observed) const;
 
   [[nodiscard]] const Problem& problem() const { return problem_; }
   [[nodiscard]] const Inputs& inputs() const { return inputs_; }
@@ -66,19 +63,19 @@ class Judge {
   [[nodiscard]] std::string describe(Output output, Check check, const Comparison& worst) const;
   TensorResult check_elements(const Truth& truth, const Tensor& got,
                               std::vector<Finding>& findings) const;
-  TensorResult examine(Output output, const Observed& observed,
+  TensorResult examine(Output output, const KernelOutputs& observed,
                        std::vector<Finding>& findings) const;
 
   Problem problem_;
   const Inputs& inputs_;
   Conventions conventions_;
-  Standard standard_;
+  Criteria criteria_;
   Usage usage_;
   Reference reference_;
   Tensor natural_lse_;
   ValueRange range_;
   PerOutput<TensorResult> sight_;  // what the checks of single elements can see
-  std::optional<Yardstick> yardstick_;
+  std::optional<ModelErrors> model_errors_;
 };
 
 }  // namespace attncheck

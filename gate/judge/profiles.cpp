@@ -2,9 +2,9 @@
 
 namespace attncheck {
 
-std::optional<Profile> accepting_profile(const Judge& judge, const Observed& observed,
+std::optional<Profile> accepting_profile(const Judge& judge, const KernelOutputs& observed,
                                          const CaseResult& result, Profile failed,
-                                         const std::function<Standard(Profile)>& standard) {
+                                         const std::function<Criteria(Profile)>& criteria) {
   if (!std::ranges::all_of(result.findings, is_about_rounding, &Finding::check)) {
     return std::nullopt;
   }
@@ -17,7 +17,7 @@ std::optional<Profile> accepting_profile(const Judge& judge, const Observed& obs
         (profile == Profile::half && problem.dtype != DType::fp16) ||
         (profile == Profile::loose && (problem.dtype == DType::fp32 || forward_is_wrong));
     if (profile <= failed || idle) continue;
-    const Judge looser(problem, judge.inputs(), judge.conventions(), standard(profile));
+    const Judge looser(problem, judge.inputs(), judge.conventions(), criteria(profile));
     if (looser.verdict_on(observed).is_accepted()) return profile;
   }
   return std::nullopt;

@@ -5,9 +5,9 @@
 namespace attncheck {
 
 /// For outputs that `result` holds suspect under `failed`: the tightest profile that accepts them.
-/// `standard` gives what each profile holds them to.
-std::optional<Profile> accepting_profile(const Judge& judge, const Observed& observed,
+/// `criteria` gives what each profile holds them to.
+std::optional<Profile> accepting_profile(const Judge& judge, const KernelOutputs& observed,
                                          const CaseResult& result, Profile failed,
-                                         const std::function<Standard(Profile)>& standard);
+                                         const std::function<Criteria(Profile)>& criteria);
 
 }  // namespace attncheck

@@ -77,9 +77,10 @@ std::optional<Problem> choose_sample(const Problem& problem, Index count, std::u
   return sample_of(problem, choose_rows(problem, count, seed));
 }
 
-Observed take_sample(const Problem& whole, const Problem& sample, const Conventions& conventions,
-                     const Observed& outputs, std::vector<Finding>& findings) {
-  Observed some;
+KernelOutputs take_sample(const Problem& whole, const Problem& sample,
+                          const Conventions& conventions, const KernelOutputs& outputs,
+                          std::vector<Finding>& findings) {
+  KernelOutputs some;
   for (const Output output : kOutputs) {
     const std::optional<Tensor>& got = outputs[output];
     if (!got) continue;
@@ -90,7 +91,7 @@ Observed take_sample(const Problem& whole, const Problem& sample, const Conventi
 }
 
 void qualify_sampled(const Problem& whole, bool has_bias, const Conventions& conventions,
-                     const Observed& outputs, CaseResult& result) {
+                     const KernelOutputs& outputs, CaseResult& result) {
   for (const Output output : kOutputs) {
     const std::optional<Tensor>& got = outputs[output];
     if (!got || result.verdict != Verdict::pass ||

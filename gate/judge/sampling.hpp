@@ -3,7 +3,7 @@
 
 #include "cases/conventions.hpp"
 #include "gate/judge/truth.hpp"
-#include "results/model.hpp"
+#include "results/report.hpp"
 
 namespace attncheck {
 
@@ -18,11 +18,12 @@ std::optional<Problem> choose_sample(const Problem& problem, Index count, std::u
 
 /// What is judged of the outputs: the sampled rows of O, LSE and dQ. All of the rest is searched
 /// for NaN, which adds a finding.
-Observed take_sample(const Problem& whole, const Problem& sample, const Conventions& conventions,
-                     const Observed& outputs, std::vector<Finding>& findings);
+KernelOutputs take_sample(const Problem& whole, const Problem& sample,
+                          const Conventions& conventions, const KernelOutputs& outputs,
+                          std::vector<Finding>& findings);
 
 /// After the verdict: a pass becomes undecided if the whole `outputs` hold an infinity.
 void qualify_sampled(const Problem& whole, bool has_bias, const Conventions& conventions,
-                     const Observed& outputs, CaseResult& result);
+                     const KernelOutputs& outputs, CaseResult& result);
 
 }  // namespace attncheck

@@ -4,7 +4,7 @@
 
 #include "gate/judge/truth.hpp"
 #include "oracle/profile.hpp"
-#include "results/model.hpp"
+#include "results/report.hpp"
 
 namespace attncheck {
 

@@ -7,17 +7,6 @@
 
 namespace attncheck {
 
-using Observed = PerOutput<std::optional<Tensor>>;
-
-/// Leaves out the tensors that have no elements.
-inline Observed as_observed(Outputs outputs) {
-  Observed observed;
-  for (const Output output : kOutputs) {
-    if (!outputs[output].values().empty()) observed[output] = std::move(outputs[output]);
-  }
-  return observed;
-}
-
 /// What the oracle says of one output.
 struct Truth {
   const Problem& problem;

@@ -19,11 +19,11 @@ class HeadGradients {
  public:
   HeadGradients(const Head& head, const Outputs& forward)
       : h_(head),
-        d_o_(head.job.load(head.job.inputs.d_o.value(), head.origin, head.queries)),
+        d_o_(head.call.load(head.call.inputs.d_o.value(), head.origin, head.queries)),
         v_transposed_(head.v.transpose()),
         row_tiles_(head.row_tiles()),
         lse_(head.queries),
-        delta_((d_o_ * head.job.load(forward.o, head.origin, head.queries)).rowwise().sum()),
+        delta_((d_o_ * head.call.load(forward.o, head.origin, head.queries)).rowwise().sum()),
         dq_(Tile::Zero(head.queries, head.q.cols())),
         of_keys_{Tile::Zero(head.keys, head.k.cols()), Tile::Zero(head.keys, head.v.cols())} {
     for (Index i = 0; i < h_.queries; ++i) {
@@ -39,14 +39,14 @@ class HeadGradients {
     for (const Range& part : own_delta ? h_.parts() : std::vector<Range>{{0, h_.keys}}) {
       if (own_delta || h_.method.delta == Delta::weights) take_delta_from_weights(part);
       for (const Range& tile : h_.key_tiles(part)) {
-        if (h_.job.needs({first_key + tile.begin, first_key + tile.end}, true)) visit(tile);
+        if (h_.call.needs({first_key + tile.begin, first_key + tile.end}, true)) visit(tile);
       }
     }
     const float late = h_.method.scales_ds_first ? 1 : h_.scale;
     if (!h_.is(Fault::dq_unscaled)) dq_ *= late;
     if (!h_.is(Fault::dk_unscaled)) of_keys_.dk *= late;
-    h_.job.finish(dq_);
-    h_.job.store(dq_, dq, h_.origin);
+    h_.call.finish(dq_);
+    h_.call.store(dq_, dq, h_.origin);
     return std::move(of_keys_);
   }
 
@@ -136,24 +136,24 @@ class HeadGradients {
   KeyGradients of_keys_;
 };
 
-void backward_group(const Job& job, Index batch, Index kv_head, const Sequence& sequence,
+void backward_group(const ModelPass& call, Index batch, Index kv_head, const Sequence& sequence,
                     Outputs& outputs) {
   const Index keys = sequence.keys.size();
-  KeyGradients total{Tile::Zero(keys, job.problem.head_size),
-                     Tile::Zero(keys, job.problem.value_size)};
-  for (const Index index : job.heads_of(kv_head)) {
-    const Head head(job, batch, index, sequence);
+  KeyGradients total{Tile::Zero(keys, call.problem.head_size),
+                     Tile::Zero(keys, call.problem.value_size)};
+  for (const Index index : call.heads_of(kv_head)) {
+    const Head head(call, batch, index, sequence);
     KeyGradients share = HeadGradients(head, outputs).run(sequence.keys.begin, outputs.dq);
     for (const auto part : {&KeyGradients::dk, &KeyGradients::dv}) {
       if (head.method.rounds_each_head) narrow(head.type, share.*part);
-      if (job.is(Fault::group_not_summed)) (total.*part).setZero();
+      if (call.is(Fault::group_not_summed)) (total.*part).setZero();
       total.*part += (share.*part).topRows(keys);
     }
   }
-  job.finish(total.dk);
-  job.finish(total.dv);
-  job.store(total.dk, outputs.dk, {batch, kv_head, sequence.keys.begin});
-  job.store(total.dv, outputs.dv, {batch, kv_head, sequence.keys.begin});
+  call.finish(total.dk);
+  call.finish(total.dv);
+  call.store(total.dk, outputs.dk, {batch, kv_head, sequence.keys.begin});
+  call.store(total.dv, outputs.dv, {batch, kv_head, sequence.keys.begin});
 }
 
 }  // namespace
@@ -161,11 +161,11 @@ void backward_group(const Job& job, Index batch, Index kv_head, const Sequence& 
 
 void Model::backward(const Problem& problem, const Inputs& inputs, Outputs& outputs,
                      const std::optional<Focus>& focus) const {
-  const model::Job job{*this, problem, inputs, Pass::backward, focus};
-  job.for_each_kv_head([&](Index batch, Index kv_head) {
-    for (const Sequence& sequence : job.sequences(batch)) {
-      if (job.needs(sequence.queries, false) && job.needs(sequence.keys, true)) {
-        model::backward_group(job, batch, kv_head, sequence, outputs);
+  const model::ModelPass call{*this, problem, inputs, Pass::backward, focus};
+  call.for_each_kv_head([&](Index batch, Index kv_head) {
+    for (const Sequence& sequence : call.sequences(batch)) {
+      if (call.needs(sequence.queries, false) && call.needs(sequence.keys, true)) {
+        model::backward_group(call, batch, kv_head, sequence, outputs);
       }
     }
   });

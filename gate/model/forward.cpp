@@ -137,17 +137,17 @@ void forward_head(const Head& h, Outputs& outputs) {
     outputs.lse[{h.origin.batch, h.origin.head, h.origin.row + i}] =
         h.is(Fault::narrow_lse) ? narrow(h.type, lse[i]) : lse[i];
   }
-  if (h.method.delta != Delta::wide_o) h.job.finish(o);
-  h.job.store(o, outputs.o, h.origin);
+  if (h.method.delta != Delta::wide_o) h.call.finish(o);
+  h.call.store(o, outputs.o, h.origin);
 }
 
-void overrun_empty_sequences(const Job& job, Index batch, Index head, Tensor& o) {
-  for (const Sequence& sequence : job.sequences(batch)) {
+void overrun_empty_sequences(const ModelPass& call, Index batch, Index head, Tensor& o) {
+  for (const Sequence& sequence : call.sequences(batch)) {
     if (!sequence.keys.empty()) continue;
     const Index first = sequence.queries.begin;
-    const Index rows = std::min(round_up(sequence.queries.size(), job.model.method.rows),
-                                job.problem.queries - first);
-    job.store(Tile::Zero(rows, o.shape().columns), o, {batch, head, first});
+    const Index rows = std::min(round_up(sequence.queries.size(), call.model.method.rows),
+                                call.problem.queries - first);
+    call.store(Tile::Zero(rows, o.shape().columns), o, {batch, head, first});
   }
 }
 
@@ -156,17 +156,17 @@ void overrun_empty_sequences(const Job& job, Index batch, Index head, Tensor& o)
 
 void Model::forward(const Problem& problem, const Inputs& inputs, Outputs& outputs,
                     const std::optional<Focus>& focus) const {
-  const model::Job job{*this, problem, inputs, Pass::forward, focus};
+  const model::ModelPass call{*this, problem, inputs, Pass::forward, focus};
   std::ranges::fill(outputs.lse.values(), -HUGE_VAL);  // for the spare rows of a packed batch
-  job.for_each_kv_head([&](Index batch, Index kv_head) {
-    for (const Index head : job.heads_of(kv_head)) {
-      for (const Sequence& sequence : job.sequences(batch)) {
-        if (job.needs(sequence.queries, false)) {
-          model::forward_head({job, batch, head, sequence}, outputs);
+  call.for_each_kv_head([&](Index batch, Index kv_head) {
+    for (const Index head : call.heads_of(kv_head)) {
+      for (const Sequence& sequence : call.sequences(batch)) {
+        if (call.needs(sequence.queries, false)) {
+          model::forward_head({call, batch, head, sequence}, outputs);
         }
       }
-      if (job.is(Fault::zero_fill_overruns)) {
-        model::overrun_empty_sequences(job, batch, head, outputs.o);
+      if (call.is(Fault::zero_fill_overruns)) {
+        model::overrun_empty_sequences(call, batch, head, outputs.o);
       }
     }
   });

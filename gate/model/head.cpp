@@ -17,40 +17,40 @@ std::vector<Range> cut(const Range& range, Index length) {
   return pieces;
 }
 
-double scale_used(const Job& job) {
-  if (job.is(Fault::wrong_scale)) return job.problem.scale * job.model.scale_factor;
-  return job.problem.scale * (job.is(Fault::short_log2e) ? 1.44 / std::numbers::log2e : 1);
+double scale_used(const ModelPass& call) {
+  if (call.is(Fault::wrong_scale)) return call.problem.scale * call.model.scale_factor;
+  return call.problem.scale * (call.is(Fault::short_log2e) ? 1.44 / std::numbers::log2e : 1);
 }
 
-Causal mask_used(const Job& job) {
-  const Causal asked = job.problem.causal;
-  if (asked == Causal::none && job.is(Fault::always_top_left)) return Causal::top_left;
-  if (asked == Causal::none) return job.is(Fault::always_causal) ? Causal::bottom_right : asked;
-  if (job.is(Fault::causal_ignored)) return Causal::none;
-  if (!job.is(Fault::other_alignment)) return asked;
+Causal mask_used(const ModelPass& call) {
+  const Causal asked = call.problem.causal;
+  if (asked == Causal::none && call.is(Fault::always_top_left)) return Causal::top_left;
+  if (asked == Causal::none) return call.is(Fault::always_causal) ? Causal::bottom_right : asked;
+  if (call.is(Fault::causal_ignored)) return Causal::none;
+  if (!call.is(Fault::other_alignment)) return asked;
   return asked == Causal::top_left ? Causal::bottom_right : Causal::top_left;
 }
 
 }  // namespace
 
-Head::Head(const Job& job, Index batch, Index head, const Sequence& sequence)
-    : job(job),
-      method(job.model.method),
-      type(job.problem.dtype),
+Head::Head(const ModelPass& call, Index batch, Index head, const Sequence& sequence)
+    : call(call),
+      method(call.model.method),
+      type(call.problem.dtype),
       origin{batch, head, sequence.queries.begin},
       queries(sequence.queries.size()),
       keys(sequence.keys.size()),
-      scale(static_cast<float>(scale_used(job))),
+      scale(static_cast<float>(scale_used(call))),
       unit(method.base_2 && !is(Fault::fused_scale) ? kLog2e : 1),
-      q(job.load(job.inputs.q, origin, queries)),
-      k(job.load(job.inputs.k, {batch, job.kv_head(head), sequence.keys.begin}, keys)),
-      v(job.load(job.inputs.v, {batch, job.kv_head(head), sequence.keys.begin}, keys)),
+      q(call.load(call.inputs.q, origin, queries)),
+      k(call.load(call.inputs.k, {batch, call.kv_head(head), sequence.keys.begin}, keys)),
+      v(call.load(call.inputs.v, {batch, call.kv_head(head), sequence.keys.begin}, keys)),
       real_keys_(keys),
       first_key_(sequence.keys.begin) {
-  const std::vector<double>& slopes = job.problem.alibi_slopes;
+  const std::vector<double>& slopes = call.problem.alibi_slopes;
   if (!slopes.empty()) {
     const Index index = is(Fault::first_sequence_slopes) ? 0 : sequence.index;
-    alibi_slope_ = float(slopes[(index * job.problem.heads + head) % std::ssize(slopes)]);
+    alibi_slope_ = float(slopes[(index * call.problem.heads + head) % std::ssize(slopes)]);
   }
   set_mask();
   prepare_operands();
@@ -58,8 +58,8 @@ Head::Head(const Job& job, Index batch, Index head, const Sequence& sequence)
 
 void Head::set_mask() {
   const auto off_by_one = [&](Fault more, Fault fewer) { return Index(is(more)) - is(fewer); };
-  const Causal causal = mask_used(job);
-  const auto [left, right] = job.problem.window;
+  const Causal causal = mask_used(call);
+  const auto [left, right] = call.problem.window;
   shift_ = causal == Causal::top_left ? 0 : keys - queries;
 
   lower_ = -kNoLimit;
@@ -77,7 +77,7 @@ void Head::set_mask() {
 }
 
 void Head::prepare_operands() {
-  const bool padded = job.pass == Pass::forward
+  const bool padded = call.pass == Pass::forward
                           ? is(Fault::tail_scored_zero) || is(Fault::nan_past_the_end)
                           : is(Fault::tail_unmasked_backward);
   if (padded) {
@@ -88,29 +88,29 @@ void Head::prepare_operands() {
 
   score_q_ = q;
   score_k_transposed_ = k.transpose();
-  late_factor_ = job.problem.softcap > 0 ? scale / float(job.problem.softcap) : scale * unit;
+  late_factor_ = call.problem.softcap > 0 ? scale / float(call.problem.softcap) : scale * unit;
   if (method.prescale == Prescale::none) return;
 
   const bool of_k = method.prescale == Prescale::k ||
-                    (method.prescale == Prescale::q_then_k && job.pass == Pass::backward);
+                    (method.prescale == Prescale::q_then_k && call.pass == Pass::backward);
   Tile& operand = of_k ? score_k_transposed_ : score_q_;
   operand *= scale * unit;
   narrow(type, operand);
-  late_factor_ = job.problem.softcap > 0 ? 1 / (unit * float(job.problem.softcap)) : 1;
+  late_factor_ = call.problem.softcap > 0 ? 1 / (unit * float(call.problem.softcap)) : 1;
 }
 
 std::vector<Range> Head::row_tiles() const {
   const Index end = is(Fault::tail_rows_skipped) ? queries / method.rows * method.rows : queries;
   std::vector<Range> tiles = cut({0, end}, method.rows);
   std::erase_if(tiles, [&](const Range& rows) {
-    return !job.needs({origin.row + rows.begin, origin.row + rows.end}, false);
+    return !call.needs({origin.row + rows.begin, origin.row + rows.end}, false);
   });
   return tiles;
 }
 
 // Whole tiles, unless the parts are shorter than one. The last ones may be empty.
 std::vector<Range> Head::parts() const {
-  Index length = round_up(keys, method.splits) / method.splits;
+  Index length = ceil_div(keys, method.splits);
   if (length > method.keys) length = round_up(length, method.keys);
   std::vector<Range> parts = cut({0, keys}, length);
   parts.resize(method.splits);
@@ -124,7 +124,7 @@ std::vector<Range> Head::key_tiles(const Range& part) const {
 }
 
 Index Head::position(Index row) const {
-  const Problem& p = job.problem;
+  const Problem& p = call.problem;
   return p.sampled() ? p.sample.diagonals[origin.row + row] - first_key_ - shift_ : row;
 }
 
@@ -145,16 +145,16 @@ bool Head::meets(const Range& rows, const Range& tile) const {
 float Head::masked_score() const {
   if (is(Fault::mask_minus_1e4)) return -1e4F * unit;
   if (is(Fault::mask_minus_5e4)) return -5e4F * unit;
-  const auto cap = static_cast<float>(job.problem.softcap);
+  const auto cap = static_cast<float>(call.problem.softcap);
   return is(Fault::cap_after_mask) && cap > 0 ? -cap * unit : -kInf;
 }
 
 void Head::add_biases(const Range& rows, const Range& tile, Tile& s) const {
-  if (alibi_slope_ == 0 && !job.inputs.bias) return;
+  if (alibi_slope_ == 0 && !call.inputs.bias) return;
   for (Index i = rows.begin; i < rows.end; ++i) {
     for (Index j = tile.begin; j < std::min(tile.end, real_keys_); ++j) {
       const double bias =
-          job.inputs.bias_at({origin.batch, origin.head, origin.row + i, first_key_ + j});
+          call.inputs.bias_at({origin.batch, origin.head, origin.row + i, first_key_ + j});
       s(i - rows.begin, j - tile.begin) +=
           unit * (float(bias) - alibi_slope_ * float(std::abs(position(i) + shift_ - j)));
     }
@@ -167,7 +167,7 @@ Scores Head::scores(const Range& rows, const Range& tile) const {
   Tile& s = result.s;
   if (method.narrow_products || is(Fault::narrow_scores)) narrow(type, s);
   s *= late_factor_;
-  if (const auto cap = static_cast<float>(job.problem.softcap); cap > 0) {
+  if (const auto cap = static_cast<float>(call.problem.softcap); cap > 0) {
     const bool rough = method.rough_functions && type != DType::fp32;
     const Tile t = s.unaryExpr([rough](float x) { return rough ? rough_tanh(x) : std::tanh(x); });
     result.slope = 1 - t.square();

@@ -2,7 +2,7 @@
 // Rows and keys count from the start of the sequence. Private to the model.
 #pragma once
 
-#include "gate/model/job.hpp"
+#include "gate/model/model_pass.hpp"
 
 namespace attncheck::model {
 
@@ -13,9 +13,9 @@ struct Scores {
 
 class Head {
  public:
-  Head(const Job& job, Index batch, Index head, const Sequence& sequence);
+  Head(const ModelPass& call, Index batch, Index head, const Sequence& sequence);
 
-  const Job& job;
+  const ModelPass& call;
   const Method& method;
   DType type;
   Position origin;  // of its first query
@@ -27,7 +27,7 @@ class Head {
   Tile k;
   Tile v;
 
-  [[nodiscard]] bool is(Fault fault) const { return job.is(fault); }
+  [[nodiscard]] bool is(Fault fault) const { return call.is(fault); }
 
   /// The tiles of queries that are computed.
   [[nodiscard]] std::vector<Range> row_tiles() const;

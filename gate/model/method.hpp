@@ -65,7 +65,7 @@ struct Variant {
   std::string_view description;
   Profile profile;  // the tightest that admits it
   Method method;
-  bool is_yardstick = false;  // a user's error is set beside this one's
+  bool is_compared_with = false;  // a user's error is set beside this one's
 
   /// Whether what it is there for can happen in this type.
   [[nodiscard]] bool applies_to(DType type) const;

@@ -7,10 +7,11 @@ ModelSubject::ModelSubject(const Model& model)
   info_.capabilities.dtypes.push_back(DType::fp32);
 }
 
-Execution ModelSubject::execute(const Setup& setup, const Inputs& inputs,
-                                const Conditions& /*conditions*/) {
+KernelResult ModelSubject::execute(const Setup& setup, const Inputs& inputs,
+                                   const Conditions& /*conditions*/) {
   const Model model = model_.with_splits(setup.splits);
-  return {.outputs = as_observed(model.run(setup.problem, inputs)), .splits = model.method.splits};
+  return {.outputs = as_kernel_outputs(model.run(setup.problem, inputs)),
+          .splits = model.method.splits};
 }
 
 }  // namespace attncheck

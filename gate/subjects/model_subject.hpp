@@ -13,8 +13,8 @@ class ModelSubject : public Subject {
 
   [[nodiscard]] const SubjectInfo& info() const override { return info_; }
 
-  Execution execute(const Setup& setup, const Inputs& inputs,
-                    const Conditions& conditions) override;
+  KernelResult execute(const Setup& setup, const Inputs& inputs,
+                       const Conditions& conditions) override;
 
  private:
   Model model_;

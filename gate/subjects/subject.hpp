@@ -2,26 +2,20 @@
 #pragma once
 
 #include <map>
-#include <stdexcept>
 #include <string>
 
 #include "cases/capabilities.hpp"
-#include "gate/judge/judge.hpp"
-#include "gate/subjects/protocol.hpp"
+#include "gate/subjects/cuda/protocol.hpp"
+#include "results/report.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck {
-
-/// Something that a run needs is missing from this machine or this build. Nobody is at fault.
-class Unavailable : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
 
 struct SubjectInfo {
   std::string name;
   Capabilities capabilities;
   Conventions conventions;
-  Device device;
+  DeviceInfo device;
   std::map<std::string, std::string> versions;
   DeviceLimits limits;
 };
@@ -36,8 +30,8 @@ struct Conditions {
   protocol::Timing timing;
 };
 
-struct Execution {
-  Observed outputs;
+struct KernelResult {
+  KernelOutputs outputs;
   std::vector<Finding> findings;           // the subject's faults, apart from wrong numbers
   std::optional<std::string> not_run;      // why it could not be run, through no fault of its own
   std::optional<std::string> refusal;      // what it said, if it refused; that is a finding too
@@ -64,8 +58,8 @@ class Subject {
   [[nodiscard]] virtual const SubjectInfo& info() const = 0;
 
   /// The forward pass, and then the backward pass if the inputs have dO.
-  virtual Execution execute(const Setup& setup, const Inputs& inputs,
-                            const Conditions& conditions) = 0;
+  virtual KernelResult execute(const Setup& setup, const Inputs& inputs,
+                               const Conditions& conditions) = 0;
 };
 
 }  // namespace attncheck

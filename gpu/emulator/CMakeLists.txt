@@ -7,8 +7,8 @@ add_library(attncheck_emulator STATIC
   instructions/families.cpp instructions/floating.cpp instructions/half_arithmetic.cpp
   instructions/integer.cpp instructions/logic.cpp instructions/matrix.cpp instructions/memory.cpp
   instructions/move.cpp instructions/wmma.cpp
-  watch/counters.cpp watch/flow.cpp watch/observations.cpp watch/order.cpp watch/races.cpp
-  watch/sanitizer.cpp watch/site.cpp)
+  sanitizer/counters.cpp sanitizer/flow.cpp sanitizer/observations.cpp sanitizer/order.cpp
+  sanitizer/races.cpp sanitizer/sanitizer.cpp sanitizer/site.cpp)
 # Highway's AVX2 target also asks for AES and CLMUL, which x86-64-v3 lacks and nothing here uses.
 target_compile_definitions(attncheck_emulator PRIVATE HWY_DISABLE_PCLMUL_AES)
 target_link_libraries(attncheck_emulator PUBLIC attncheck_options

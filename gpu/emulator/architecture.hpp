@@ -28,8 +28,8 @@ constexpr int warps_that_fit(int thread_registers, int all = kRegistersPerMultip
 
 struct Architecture {
   std::string_view name;
-  std::string_view model;  // whose number of multiprocessors it has
-  int capability;          // 80 for sm_80
+  std::string_view product;  // the GPU whose number of multiprocessors it has
+  int capability;            // 80 for sm_80
   int multiprocessors;
   int threads_per_multiprocessor;
   int blocks_per_multiprocessor;

@@ -6,8 +6,8 @@
 
 #include "gpu/emulator/errors.hpp"
 #include "gpu/emulator/names.hpp"
+#include "gpu/emulator/sanitizer/sanitizer.hpp"
 #include "gpu/emulator/scheduler.hpp"
-#include "gpu/emulator/watch/sanitizer.hpp"
 
 namespace ptxemu {
 

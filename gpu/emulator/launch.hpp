@@ -6,7 +6,7 @@
 
 #include "gpu/emulator/architecture.hpp"
 #include "gpu/emulator/memory.hpp"
-#include "gpu/emulator/watch/observations.hpp"
+#include "gpu/emulator/sanitizer/observations.hpp"
 
 namespace ptxemu {
 

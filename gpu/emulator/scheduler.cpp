@@ -4,8 +4,8 @@
 #include <numeric>
 
 #include "gpu/emulator/errors.hpp"
-#include "gpu/emulator/watch/sanitizer.hpp"
-#include "gpu/emulator/watch/site.hpp"
+#include "gpu/emulator/sanitizer/sanitizer.hpp"
+#include "gpu/emulator/sanitizer/site.hpp"
 
 namespace ptxemu {
 namespace {

@@ -3,7 +3,7 @@
 #include <hwy/highway.h>
 
 #include "gpu/emulator/errors.hpp"
-#include "gpu/emulator/watch/sanitizer.hpp"
+#include "gpu/emulator/sanitizer/sanitizer.hpp"
 
 namespace ptxemu {
 

@@ -11,7 +11,7 @@
 
 #include "cases/conventions.hpp"
 #include "cases/files/arrays.hpp"
-#include "results/model.hpp"
+#include "results/report.hpp"
 
 namespace attncheck::python {
 

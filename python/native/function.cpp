@@ -2,7 +2,7 @@
 
 #include "cases/families.hpp"
 #include "cases/suites.hpp"
-#include "gate/runner.hpp"
+#include "gate/run/runner.hpp"
 #include "python/native/binding.hpp"
 
 namespace attncheck::python {
@@ -78,8 +78,8 @@ class FunctionSubject : public Subject {
 
   [[nodiscard]] const SubjectInfo& info() const override { return info_; }
 
-  Execution execute(const Setup& setup, const Inputs& inputs,
-                    const Conditions& /*conditions*/) override {
+  KernelResult execute(const Setup& setup, const Inputs& inputs,
+                       const Conditions& /*conditions*/) override {
     nb::object reply;
     try {
       reply = run_(describe(setup, inputs));
@@ -87,24 +87,24 @@ class FunctionSubject : public Subject {
       throw Interrupted{std::current_exception()};  // NOLINT(bugprone-std-exception-baseclass)
     }
     using Text = std::optional<std::string>;
-    Execution execution{.not_run = nb::cast<Text>(reply.attr("not_run")),
+    KernelResult result{.not_run = nb::cast<Text>(reply.attr("not_run")),
                         .unsupported = nb::cast<Text>(reply.attr("unsupported")),
                         .kernels = nb::cast<Names>(reply.attr("kernels"))};
     if (const auto failure = nb::cast<Text>(reply.attr("failure"))) {
-      execution.findings.push_back({Check::execution, "", 0, *failure});
+      result.findings.push_back({Check::execution, "", 0, *failure});
     }
     for (const std::string& name : nb::cast<Names>(reply.attr("changed"))) {
-      execution.findings.push_back({Check::contained, name, 0, "this input was changed"});
+      result.findings.push_back({Check::contained, name, 0, "this input was changed"});
     }
     using Packed = nb::ndarray<const double, nb::c_contig, nb::device::cpu>;
     for (const auto& [name, values] :
          nb::cast<std::map<std::string, Packed>>(reply.attr("outputs"))) {
       const Output output = choose("an output", name, kOutputs);
-      Tensor& tensor = execution.outputs[output].emplace(shape_of(setup.problem, output));
+      Tensor& tensor = result.outputs[output].emplace(shape_of(setup.problem, output));
       if (values.size() != tensor.values().size()) throw InputError("{} has the wrong size", name);
       std::copy_n(values.data(), values.size(), tensor.values().begin());
     }
-    return execution;
+    return result;
   }
 
  private:
@@ -138,8 +138,8 @@ std::pair<std::string, std::string> verify(const nb::callable& caller, const nb:
   if (const auto folder = option<std::optional<std::string>>(options, "failures")) {
     run.failures = *folder;
   }
-  std::vector<Trial> trials;
-  for (const Case& c : select(options)) trials.push_back(make_trial(c, run.seed));
+  std::vector<TestCase> tests;
+  for (const Case& c : select(options)) tests.push_back(make_test_case(c, run.seed));
 
   Report report{.command = "verify",
                 .suite = std::string(name_of(suite_in(options))),
@@ -147,7 +147,7 @@ std::pair<std::string, std::string> verify(const nb::callable& caller, const nb:
                 .seed = run.seed};
   describe_subject(info, report);
   try {
-    report.cases = run_trials(trials, std::make_unique<FunctionSubject>(caller, info), {}, run);
+    report.cases = run_test_cases(tests, std::make_unique<FunctionSubject>(caller, info), {}, run);
   } catch (const Interrupted& interrupted) {
     std::rethrow_exception(interrupted.error);
   }

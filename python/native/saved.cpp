@@ -1,6 +1,6 @@
 // assert_close() and reference(): tensors that the caller has.
 
-#include "gate/saved.hpp"
+#include "gate/run/saved.hpp"
 
 #include "cases/files/writers.hpp"
 #include "gate/judge/judge.hpp"

@@ -5,10 +5,10 @@
 #include <atomic>
 
 #include "cases/suites.hpp"
-#include "gate/audit/rules.hpp"
+#include "gate/run/test_case.hpp"
 #include "gate/subjects/model_subject.hpp"
-#include "gate/trial.hpp"
-#include "oracle/parallel.hpp"
+#include "gate/tools/audit/rules.hpp"
+#include "support/parallel.hpp"
 #include "tests/support.hpp"
 
 namespace attncheck::test {
@@ -18,7 +18,7 @@ constexpr std::uint64_t kSeed = 77;
 
 CaseResult run(const Model& model, const Case& c, Profile profile = Profile::strict) {
   ModelSubject subject(model);
-  return Attempt(make_trial(c, kSeed), subject, {profile, kSeed}).result;
+  return JudgedCase(make_test_case(c, kSeed), subject, {profile, kSeed}).result;
 }
 
 TEST_CASE("no correct kernel is failed on ci, under its own profile") {
@@ -99,7 +99,7 @@ TEST_CASE("the predicted deviation is near the real one") {
 TEST_CASE("a 16-bit delta is seen only because the kernel's own O is known") {
   for (const char* id : {"fp16/d32/q64-k64-w0,0/normal", "bf16/d32/q64-k64-w0,0/normal"}) {
     const Sample s = sample(id);
-    Observed got = as_observed(Model{{}, Fault::narrow_delta}.run(s.problem, s.inputs));
+    KernelOutputs got = as_kernel_outputs(Model{{}, Fault::narrow_delta}.run(s.problem, s.inputs));
     const Judge judge(s.problem, s.inputs, {});
     CHECK(judge.verdict_on(got).scope().starts_with("dQ only"));
     got.o.reset();
@@ -109,15 +109,15 @@ TEST_CASE("a 16-bit delta is seen only because the kernel's own O is known") {
 
 TEST_CASE("every rule accepts the rounded truth, and rejects NaN and zeros in O") {
   const Sample s = sample("fp16/d16/q20-k30/normal");
-  const Baselines baselines(s.problem, s.inputs);
+  const PeerReferences references(s.problem, s.inputs);
   for (const Rule& rule : make_rules(Tolerance{1e-2, 1e-2})) {
     CAPTURE(rule.name);
-    Tensor o = baselines.truth.o;
+    Tensor o = references.truth.o;
     for (double& x : o.values()) x = round_to(DType::fp16, x);
-    CHECK(rule.accepts(baselines, Output::o, o));
+    CHECK(rule.accepts(references, Output::o, o));
     o[{}] = NAN;
-    CHECK_FALSE(rule.accepts(baselines, Output::o, o));
-    CHECK_FALSE(rule.accepts(baselines, Output::o, Tensor(o.shape())));
+    CHECK_FALSE(rule.accepts(references, Output::o, o));
+    CHECK_FALSE(rule.accepts(references, Output::o, Tensor(o.shape())));
   }
 }
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <numbers>
 
-#include "tests/oracle/model_kernel.hpp"
+#include "tests/oracle/rounded_kernel.hpp"
 #include "tests/support.hpp"
 
 namespace attncheck::test {
@@ -12,9 +12,9 @@ namespace {
 /// Judges a correct kernel's outputs after they have been tampered with.
 CaseResult judge(const Sample& s, const std::function<void(Outputs&)>& tamper,
                  const Conventions& conventions = {}) {
-  Outputs outputs = model_kernel(s.problem, s.inputs);
+  Outputs outputs = rounded_kernel(s.problem, s.inputs);
   tamper(outputs);
-  Observed observed;
+  KernelOutputs observed;
   for (const Output output : kOutputs) observed[output] = outputs[output];
   CaseResult result;
   Judge(s.problem, s.inputs, conventions).examine(observed, result);
@@ -83,7 +83,7 @@ TEST_CASE("infinity is right for a gradient that is past the type's range") {
   Sample s = sample("fp16/d1/q4-k1/normal");
   s.inputs.v = Tensor(s.problem.value_shape(), 0x1p-10);
   s.inputs.d_o = Tensor(s.problem.output_shape(), 60'000);  // so dV = 240,000
-  CHECK(model_kernel(s.problem, s.inputs).dv[{}] == HUGE_VAL);
+  CHECK(rounded_kernel(s.problem, s.inputs).dv[{}] == HUGE_VAL);
   CHECK(judge(s, leave).findings.empty());
   CHECK(failed_only(judge(s, [](Outputs& o) { o.dv[{}] = -HUGE_VAL; }), Check::finite, "dV"));
 }

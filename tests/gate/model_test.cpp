@@ -34,7 +34,7 @@ TEST_CASE("every variant meets its profile on every mix of features, with a bias
       CAPTURE(seed);
       CAPTURE(variant.name);
       const Judge judge(s.problem, s.inputs, {}, own_tensors(variant.profile));
-      const Observed got = as_observed(Model{variant.method}.run(s.problem, s.inputs));
+      const KernelOutputs got = as_kernel_outputs(Model{variant.method}.run(s.problem, s.inputs));
       CHECK_FALSE(judge.verdict_on(got).is_suspect());
     }
   }

@@ -1,4 +1,4 @@
-#include "gate/subjects/placed_tensor.hpp"
+#include "gate/subjects/cuda/placed_tensor.hpp"
 
 #include <set>
 

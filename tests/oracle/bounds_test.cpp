@@ -3,7 +3,7 @@
 
 #include "oracle/fast.hpp"
 #include "oracle/value_range.hpp"
-#include "tests/oracle/model_kernel.hpp"
+#include "tests/oracle/rounded_kernel.hpp"
 #include "tests/support.hpp"
 
 namespace attncheck::test {
@@ -13,7 +13,7 @@ constexpr std::array kTypes{"fp16", "bf16", "fp32"};
 
 PerOutput<double> worst_ratios(const Sample& s, Flaw flaw = Flaw::none) {
   const Reference reference = bounded_attention(s.problem, s.inputs);
-  const Outputs got = model_kernel(s.problem, s.inputs, flaw);
+  const Outputs got = rounded_kernel(s.problem, s.inputs, flaw);
   PerOutput<double> worst;
   for (const Output output : kOutputs) {
     for_each_position(got[output].shape(), [&](const Position& at) {
@@ -95,7 +95,7 @@ TEST_CASE("the bound abstains on huge scores, and the range of V still holds") {
                               [](double b) { return b == HUGE_VAL; }));
   }
   const ValueRange range = output_range(s.problem, s.inputs, reference.values.lse);
-  const Tensor o = model_kernel(s.problem, s.inputs).o;
+  const Tensor o = rounded_kernel(s.problem, s.inputs).o;
   for_each_position(o.shape(), [&](const Position& at) {
     CHECK((range.low[at] <= o[at] && o[at] <= range.high[at]));
     CHECK((range.low[at] > 0.7 && range.high[at] < 2.3));  // V lies between 1 and 2

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "gate/bench.hpp"
+#include "gate/tools/bench.hpp"
 #include "tests/support.hpp"
 
 namespace attncheck::test {

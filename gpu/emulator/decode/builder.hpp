@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "gpu/emulator/decode/symbols.hpp"
-#include "gpu/emulator/watch/counters.hpp"
+#include "gpu/emulator/sanitizer/counters.hpp"
 
 namespace ptxemu {
 

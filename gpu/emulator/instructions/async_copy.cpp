@@ -7,7 +7,7 @@
 #include "gpu/emulator/errors.hpp"
 #include "gpu/emulator/instructions/addressing.hpp"
 #include "gpu/emulator/instructions/families.hpp"
-#include "gpu/emulator/watch/sanitizer.hpp"
+#include "gpu/emulator/sanitizer/sanitizer.hpp"
 
 namespace ptxemu {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "gpu/emulator/instructions/families.hpp"
 #include "gpu/emulator/instructions/lanewise.hpp"
-#include "gpu/emulator/watch/sanitizer.hpp"
+#include "gpu/emulator/sanitizer/sanitizer.hpp"
 
 namespace ptxemu {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "gpu/emulator/instructions/addressing.hpp"
 #include "gpu/emulator/instructions/families.hpp"
-#include "gpu/emulator/watch/sanitizer.hpp"
+#include "gpu/emulator/sanitizer/sanitizer.hpp"
 
 namespace ptxemu {
 namespace {

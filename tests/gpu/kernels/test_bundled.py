@@ -40,7 +40,7 @@ def test_the_recorded_smoke_report_is_current(emulate):
     [("d64/q256-k256-h2", 44_416, 111_328), ("d128/q2048-k2048", 1_107_132, 2_619_136)],
 )
 def test_warp_instructions_are_within_a_tenth_of_flash_attn(emulate, shape, forward, backward):
-    """The limits are the lower of two counts of flash-attn 2.8.3; docs/kernels.md has both."""
+    """The limits are the fewest instructions of flash-attn 2.8.3 under any launcher measured."""
     counts = emulate("--case", f"x/fp16/{shape}-br-split1/normal").report["counts"]
     own = {name: kernel["warp_instructions"] for name, kernel in counts.items()}
     own_forward = sum(n for name, n in own.items() if "forward" in name)

@@ -1,0 +1,123 @@
+#include "cases/shrink.hpp"
+
+#include <set>
+
+#include "cases/patterns.hpp"
+#include "support/errors.hpp"
+
+namespace attncheck {
+namespace {
+
+Index longest(const std::vector<Index>& offsets) {
+  Index most = 1;
+  for (std::size_t s = 1; s < offsets.size(); ++s) {
+    most = std::max(most, offsets[s] - offsets[s - 1]);
+  }
+  return most;
+}
+
+void set_lengths(Problem& p, Index queries, Index keys) {
+  p.cu_seqlens_q.clear();
+  p.cu_seqlens_k.clear();
+  p.queries = std::max<Index>(queries, 1);
+  p.keys = std::max<Index>(keys, 1);
+}
+
+/// Takes the lengths to these many quarters of what they are.
+template <int Queries, int Keys>
+void shorten(Case& c) {
+  Problem& p = c.problem;
+  if (!p.packed()) set_lengths(p, p.queries * Queries / 4, p.keys * Keys / 4);
+}
+
+void unpack(Case& c) {
+  Problem& p = c.problem;
+  if (p.packed()) set_lengths(p, longest(p.cu_seqlens_q), longest(p.cu_seqlens_k));
+}
+
+void halve_head_size(Case& c) {
+  Problem& p = c.problem;
+  const std::optional<double> own_scale =
+      p.scale == default_scale(p.head_size) ? std::nullopt : std::optional(p.scale);
+  set_head_size(p, std::max<Index>(p.head_size / 2, 1));
+  p.scale = own_scale.value_or(p.scale);
+}
+
+// The edits that save most time come first.
+constexpr std::array kEdits = std::to_array<void (*)(Case&)>({
+    [](Case& c) { c.placement = {}; },
+    [](Case& c) { c.problem.batch = std::max<Index>(c.problem.batch / 2, 1); },
+    [](Case& c) { c.problem.heads = c.problem.kv_heads = 1; },
+    [](Case& c) { c.problem.heads = c.problem.kv_heads = std::min<Index>(c.problem.heads, 2); },
+    unpack,
+    [](Case& c) { c.splits = 0; },
+    [](Case& c) { c.deterministic = false; },
+    [](Case& c) { c.problem.alibi_slopes.clear(); },
+    [](Case& c) { c.problem.softcap = 0; },
+    [](Case& c) { c.problem.window = {}; },
+    [](Case& c) { c.problem.causal = Causal::none; },
+    [](Case& c) { c.problem.scale = default_scale(c.problem.head_size); },
+    [](Case& c) { c.pattern = "normal"; },
+    shorten<0, 4>,
+    shorten<2, 2>,
+    shorten<2, 4>,
+    shorten<4, 2>,
+    shorten<3, 4>,
+    shorten<4, 3>,
+    halve_head_size,
+});
+
+/// Nothing if the edit left the case contradicting itself.
+std::optional<Case> refit(Case c, const Capabilities& subject) {
+  static_cast<Setup&>(c) = fit(c, subject);
+  if (!c.problem.alibi_slopes.empty()) c.problem.alibi_slopes = standard_slopes(c.problem);
+  try {
+    validate(c);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+  return c;
+}
+
+}  // namespace
+
+Case shrink(Case c, const Capabilities& subject, int budget,
+            const std::function<bool(const Case&)>& fails) {
+  std::set<std::string> tried{c.id()};
+  const auto improves = [&](void (*edit)(Case&)) {
+    Case edited = c;
+    edit(edited);
+    const std::optional<Case> next = refit(edited, subject);
+    if (!next || !tried.insert(next->id()).second || budget-- <= 0 || !fails(*next)) return false;
+    c = *next;
+    return true;
+  };
+  for (bool progress = true; progress;) {
+    progress = false;
+    for (const auto edit : kEdits) {
+      while (improves(edit)) progress = true;
+    }
+  }
+  return c;
+}
+
+std::vector<Case> at_other_lengths(const Case& c, const Capabilities& subject) {
+  std::vector<Case> all;
+  const auto add = [&](Index queries, Index keys, const std::string& pattern) {
+    Case sibling = c;
+    set_lengths(sibling.problem, queries, keys);
+    sibling.pattern = pattern;
+    if (std::optional<Case> fitted = refit(sibling, subject)) all.push_back(std::move(*fitted));
+  };
+  add(45, 203, c.pattern);
+  add(150, 77, "normal");
+  add(128, 256, "normal");
+  // On such scores several faults give the same zeros or NaN.
+  if (pattern_named(c.pattern).scores != Scores::ordinary) {
+    add(20, 64, "low-scores");
+    add(20, 64, "shifted");
+  }
+  return all;
+}
+
+}  // namespace attncheck

@@ -1,0 +1,251 @@
+#include "gate/judge/fault_matcher.hpp"
+
+#include <numbers>
+#include <numeric>
+
+namespace attncheck {
+namespace {
+
+// Two kernels with the same fault differ by their rounding: by up to this many times a correct
+// model's error, or this many standard deviations.
+constexpr double kRoundingApart = 3;
+
+// An explanation must leave at most this share of the error unexplained. One row is given more.
+constexpr double kUnexplained = 0.5;
+constexpr double kUnexplainedInRow = 0.75;
+
+// One that is this many times as far as the best, and this much more, is no rival to it.
+constexpr double kRivalFactor = 1.5;
+constexpr double kRivalMargin = 0.02;
+
+// In units of Problem::work(): a few seconds of the model. Only so many explanations get a whole
+// run, and a forward pass is run for the sake of one row of a gradient only below the second.
+constexpr double kWorkBudget = 0x1p33;
+constexpr double kSmallWork = 0x1p27;
+
+// Some scale fits any one number.
+constexpr Index kLeastFitted = 8;
+
+using Ranked = std::vector<std::pair<double, Explanation>>;
+
+void rank(Ranked& ranked) {
+  std::ranges::sort(ranked, [](const auto& a, const auto& b) {
+    const auto key = [](const auto& entry) {
+      const Method& m = entry.second.model.method;
+      return std::tuple(entry.first, entry.second.model.fault, m.rows, m.keys, m.splits,
+                        m.last_to_first);
+    };
+    return key(a) < key(b);
+  });
+}
+
+double dot(const std::vector<double>& a, const std::vector<double>& b) {
+  return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+}
+
+}  // namespace
+
+FaultMatcher::FaultMatcher(const Judge& judge, const KernelOutputs& observed, Index splits)
+    : judge_(judge),
+      observed_(observed),
+      splits_(splits),
+      predicted_(zero_outputs<double>(judge.problem(), judge.inputs().d_o.has_value())) {
+  const CaseResult result = judge.verdict_on(observed);
+  for (const TensorResult& tensor : result.tensors) {
+    wrong_[tensor.output] = result.is_suspect(tensor.output);
+    if (wrong_[tensor.output] && !focus_) focus_ = {tensor.output, tensor.worst.at};
+  }
+
+  given_.o = observed.o.value_or(judge.truth(Output::o).values);
+  for (double& x : given_.o.values()) x = round_to(judge.problem().dtype, x);
+  given_.lse = judge.natural_lse();
+  if (!observed.lse) return;
+  const Tensor& truth = judge.truth(Output::lse).values;
+  for_each_position(truth.shape(), [&](const Position& at) {
+    if (std::isinf(given_.lse[at])) return;
+    given_.lse[at] += ((*observed.lse)[at] - truth[at]) / judge.conventions().lse_unit();
+  });
+}
+
+bool FaultMatcher::is_distinctive() const {
+  return std::ranges::any_of(kOutputs, [&](Output output) {
+    return wrong_[output] && std::ranges::any_of(observed_[output]->values(), [](double x) {
+             return std::isfinite(x) && x != 0;
+           });
+  });
+}
+
+void FaultMatcher::predict(const Explanation& explanation, const std::optional<Focus>& focus) {
+  const Problem& problem = judge_.problem();
+  const Model model = explanation.model.with_splits(splits_);
+  const Pass pass = explanation.pass;
+
+  if (pass != Pass::backward) {
+    model.forward(problem, judge_.inputs(), predicted_,
+                  pass == Pass::forward ? focus : std::nullopt);
+  } else if (predicted_pass_ != Pass::backward) {
+    predicted_.o = given_.o;
+    predicted_.lse = given_.lse;
+  }
+  predicted_pass_ = pass;
+  if (pass != Pass::forward) model.backward(problem, judge_.inputs(), predicted_, focus);
+  if (pass != Pass::backward) {
+    to_convention(problem, model.followed(judge_.conventions()), predicted_.lse);
+  }
+}
+
+// Once the forward pass is wrong, the gradients follow from that.
+bool FaultMatcher::is_compared(Output output, Pass pass) const {
+  return observed_[output] &&
+         (pass == Pass::both || is_gradient(output) == (pass == Pass::backward));
+}
+
+Residual FaultMatcher::residual_of(Output output, const Tensor& seen) const {
+  Shape judged = seen.shape();
+  judged.rows = judged_rows(judge_.problem(), output, judge_.conventions());
+  const Truth truth = judge_.truth(output);
+  Residual sum;
+  for_each_row(judged, [&](Index b, Index h, Index i) {
+    sum.add(truth, {b, h, i}, seen, predicted_[output]);
+  });
+  return sum;
+}
+
+/// How far a correct model is from the truth.
+const PerOutput<double>& FaultMatcher::noise(Pass pass) {
+  const auto [entry, is_new] = noise_.try_emplace(pass);
+  if (!is_new) return entry->second;
+  predict({{}, pass}, std::nullopt);
+  for (const Output output : kOutputs) {
+    if (!is_compared(output, pass)) continue;
+    const double error = residual_of(output, predicted_[output]).error();
+    entry->second[output] = std::isfinite(error) ? std::max(error, 1.0) : 1;
+  }
+  return entry->second;
+}
+
+/// The distance on the worst row, if that is promising.
+std::optional<double> FaultMatcher::screen(const Explanation& explanation) {
+  const auto [output, at] = focus_.value();
+  predict(explanation, focus_);
+  Residual row;
+  row.add(judge_.truth(output), at, *observed_[output], predicted_[output]);
+  const bool promising =
+      std::isfinite(row.distance()) && row.distance() <= kUnexplainedInRow * row.error();
+  return promising ? std::optional(row.distance()) : std::nullopt;
+}
+
+/// The largest over the tensors, if it is within rounding in each.
+std::optional<double> FaultMatcher::distance(const Explanation& explanation) {
+  const PerOutput<double>& unit = noise(explanation.pass);
+  predict(explanation, std::nullopt);
+  std::optional<double> largest;  // stays empty if the kernel gave nothing to compare
+  for (const Output output : kOutputs) {
+    if (!is_compared(output, explanation.pass)) continue;
+    const double apart = residual_of(output, *observed_[output]).distance();
+    if (!(apart <= kRoundingApart * unit[output])) return std::nullopt;
+    largest = std::max(largest.value_or(0), apart);
+  }
+  return largest;
+}
+
+/// In the tensor of the focus.
+bool FaultMatcher::prediction_fails() const {
+  const Output output = focus_.value().output;
+  KernelOutputs alone{.o = predicted_.o};
+  alone[output] = predicted_[output];
+  return judge_.verdict_on(alone).is_suspect(output);
+}
+
+// A model that copies the kernel's rounding can come close without having its fault, so it must
+// also fail.
+bool FaultMatcher::accounts_for_error() const {
+  const Output output = focus_.value().output;
+  const Residual whole = residual_of(output, *observed_[output]);
+  return whole.distance() <= kUnexplained * whole.error() && prediction_fails();
+}
+
+Agreement FaultMatcher::agreement_with(const Explanation& explanation) {
+  const bool is_wrong = focus_ && is_compared(focus_->output, explanation.pass);
+  if (distance(explanation)) return is_wrong ? Agreement::wrong_alike : Agreement::both_right;
+  return is_wrong && prediction_fails() ? Agreement::wrong_differently : Agreement::contradiction;
+}
+
+/// The factors on the scale that come closest on the worst row: the best of the usual mistakes, and
+/// what Gauss-Newton makes of that.
+std::vector<double> FaultMatcher::fit_scale(Pass pass) {
+  const Focus focus = focus_.value();
+  const auto row = [&](const Tensor& t) {
+    return t.row(focus.at.batch, focus.at.head, focus.at.row);
+  };
+  const auto residual = [&](double factor) {
+    // Without its roundings the model is smooth.
+    predict({{{.wide_weights = true, .delta = Delta::wide_o}, Fault::wrong_scale, factor}, pass},
+            focus);
+    std::vector<double> r(row(predicted_[focus.output]).size());
+    std::ranges::transform(row(predicted_[focus.output]), row(*observed_[focus.output]), r.begin(),
+                           std::minus{});
+    return r;
+  };
+  const auto misfit = [&](double factor) {
+    const std::vector<double> r = residual(factor);
+    return std::isnan(dot(r, r)) ? HUGE_VAL : dot(r, r);
+  };
+  const double scale = judge_.problem().scale;
+  const double usual = default_scale(judge_.problem().head_size);
+  if (scale == 0 || std::ssize(observed_[focus.output]->values()) < kLeastFitted) return {};
+  const std::array mistakes{
+      -1.0, 1 / scale, scale, usual / scale, std::numbers::log2e, std::numbers::ln2, 0.5, 2.0};
+  const double mistake = std::ranges::min(mistakes, {}, misfit);
+  double factor = misfit(mistake) < misfit(1) ? mistake : 1;
+  constexpr double kStep = 0.02;
+  for (int n = 0; n < 6; ++n) {
+    const std::vector<double> here = residual(factor);
+    std::vector<double> slope = residual(factor * (1 + kStep));
+    std::ranges::transform(slope, here, slope.begin(), std::minus{});
+    const double move = -kStep * dot(slope, here) / dot(slope, slope);
+    if (!std::isfinite(move)) break;
+    factor *= 1 + std::clamp(move, -0.5, 1.0);
+  }
+  return {mistake, factor};
+}
+
+std::vector<Explanation> FaultMatcher::explain() {
+  if (!focus_) return {};
+  Pass pass = is_gradient(focus_->output) ? Pass::backward : Pass::forward;
+  // With no output of the forward pass to show that it was right, it is in doubt too.
+  if (!observed_.o && !observed_.lse && judge_.problem().work() <= kSmallWork) pass = Pass::both;
+
+  std::vector<Explanation> all = candidates(judge_.problem(), pass, splits_);
+  std::erase_if(all, [](const Explanation& e) { return e.model.fault == Fault::wrong_scale; });
+  for (const double factor : fit_scale(pass)) {
+    all.push_back({{{}, Fault::wrong_scale, factor}, pass});
+  }
+  return explain(all);
+}
+
+std::vector<Explanation> FaultMatcher::explain(const std::vector<Explanation>& tried) {
+  if (!focus_) return {};
+  Ranked promising;
+  for (const Explanation& explanation : tried) {
+    if (!is_compared(focus_->output, explanation.pass)) continue;
+    if (const auto apart = screen(explanation)) promising.emplace_back(*apart, explanation);
+  }
+  rank(promising);
+  const double affordable = std::max(kWorkBudget / judge_.problem().work(), 3.0);
+  if (double(promising.size()) > affordable) promising.resize(std::size_t(affordable));
+
+  Ranked found;
+  for (const auto& [unused, explanation] : promising) {
+    const auto apart = distance(explanation);
+    if (apart && accounts_for_error()) found.emplace_back(*apart, explanation);
+  }
+  rank(found);
+  std::vector<Explanation> best;
+  for (const auto& [apart, explanation] : found) {
+    if (apart <= kRivalFactor * found.front().first + kRivalMargin) best.push_back(explanation);
+  }
+  return best;
+}
+
+}  // namespace attncheck

@@ -1,0 +1,62 @@
+// A kernel's outputs on one problem, against which explanations are tested by recomputing.
+#pragma once
+
+#include <map>
+
+#include "gate/judge/explanation.hpp"
+#include "gate/judge/judge.hpp"
+#include "gate/judge/residual.hpp"
+
+namespace attncheck {
+
+/// Between a kernel's outputs and what an explanation predicts.
+enum class Agreement : std::uint8_t {
+  both_right,
+  wrong_alike,
+  wrong_differently,
+  contradiction,  // one is right and the other wrong, or the kernel gave nothing to compare
+};
+
+class FaultMatcher {
+ public:
+  /// The judge must have deviations. It and the outputs must outlive this. `splits` is the kernel's
+  /// count, or 0 if that is not known.
+  FaultMatcher(const Judge& judge, const KernelOutputs& observed, Index splits);
+
+  /// Whether some tensor has wrong numbers.
+  [[nodiscard]] bool has_errors() const { return focus_.has_value(); }
+
+  /// Whether the wrong tensors hold more than zeros and NaN, which too many faults give.
+  [[nodiscard]] bool is_distinctive() const;
+
+  /// All that reproduce the wrong output about as well as the best one, which is first.
+  std::vector<Explanation> explain();
+
+  /// Those among these.
+  std::vector<Explanation> explain(const std::vector<Explanation>& tried);
+
+  Agreement agreement_with(const Explanation& explanation);
+
+ private:
+  void predict(const Explanation& explanation, const std::optional<Focus>& focus);
+  [[nodiscard]] bool is_compared(Output output, Pass pass) const;
+  [[nodiscard]] Residual residual_of(Output output, const Tensor& seen) const;
+  const PerOutput<double>& noise(Pass pass);
+  [[nodiscard]] std::optional<double> screen(const Explanation& explanation);
+  [[nodiscard]] std::optional<double> distance(const Explanation& explanation);
+  [[nodiscard]] bool prediction_fails() const;
+  [[nodiscard]] bool accounts_for_error() const;
+  std::vector<double> fit_scale(Pass pass);
+
+  const Judge& judge_;
+  const KernelOutputs& observed_;
+  Index splits_;
+  std::optional<Focus> focus_;  // the worst row of the first wrong tensor
+  PerOutput<bool> wrong_;
+  Outputs given_;  // the kernel's O, and its LSE in base e
+  Outputs predicted_;
+  Pass predicted_pass_ = Pass::forward;  // other than backward, O and LSE are not the given ones
+  std::map<Pass, PerOutput<double>> noise_;
+};
+
+}  // namespace attncheck

@@ -1,0 +1,29 @@
+// Sets a tensor's error beside that of correct model kernels on the same inputs. Unlike the
+// statistical test it assumes nothing of the inputs. Its limits are validated, not proved.
+#pragma once
+
+#include <functional>
+
+#include "gate/judge/truth.hpp"
+#include "oracle/profile.hpp"
+#include "results/report.hpp"
+
+namespace attncheck {
+
+class ModelErrors {
+ public:
+  /// Runs the models that the profile admits. Each truth must have deviations.
+  ModelErrors(const Problem& problem, const Inputs& inputs, Profile profile,
+              const std::function<Truth(Output)>& truth_of);
+
+  /// Sets the tensor's comparison, lowers its resolution to what that can see, and adds a finding
+  /// if the error is far above the models'.
+  void compare(const Truth& truth, const Tensor& got, TensorResult& tensor,
+               std::vector<Finding>& findings) const;
+
+ private:
+  /// The largest RMS z of any model: of the whole tensor, and then of each block of rows.
+  PerOutput<std::vector<double>> worst_;
+};
+
+}  // namespace attncheck

@@ -1,0 +1,153 @@
+#include "gate/subjects/cuda/c_interface.hpp"
+
+#include "support/errors.hpp"
+
+namespace attncheck {
+namespace {
+
+template <class T>
+struct Flag {
+  std::uint32_t bit;
+  T value;
+};
+
+constexpr auto kDTypes = std::to_array<Flag<DType>>(
+    {{ATTNCHECK_FP16, DType::fp16}, {ATTNCHECK_BF16, DType::bf16}, {ATTNCHECK_FP32, DType::fp32}});
+
+constexpr auto kLayouts =
+    std::to_array<Flag<Layout>>({{ATTNCHECK_BSHD | ATTNCHECK_STRIDED, Layout::bshd},
+                                 {ATTNCHECK_BHSD | ATTNCHECK_STRIDED, Layout::bhsd}});
+
+constexpr auto kMasks =
+    std::to_array<Flag<Causal>>({{ATTNCHECK_NO_MASK, Causal::none},
+                                 {ATTNCHECK_CAUSAL_BOTTOM_RIGHT, Causal::bottom_right},
+                                 {ATTNCHECK_CAUSAL_TOP_LEFT, Causal::top_left}});
+
+constexpr auto kFeatures = std::to_array<Flag<Feature>>({
+    {ATTNCHECK_LSE, Feature::lse},
+    {ATTNCHECK_BACKWARD, Feature::backward},
+    {ATTNCHECK_UNEQUAL_LENGTHS, Feature::unequal_lengths},
+    {ATTNCHECK_GROUPED_HEADS, Feature::grouped_heads},
+    {ATTNCHECK_ANY_SCALE, Feature::any_scale},
+    {ATTNCHECK_WINDOW, Feature::window},
+    {ATTNCHECK_SOFTCAP, Feature::softcap},
+    {ATTNCHECK_ALIBI, Feature::alibi},
+    {ATTNCHECK_VARLEN, Feature::varlen},
+    {ATTNCHECK_SPLITS, Feature::splits},
+    {ATTNCHECK_DETERMINISTIC, Feature::deterministic},
+});
+
+// Suites grow with these, and no tile or head comes near them.
+constexpr int kMaxHeadSize = 4096;
+constexpr int kMaxMultiple = 4096;
+
+/// A bit that this version does not know would be a feature passed without being tried.
+template <class T, std::size_t N>
+std::vector<T> decode(std::string_view field, std::uint32_t bits,
+                      const std::array<Flag<T>, N>& flags) {
+  std::vector<T> values;
+  std::uint32_t unknown = bits;
+  for (const auto& [bit, value] : flags) {
+    if ((bits & bit) != 0) values.push_back(value);
+    unknown &= ~bit;
+  }
+  if (unknown != 0) {
+    throw InputError("the kernel's declaration has unknown {}: {:#x}", field, unknown);
+  }
+  return values;
+}
+
+template <class T, std::size_t N>
+std::uint32_t encode(T value, const std::array<Flag<T>, N>& flags) {
+  return std::ranges::find(flags, value, &Flag<T>::value)->bit;
+}
+
+Index checked(std::string_view field, int value, int limit) {
+  if (value < 0 || value > limit) {
+    throw InputError("the kernel's declaration has {} in {}; the limit is {}", value, field, limit);
+  }
+  return value;
+}
+
+std::int32_t longest(const std::vector<Index>& offsets, Index otherwise) {
+  Index length = offsets.empty() ? otherwise : 1;
+  for (std::size_t s = 1; s < offsets.size(); ++s) {
+    length = std::max(length, offsets[s] - offsets[s - 1]);
+  }
+  return static_cast<std::int32_t>(length);
+}
+
+}  // namespace
+
+Capabilities capabilities_from(const attncheck_declaration& d) {
+  Capabilities c{
+      .dtypes = decode("dtypes", d.dtypes, kDTypes),
+      .layouts = decode("layouts", d.layouts, kLayouts),
+      .masks = decode("masks", d.masks, kMasks),
+      .features = decode("features", d.features, kFeatures),
+      .query_multiple =
+          std::max<Index>(checked("query_multiple", d.query_multiple, kMaxMultiple), 1),
+      .key_multiple = std::max<Index>(checked("key_multiple", d.key_multiple, kMaxMultiple), 1)};
+  for (const int size : d.head_sizes) {
+    if (size == 0) break;
+    c.head_sizes.push_back(checked("head_sizes", size, kMaxHeadSize));
+  }
+  if ((d.layouts & ATTNCHECK_STRIDED) != 0) c.features.push_back(Feature::strides);
+  if (!std::isfinite(d.fixed_scale)) {
+    throw InputError("the kernel declares a scale that is not finite");
+  }
+  if (d.fixed_scale != 0 && !c.has(Feature::any_scale)) c.fixed_scale = d.fixed_scale;
+
+  const auto require = [](bool empty, std::string_view field) {
+    if (empty) throw InputError("the kernel's declaration has no {}", field);
+  };
+  require(c.dtypes.empty(), "dtypes");
+  require(c.head_sizes.empty(), "head_sizes");
+  require(c.layouts.empty(), "layouts");
+  require(c.masks.empty(), "masks");
+  return c;
+}
+
+Conventions conventions_from(const attncheck_declaration& d) {
+  constexpr std::array kEmptyRowLse{-HUGE_VAL, HUGE_VAL, 0.0};
+  std::uint32_t unknown = d.conventions;
+  const auto take = [&](std::uint32_t bit) {
+    unknown &= ~bit;
+    return (d.conventions & bit) != 0;
+  };
+  const Conventions conventions{.lse_base_2 = take(ATTNCHECK_LSE_BASE_2),
+                                .empty_row_lse = kEmptyRowLse.at(checked(
+                                    "empty_row_lse", d.empty_row_lse, ATTNCHECK_EMPTY_ZERO)),
+                                .alibi_by_key = take(ATTNCHECK_ALIBI_BY_KEY),
+                                .clears_spare_rows = take(ATTNCHECK_CLEARS_SPARE_ROWS),
+                                .reads_padding = take(ATTNCHECK_READS_PADDING),
+                                .zeroed_outputs = take(ATTNCHECK_ZEROED_OUTPUTS)};
+  if (unknown != 0) {
+    throw InputError("the kernel's declaration has unknown conventions: {:#x}", unknown);
+  }
+  return conventions;
+}
+
+attncheck_call call_for(const Setup& setup) {
+  const Problem& p = setup.problem;
+  const auto narrow = [](Index n) { return static_cast<std::int32_t>(n); };
+  return {.size = sizeof(attncheck_call),
+          .dtype = encode(p.dtype, kDTypes),
+          .mask = encode(p.causal, kMasks),
+          .batch = narrow(p.sequences()),
+          .heads = narrow(p.heads),
+          .kv_heads = narrow(p.kv_heads),
+          .queries = longest(p.cu_seqlens_q, p.queries),
+          .keys = longest(p.cu_seqlens_k, p.keys),
+          .head_size = narrow(p.head_size),
+          .scale = static_cast<float>(p.scale),
+          .window_left = narrow(p.window.left),
+          .window_right = narrow(p.window.right),
+          .softcap = static_cast<float>(p.softcap),
+          .total_queries = narrow(p.packed() ? p.queries : 0),
+          .total_keys = narrow(p.packed() ? p.keys : 0),
+          .splits = narrow(setup.splits),
+          .deterministic = int(setup.deterministic)};
+}
+
+}  // namespace attncheck

@@ -1,0 +1,13 @@
+// From what the emulator's sanitizer saw to the result model.
+#pragma once
+
+#include "gate/subjects/subject.hpp"
+#include "gpu/emulator/sanitizer/observations.hpp"
+
+namespace attncheck {
+
+/// `pass` starts each message: "forward pass: ".
+void add_observations(const ptxemu::Observations& observations, std::string_view pass,
+                      KernelResult& result);
+
+}  // namespace attncheck

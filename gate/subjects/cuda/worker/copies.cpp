@@ -1,0 +1,95 @@
+#include "gate/subjects/cuda/worker/copies.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+namespace attncheck::worker {
+namespace {
+
+bool is_key_side(BufferId id) {
+  return id == BufferId::k || id == BufferId::v || id == BufferId::dk || id == BufferId::dv;
+}
+
+void copy_rows(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch,
+               std::size_t width, std::size_t rows) {
+  check(
+      RUNTIME(cudaMemcpy2D)(to, to_pitch, from, from_pitch, width, rows, cudaMemcpyDeviceToDevice),
+      "copy a head on the device");
+}
+
+}  // namespace
+
+Copies::Copies(const protocol::Timing& timing, const protocol::Buffers& buffers,
+               const std::vector<DeviceMemory>& memory, attncheck_call& call)
+    : timing_(timing) {
+  for (std::size_t n = 0; n <= std::size_t(BufferId::lse); ++n) {
+    const auto id = static_cast<BufferId>(n);
+    const protocol::Buffer& buffer = buffers.at(n);
+    if (buffer.size == 0) continue;
+    const std::size_t bytes = buffer.size - 2 * buffer.origin;
+    const bool interleaved = !timing.bhsd && id != BufferId::lse;
+    const std::size_t length = is_key_side(id) ? call.keys : call.queries;
+    const std::size_t rows = interleaved ? length : 1;
+    // A kernel may declare that it reads past the end.
+    const std::size_t total =
+        bytes * timing.batch * timing.kv_heads + buffer.origin * timing.kv_heads;
+    const Spread& tensor = tensors_.emplace_back(
+        Spread{id, memory[n].get() + buffer.origin, rows, bytes / rows, allocate(total)});
+    check(RUNTIME(cudaMemset)(tensor.all.get(), 0, total), "clear a tensor");
+    for (int copy = 0; copy < timing.batch * timing.kv_heads; ++copy) {
+      copy_rows(start_of(tensor, copy), tensor.width * timing.kv_heads, tensor.original,
+                tensor.width, tensor.width, rows);
+    }
+    point(call, id, tensor.all.get());
+    if (id == BufferId::lse) continue;
+    attncheck_tensor& strides = protocol::tensor_of(call, id);
+    strides.batch_stride *= timing.kv_heads;
+    if (interleaved) strides.row_stride *= timing.kv_heads;
+  }
+  call.batch = timing.batch;
+  call.heads *= timing.kv_heads;
+  call.kv_heads = timing.kv_heads;
+}
+
+std::byte* Copies::start_of(const Spread& tensor, int copy) const {
+  const auto [batch, head] = std::div(copy, timing_.kv_heads);
+  return tensor.all.get() + (batch * tensor.rows * timing_.kv_heads + head) * tensor.width;
+}
+
+void Copies::check_written(const Spread& tensor) const {
+  // Several elements, since one that starts as zero may rightly stay so in one copy alone.
+  constexpr std::size_t kPiece = 16;
+  const std::size_t bytes = tensor.rows * tensor.width;
+  std::vector<std::byte> before(bytes);
+  std::vector<std::byte> all(bytes * timing_.batch * timing_.kv_heads);
+  download(before.data(), tensor.original, bytes);
+  download(all.data(), tensor.all.get(), all.size());
+  const auto is_untouched = [&](int copy, std::size_t row, std::size_t at) {
+    const std::byte* start = &all[start_of(tensor, copy) - tensor.all.get()];
+    return std::memcmp(start + row * tensor.width * timing_.kv_heads + at,
+                       &before[row * tensor.width + at], std::min(kPiece, tensor.width - at)) == 0;
+  };
+  const int last = timing_.batch * timing_.kv_heads - 1;
+  for (int copy = 0; copy < last; ++copy) {
+    for (std::size_t row = 0; row < tensor.rows; ++row) {
+      for (std::size_t at = 0; at < tensor.width; at += kPiece) {
+        if (!is_untouched(copy, row, at) || is_untouched(last, row, at)) continue;
+        throw Stop(Status::failed, fmt::format("{} is not written in batch entry {}, KV head {}",
+                                               symbol_of(tensor.id), copy / timing_.kv_heads,
+                                               copy % timing_.kv_heads));
+      }
+    }
+  }
+}
+
+void Copies::return_last(bool backward) const {
+  for (const Spread& tensor : tensors_) {
+    if (!is_output(tensor.id, backward)) continue;
+    check_written(tensor);
+    copy_rows(tensor.original, tensor.width, start_of(tensor, timing_.batch * timing_.kv_heads - 1),
+              tensor.width * timing_.kv_heads, tensor.width, tensor.rows);
+  }
+}
+
+}  // namespace attncheck::worker

@@ -1,0 +1,91 @@
+// attncheck-worker LIBRARY [STAND-IN-RUNTIME ARCHITECTURE]
+// Runs a subject for the gate, in a process that the subject is free to bring down.
+
+#include <fmt/format.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "gate/subjects/cuda/worker/cuda_runtime.hpp"
+#include "gate/subjects/cuda/worker/pass.hpp"
+#include "support/process.hpp"
+
+namespace attncheck::worker {
+namespace {
+
+using protocol::Greeting;
+
+std::optional<Library> greet(const Channel& channel, const std::string& path,
+                             const std::optional<StandIn>& stand_in) {
+  Greeting greeting;
+  std::string device;
+  std::string text;
+  std::optional<Library> library;
+  try {
+    device = load_runtime(stand_in, greeting.limits);
+    RUNTIME(cudaRuntimeGetVersion)(&greeting.runtime_version);
+    RUNTIME(cudaDriverGetVersion)(&greeting.driver_version);
+    library = load_library(path);
+    greeting.declaration = library->declaration;
+    if (greeting.declaration.name != nullptr) text = greeting.declaration.name;
+  } catch (const NoDevice& error) {
+    greeting.status = Greeting::Status::no_device;
+    text = error.what();
+  } catch (const BadLibrary& error) {
+    greeting.status = Greeting::Status::bad_library;
+    text = error.what();
+  }
+  channel.send(greeting);
+  channel.send_text(device);
+  channel.send_text(text);
+  return library;
+}
+
+void serve_one(const Channel& channel, const Library& library) {
+  const auto request = channel.receive<protocol::Request>();
+  protocol::Buffers buffers = protocol::receive_buffers(channel);
+  const PassResult result = run_pass(library, request, buffers);
+  std::ignore = std::fflush(nullptr);  // the gate may kill this process once it has the reply
+
+  channel.send(result.reply);
+  channel.send_text(result.message);
+  channel.send_text(fmt::format("{}", fmt::join(result.kernels, "\n")));
+  channel.send_text(is_emulated() ? RUNTIME(ptxemu_observations)() : "");
+  for (const KernelLaunch& launch : result.launches) {
+    channel.send<LaunchFigures>(launch);
+    channel.send_text(launch.kernel);
+  }
+  if (result.reply.status != protocol::Reply::Status::done) return;
+  for (const protocol::Buffer& buffer : buffers) {
+    for (const protocol::Segment& segment : buffer.segments) channel.send_bytes(segment.bytes);
+  }
+}
+
+}  // namespace
+}  // namespace attncheck::worker
+
+// An exception that the subject is not expected to throw aborts the process, and so the case.
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
+  namespace worker = attncheck::worker;
+  if (argc < 2) {
+    fmt::print(stderr, "attncheck starts this program itself\n");
+    return 2;
+  }
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // a hung kernel must not outlive the gate
+  // These reach the whole process group. The gate answers them, and must not see a crash here.
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::ignore = std::signal(signal, SIG_IGN);
+  const rlimit no_core{0, 0};  // a suite may crash a kernel a thousand times
+  setrlimit(RLIMIT_CORE, &no_core);
+
+  const attncheck::Channel channel(attncheck::kWorkerSocket);
+  try {
+    const auto library =
+        worker::greet(channel, argv[1],
+                      argc > 3 ? std::optional(worker::StandIn{argv[2], argv[3]}) : std::nullopt);
+    if (!library) return 1;
+    for (;;) worker::serve_one(channel, *library);
+  } catch (const attncheck::ChannelBroken&) {
+    return 0;  // the gate has finished
+  }
+}

@@ -1,0 +1,202 @@
+#include "gate/subjects/cuda/worker/pass.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "gate/subjects/cuda/worker/copies.hpp"
+#include "gate/subjects/cuda/worker/launch_log.hpp"
+#include "gate/subjects/cuda/worker/timing.hpp"
+
+namespace attncheck::worker {
+namespace {
+
+constexpr std::size_t kWorkspaceGuard = 4096;
+constexpr unsigned char kWorkspaceFill = 0xff;  // a NaN in every type
+
+/// Tells the sanitizer what each allocation is. A kernel that reads padding may read around any.
+void limit(const Library& library, const protocol::Request& request,
+           const protocol::Buffers& buffers, const std::vector<DeviceMemory>& memory,
+           const attncheck_call& call) {
+  const std::uint32_t conventions = library.declaration.conventions;
+  const bool reads_padding = (conventions & ATTNCHECK_READS_PADDING) != 0;
+  const bool zeroed = (conventions & ATTNCHECK_ZEROED_OUTPUTS) != 0;
+  std::vector<ptxemu::Limits> all{
+      {"the workspace", call.workspace, call.workspace_bytes, true, reads_padding, true}};
+  for (std::size_t n = 0; n < buffers.size(); ++n) {
+    const auto id = static_cast<BufferId>(n);
+    const bool output = is_output(id, request.backward);
+    const protocol::Buffer& buffer = buffers.at(n);
+    if (buffer.size == 0) continue;
+    all.push_back({symbol_of(id), memory[n].get() + buffer.origin, buffer.size - 2 * buffer.origin,
+                   output, reads_padding, output && !zeroed});
+  }
+  for (const ptxemu::Limits& limits : all) RUNTIME(ptxemu_limit)(&limits);
+}
+
+std::vector<DeviceMemory> upload(const protocol::Buffers& buffers, attncheck_call& call) {
+  std::vector<DeviceMemory> memory(buffers.size());
+  for (std::size_t n = 0; n < buffers.size(); ++n) {
+    const protocol::Buffer& buffer = buffers.at(n);
+    if (buffer.size == 0) continue;
+    memory[n] = allocate(buffer.size);
+    point(call, static_cast<BufferId>(n), memory[n].get() + buffer.origin);
+    for (const auto& [offset, bytes] : buffer.segments) {
+      check(RUNTIME(cudaMemcpy)(memory[n].get() + offset, bytes.data(), bytes.size(),
+                                cudaMemcpyHostToDevice),
+            "copy to the device");
+    }
+  }
+  return memory;
+}
+
+class Workspace {
+ public:
+  Workspace(std::size_t bytes, ptxemu::Poison poison)
+      : bytes_(bytes), memory_(allocate(std::min(bytes, SIZE_MAX / 2) + 2 * kWorkspaceGuard)) {
+    check(RUNTIME(cudaMemset)(memory_.get(), kWorkspaceFill, bytes + 2 * kWorkspaceGuard),
+          "fill the workspace");
+    if (bytes == 0 || int(poison) == kWorkspaceFill) return;
+    check(RUNTIME(cudaMemset)(data(), int(poison), bytes), "fill the workspace");
+  }
+
+  [[nodiscard]] void* data() const {
+    return bytes_ == 0 ? nullptr : memory_.get() + kWorkspaceGuard;
+  }
+
+  void check_guards() const {
+    std::array<unsigned char, kWorkspaceGuard> guard{};
+    for (const std::size_t offset : {std::size_t{0}, kWorkspaceGuard + bytes_}) {
+      download(guard.data(), memory_.get() + offset, guard.size());
+      if (std::ranges::count(guard, kWorkspaceFill) != std::ssize(guard)) {
+        throw Stop(Status::failed, fmt::format("wrote outside its workspace of {} bytes", bytes_));
+      }
+    }
+  }
+
+ private:
+  std::size_t bytes_;
+  DeviceMemory memory_;
+};
+
+/// The worker waits for the whole device, so a subject is free to use another.
+cudaStream_t stream() {
+  static cudaStream_t created = nullptr;
+  if (created == nullptr) check(RUNTIME(cudaStreamCreate)(&created), "create a stream");
+  return created;
+}
+
+void check_emulator(double seconds) {
+  const char* message = nullptr;
+  switch (RUNTIME(ptxemu_outcome)(&message)) {
+    case ptxemu::Outcome::fault: throw Stop(Status::failed, message);
+    case ptxemu::Outcome::timeout:
+      throw Stop(Status::hung, fmt::format("after {:g} s, {}", seconds, message));
+    case ptxemu::Outcome::unmodelled: throw Stop(Status::not_run, message);
+    case ptxemu::Outcome::fine: break;
+  }
+}
+
+/// What the emulator says of a launch that it refused, as the end of a message.
+std::string device_refusal() {
+  const std::string why = is_emulated() ? RUNTIME(ptxemu_refusal)() : "";
+  return why.empty() ? why : "; " + why;
+}
+
+/// Throws at the first sign, from the most telling down, that the pass went wrong.
+void check_outcome(const std::optional<std::string>& refusal, cudaError_t on_device,
+                   const LaunchLog& log) {
+  // A kernel's fault is also what later launches return, so it comes first.
+  if (on_device != cudaSuccess) throw Stop(Status::failed, error_text(on_device));
+  if (log.error != cudaSuccess) {
+    // The library was built for another GPU or a newer driver, which says nothing of its logic.
+    const bool wrong_gpu =
+        log.error == cudaErrorNoKernelImageForDevice || log.error == cudaErrorUnsupportedPtxVersion;
+    throw Stop(wrong_gpu ? Status::not_run : Status::failed,
+               fmt::format("the launch of {} failed: {}{}", log.refused_kernel,
+                           error_text(log.error), device_refusal()));
+  }
+  if (refusal) throw Stop(Status::refused, *refusal + device_refusal());
+  if (!log.launches.empty()) return;
+  if (is_emulated()) {
+    throw Stop(Status::failed, "no kernel was launched; return anything but 0 to refuse a problem");
+  }
+  throw Stop(Status::not_run,
+             "no launch was seen; those of graphs, libraries and the driver API are not");
+}
+
+/// Returns how it refused, if it did.
+std::optional<std::string> call_subject(const Library& library, bool backward,
+                                        const attncheck_call& call) {
+  try {
+    const int status = (backward ? library.backward : library.forward)(&call);
+    return status == 0 ? std::nullopt : std::optional(fmt::format("with status {}", status));
+  } catch (const std::exception& error) {  // a failed TORCH_CHECK, say
+    return fmt::format("saying: {}", error.what());
+  }
+}
+
+void attempt(const Library& library, const protocol::Request& request, protocol::Buffers& buffers,
+             PassResult& result) {
+  if (is_emulated()) {
+    const ptxemu::Settings settings{request.schedule_seed, request.fuse, request.seconds,
+                                    request.sanitize, request.poison};
+    RUNTIME(ptxemu_begin)(&settings);
+  }
+  attncheck_call call = request.call;
+  call.stream = stream();
+  const std::vector<DeviceMemory> memory = upload(buffers, call);
+  std::optional<Copies> copies;
+  if (request.timing.repeats > 0) copies.emplace(request.timing, buffers, memory, call);
+  if (library.workspace_bytes) {
+    result.reply.workspace_bytes = call.workspace_bytes =
+        library.workspace_bytes(&call, int(request.backward));
+  }
+  const Workspace workspace(request.dry ? 0 : call.workspace_bytes, request.poison);
+  call.workspace = workspace.data();
+  if (is_emulated() && !request.dry) limit(library, request, buffers, memory, call);
+  if (library.split_count) result.reply.splits = library.split_count(&call);
+  check(RUNTIME(cudaDeviceSynchronize)(), "prepare the device");
+
+  begin_launch_log(request.dry ? Launching::withheld : Launching::plain);
+  const std::optional<std::string> refusal = call_subject(library, request.backward, call);
+  const cudaError_t on_device = RUNTIME(cudaDeviceSynchronize)();
+  const LaunchLog log = take_launch_log();
+  result.kernels = log.kernels();
+  if (is_emulated()) check_emulator(request.seconds);
+  check_outcome(refusal, on_device, log);
+  RUNTIME(cudaGetLastError)();  // a harmless error must not leak into the next case
+
+  if (request.dry) result.launches = describe(log);
+  if (copies) {
+    // Before the repeats, which a kernel that adds to zeroed outputs would spoil.
+    copies->return_last(request.backward);
+    const auto pass = [&] { std::ignore = call_subject(library, request.backward, call); };
+    result.launches = describe(log);
+    result.reply.times = time_pass(pass, log, request.timing.repeats, result.launches);
+  }
+  workspace.check_guards();
+  for (std::size_t n = 0; n < buffers.size(); ++n) {
+    for (auto& [offset, bytes] : buffers.at(n).segments) {
+      download(bytes.data(), memory[n].get() + offset, bytes.size());
+    }
+  }
+}
+
+}  // namespace
+
+PassResult run_pass(const Library& library, const protocol::Request& request,
+                    protocol::Buffers& buffers) {
+  PassResult result;
+  try {
+    attempt(library, request, buffers, result);
+  } catch (const Stop& stop) {
+    result.reply.status = stop.status;
+    result.message = stop.what();
+  }
+  result.launches.resize(std::min<std::size_t>(result.launches.size(), UINT8_MAX));
+  result.reply.launches = std::uint8_t(result.launches.size());
+  return result;
+}
+
+}  // namespace attncheck::worker

@@ -1,0 +1,19 @@
+// Times a pass with the GPU's events.
+#pragma once
+
+#include <functional>
+
+#include "gate/subjects/cuda/worker/launch_log.hpp"
+#include "results/measurement.hpp"
+
+namespace attncheck::worker {
+
+/// With what the runtime knows of each kernel.
+std::vector<KernelLaunch> describe(const LaunchLog& log);
+
+/// `log` and `launches` are of an earlier call of `pass`. Each launch is timed too, in runs of
+/// their own, since events between kernels slow the whole. A slow pass gets fewer repeats.
+Times time_pass(const std::function<void()>& pass, const LaunchLog& log, int repeats,
+                std::vector<KernelLaunch>& launches);
+
+}  // namespace attncheck::worker

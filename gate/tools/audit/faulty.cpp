@@ -1,0 +1,157 @@
+// Which rules catch which faults, and whether the diagnosis names them.
+
+#include "gate/run/diagnose.hpp"
+#include "gate/run/runner.hpp"
+#include "gate/subjects/model_subject.hpp"
+#include "gate/tools/audit/state.hpp"
+
+namespace attncheck {
+namespace {
+
+// The kernel that the faults are written into. It does not round as the diagnosis's models do, so
+// those cannot match it bit for bit.
+constexpr Method kHost{.rows = 128, .last_to_first = true, .base_2 = true, .truncating_sums = true};
+
+using Caught = std::set<DType> OnInputs<std::set<DType>>::*;
+
+KernelOutputs run_host(Fault fault, const Case& c, const Inputs& inputs) {
+  return as_kernel_outputs(Model{kHost, fault}.with_splits(c.splits).run(c.problem, inputs));
+}
+
+/// The peers' rules on one case. A rejection counts only for a tensor that the rule accepts without
+/// the fault.
+class Peers {
+ public:
+  Peers(AuditState& state, const Case& c, const Inputs& inputs, std::vector<std::size_t> rules,
+        Caught where)
+      : state_(state),
+        references_(c.problem, inputs),
+        sound_(run_host(Fault::none, c, inputs)),
+        rules_(std::move(rules)),
+        where_(where) {
+    for (const std::size_t rule : rules_) {
+      false_alarms_[rule] = state.rules[rule].rejections(references_, sound_);
+    }
+  }
+
+  [[nodiscard]] bool changes(const KernelOutputs& got, Output output) const {
+    return got[output] != sound_[output];
+  }
+
+  /// The rules that have yet to catch a fault in this type.
+  [[nodiscard]] std::vector<std::size_t> waiting(std::size_t fault) const {
+    const std::scoped_lock lock(state_.mutex);
+    std::vector<std::size_t> rules = rules_;
+    std::erase_if(rules,
+                  [&](std::size_t rule) { return caught(fault, rule).contains(references_.type); });
+    return rules;
+  }
+
+  void score(std::size_t fault, const KernelOutputs& got) const {
+    for (const std::size_t rule : waiting(fault)) {
+      const bool catches = std::ranges::any_of(kOutputs, [&](Output output) {
+        return !false_alarms_.at(rule)[output] && changes(got, output) &&
+               !state_.rules[rule].accepts(references_, output, got[output].value());
+      });
+      const std::scoped_lock lock(state_.mutex);
+      if (catches) caught(fault, rule).insert(references_.type);
+    }
+  }
+
+ private:
+  [[nodiscard]] std::set<DType>& caught(std::size_t fault, std::size_t rule) const {
+    return state_.audit.faults[fault].caught[kFirstPeer + rule].*where_;
+  }
+
+  AuditState& state_;
+  PeerReferences references_;
+  KernelOutputs sound_;
+  std::vector<std::size_t> rules_;
+  std::map<std::size_t, PerOutput<bool>> false_alarms_;
+  Caught where_;
+};
+
+/// For each fault, a result for each case. Only failures are filled in.
+using Results = std::vector<std::map<std::size_t, CaseResult>>;
+
+void try_faults(AuditState& state, const Case& c, std::size_t index, Results& failures) {
+  const Inputs inputs = make_inputs(c, state.options.seed);
+  const DType type = c.problem.dtype;
+  const Judge judge(c.problem, inputs, {}, {Profile::strict, expectation_of(c, Profile::strict)});
+  const Peers peers(state, c, inputs, state.rules_for(type), &OnInputs<std::set<DType>>::suite);
+
+  for (std::size_t n = 0; n < all_faults().size(); ++n) {
+    if (!can_affect(all_faults()[n].fault, c.problem, c.splits)) continue;
+    const KernelOutputs got = run_host(all_faults()[n].fault, c, inputs);
+    if (std::ranges::none_of(kOutputs, [&](Output o) { return peers.changes(got, o); })) continue;
+    peers.score(n, got);
+    CaseResult result = judge.verdict_on(got);
+    if (result.verdict != Verdict::fail) continue;
+
+    const std::scoped_lock lock(state.mutex);
+    FaultAudit& fault = state.audit.faults[n];
+    ++fault.failing_cases;
+    fault.caught[kWholeVerdict].suite.insert(type);
+    if (fails_bound_alone(result)) fault.caught[kBoundAlone].suite.insert(type);
+    result.family = c.family;
+    failures[n].emplace(index, std::move(result));
+  }
+}
+
+/// As `run` would.
+void diagnose(const std::vector<Case>& cases, std::map<std::size_t, CaseResult> failures,
+              std::uint64_t seed, const FaultInfo& info, FaultAudit& fault) {
+  Report report;
+  report.cases.resize(cases.size());
+  for (auto& [index, result] : failures) report.cases[index] = std::move(result);
+
+  ModelSubject subject({kHost, info.fault});
+  for (const std::size_t index : choose_suspects(report.cases, kMostDiagnosed)) {
+    CaseResult& result = report.cases[index];
+    search_for_causes(make_test_case(cases[index], seed), subject, {.seed = seed}, result);
+    const std::vector<Cause>& causes = result.diagnosis.causes;
+    const bool right = std::ranges::count(causes, info.name, &Cause::name) > 0;
+    ++fault.diagnosed;
+    fault.right_causes += Index(right);
+    fault.wrong_causes += Index(!right && !causes.empty());
+  }
+  const auto causes = report.causes();
+  if (causes.size() == 1 || (causes.size() > 1 && causes[0].second > causes[1].second)) {
+    fault.top_cause = causes.front().first.name;
+  }
+}
+
+}  // namespace
+
+void run_faulty_kernels(AuditState& state) {
+  Audit& audit = state.audit;
+  const std::span<const FaultInfo> faults = all_faults();
+  for (const FaultInfo& info : faults) {
+    audit.faults.push_back(
+        {std::string(info.name), std::string(info.kind), std::string(info.description)});
+    audit.faults.back().caught.resize(audit.rules.size());
+  }
+
+  const std::vector<Case> cases = state.cases(audit.types);
+  const Progress& progress = state.options.progress;
+  Results failures(faults.size());
+  for_each_with_progress(cases.size(), "cases, with every fault", progress,
+                         [&](std::size_t n) { try_faults(state, cases[n], n, failures); });
+  for_each_with_progress(faults.size(), "faults diagnosed", progress, [&](std::size_t n) {
+    diagnose(cases, std::move(failures[n]), audit.seed, faults[n], audit.faults[n]);
+  });
+
+  state.for_each_peer_case(
+      "peers' cases, with every fault",
+      [&](const Case& c, const Inputs& inputs, const std::vector<std::size_t>& rules) {
+        const Peers peers(state, c, inputs, rules, &OnInputs<std::set<DType>>::own);
+        for (std::size_t n = 0; n < faults.size(); ++n) {
+          if (!can_affect(faults[n].fault, c.problem, c.splits) || peers.waiting(n).empty()) {
+            continue;
+          }
+          peers.score(n, run_host(faults[n].fault, c, inputs));
+        }
+      });
+}
+
+}  // namespace attncheck

@@ -1,0 +1,54 @@
+// Counts what a launch costs: instructions, sectors of global memory and conflicts of shared banks.
+#pragma once
+
+#include "gpu/emulator/sanitizer/observations.hpp"
+#include "gpu/emulator/warp.hpp"
+
+namespace ptxemu {
+
+InstructionClass class_of(std::string_view mnemonic);
+
+class Counters {
+ public:
+  explicit Counters(const Program& program)
+      : program_(program), issues_(program.ops.size()), conflicts_(program.ops.size()) {}
+
+  /// A warp comes to an op, whether or not any lane passes its guard.
+  void issue(u32 pc) {
+    if (!global_.empty() || !shared_.empty()) tally();
+    ++issues_[pc_ = pc];
+  }
+
+  [[nodiscard]] u32 pc() const { return pc_; }
+
+  void touch(const Touch& touch) {
+    if (touch.space == Space::global) global_.push_back({touch.address, touch.bytes, touch.lane});
+    if (touch.space == Space::shared) shared_.push_back({touch.address, touch.bytes, touch.lane});
+  }
+
+  /// At the end of the launch.
+  void add_to(KernelCounts& counts);
+
+ private:
+  struct Piece {
+    u64 address;
+    u32 bytes;
+    int lane;
+  };
+
+  void tally();
+  void tally_sectors();
+  void tally_banks();
+  static u32 conflicts_among(std::span<const Piece> pieces);
+
+  const Program& program_;
+  std::vector<u64> issues_;     // of each op
+  std::vector<u64> conflicts_;  // likewise
+  u64 sectors_ = 0;
+  u64 fewest_sectors_ = 0;
+  u32 pc_ = 0;
+  std::vector<Piece> global_;  // of the op in progress
+  std::vector<Piece> shared_;
+};
+
+}  // namespace ptxemu

@@ -1,0 +1,80 @@
+// No pass without evidence.
+
+#include "results/report.hpp"
+
+#include "results/text.hpp"
+#include "tests/support.hpp"
+
+namespace attncheck::test {
+namespace {
+
+using enum Sight;
+
+/// A case with O and, if given, dQ.
+CaseResult ran(DType type, Sight o, std::optional<Sight> dq = {},
+               const Expectation& expected = {}) {
+  CaseResult result{.problem = {.dtype = type}, .backward = dq.has_value()};
+  result.tensors.push_back({.output = Output::o, .elements = 1, .sight = o});
+  if (dq) result.tensors.push_back({.output = Output::dq, .elements = 1, .sight = *dq});
+  decide(result, expected.may_be_blind, expected.may_lack_bound);
+  return result;
+}
+
+Verdict verdict_of(std::vector<CaseResult> cases) {
+  Report report;
+  report.cases = std::move(cases);
+  return report.verdict();
+}
+
+constexpr DType kHalf = DType::fp16;
+constexpr Expectation kMarked{.may_be_blind = {.o = true, .dq = true}, .may_lack_bound = true};
+
+TEST_CASE("a case passes only on tensors that can be seen") {
+  CHECK(ran(kHalf, sighted, sighted).verdict == Verdict::pass);
+  CHECK(ran(kHalf, sighted, zero).verdict == Verdict::pass);
+  CHECK(ran(kHalf, sighted, blind).reason == Reason::blind);
+  CHECK(ran(kHalf, sighted, no_bound).reason == Reason::no_bound);
+  CHECK(ran(kHalf, blind, blind, kMarked).verdict == Verdict::undecided);
+
+  const CaseResult resting = ran(kHalf, sighted, blind, kMarked);
+  CHECK(resting.verdict == Verdict::pass);
+  CHECK(mentions(resting.notes.at(0), "dQ"));
+
+  CaseResult nothing;
+  decide(nothing, {}, true);
+  CHECK((nothing.verdict == Verdict::undecided && !nothing.expected));
+}
+
+TEST_CASE("a finding fails the case and the run, whatever else is true") {
+  CaseResult failed = ran(kHalf, no_bound);
+  failed.findings.push_back({Check::finite, "O", 1, "NaN"});
+  decide(failed, kMarked.may_be_blind, true);
+  CHECK(failed.cause() == "O: NaN");
+  CHECK(verdict_of({ran(kHalf, sighted), failed}) == Verdict::fail);
+}
+
+TEST_CASE("a run passes only if everything ran and each type and pass has evidence") {
+  const CaseResult good = ran(kHalf, sighted, sighted);
+  const CaseResult unsupported{.verdict = Verdict::unsupported};
+  CHECK(verdict_of({good}) == Verdict::pass);
+  CHECK(verdict_of({good, ran(kHalf, no_bound, no_bound, kMarked)}) == Verdict::pass);
+
+  CHECK(verdict_of({}) == Verdict::undecided);
+  CHECK(verdict_of({good, unsupported}) == Verdict::undecided);
+  CHECK(verdict_of({ran(kHalf, zero, zero)}) == Verdict::undecided);
+  CHECK(verdict_of({ran(kHalf, sighted, zero)}) == Verdict::undecided);
+  CHECK(verdict_of({good, CaseResult{}}) == Verdict::undecided);  // not run
+  CHECK(verdict_of({good, ran(kHalf, no_bound)}) == Verdict::undecided);
+  CHECK(verdict_of({good, ran(DType::bf16, no_bound, no_bound, kMarked)}) == Verdict::undecided);
+  CHECK(verdict_of({ran(kHalf, sighted, blind, kMarked)}) == Verdict::undecided);
+}
+
+TEST_CASE("a user's text stays text") {
+  CHECK(shell_word("tail/fp16/d8/q1,2+3-k1/normal") == "tail/fp16/d8/q1,2+3-k1/normal");
+  CHECK(shell_word("it's $(here)") == "'it'\\''s $(here)'");
+  CHECK(shell_word("") == "''");
+  CHECK(printable("a\x1b[2Jb\n") == "a?[2Jb\n");
+}
+
+}  // namespace
+}  // namespace attncheck::test
