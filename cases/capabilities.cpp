@@ -81,7 +81,7 @@ Loss fit_packing(Setup& s, const Capabilities& subject) {
   if (!s.problem.packed() || subject.has(Feature::varlen)) return {};
   s.problem.cu_seqlens_q.clear();
   s.problem.cu_seqlens_k.clear();
-  return std::string(name_of(Feature::varlen));
+  return std::string(description_of(Feature::varlen));
 }
 
 Loss fit_shape(Setup& s, const Capabilities& subject) {
@@ -113,7 +113,7 @@ Loss fit_placement(Setup& s, const Capabilities& subject) {
   if (packed ? contains(subject.layouts, layout) : subject.has(Feature::strides)) return {};
   kind = subject.layouts.front() == Layout::bshd ? Kind::bshd : Kind::bhsd;
   return packed ? fmt::format("layout {}", name_of(layout))
-                : std::string(name_of(Feature::strides));
+                : std::string(description_of(Feature::strides));
 }
 
 Loss fit_options(Setup& s, const Capabilities& subject) {
@@ -121,15 +121,15 @@ Loss fit_options(Setup& s, const Capabilities& subject) {
   Loss loss;
   const auto lacks = [&](Feature feature, bool used) {
     const bool lacking = used && !subject.has(feature);
-    if (lacking) loss = name_of(feature);
+    if (lacking) loss = description_of(feature);
     return lacking;
   };
   if (lacks(Feature::grouped_heads, p.kv_heads != p.heads)) p.kv_heads = p.heads;
-  if (lacks(Feature::window, p.window.limited())) p.window = {};
-  if (lacks(Feature::softcap, p.softcap != 0)) p.softcap = 0;
-  if (lacks(Feature::alibi, !p.alibi_slopes.empty())) p.alibi_slopes.clear();
-  if (lacks(Feature::splits, s.splits != 0)) s.splits = 0;
-  if (lacks(Feature::deterministic, s.deterministic)) s.deterministic = false;
+  for (const Option& option : all_options()) {
+    // The mask and the scale have fitters of their own: a subject may refuse their neutral values.
+    if (!option.feature || option.feature == Feature::any_scale) continue;
+    if (lacks(*option.feature, option.is_used(p))) option.drop(p);
+  }
   return loss;
 }
 
@@ -138,29 +138,12 @@ constexpr std::array kFitters{fit_type,  fit_head_size, fit_scale,     fit_packi
 
 }  // namespace
 
-std::string_view name_of(Feature feature) {
-  constexpr std::array kNames{"LSE",
-                              "the backward pass",
-                              "unequal lengths",
-                              "grouped heads",
-                              "any scale",
-                              "windows",
-                              "softcap",
-                              "ALiBi",
-                              "packed batches",
-                              "forced splits",
-                              "deterministic gradients",
-                              "arbitrary strides"};
-  static_assert(kNames.size() == static_cast<std::size_t>(Feature::count));
-  return kNames.at(static_cast<std::size_t>(feature));
-}
-
 Capabilities all_capabilities() {
   Capabilities all{.dtypes = {DType::fp16, DType::bf16},
                    .layouts = {Layout::bshd, Layout::bhsd},
-                   .masks = {kCausals.begin(), kCausals.end()}};
+                   .masks = {kCausals.begin(), kCausals.end()},
+                   .features = all_features()};
   for (Index size = 8; size <= 256; size += 8) all.head_sizes.push_back(size);
-  for (int f = 0; f < int(Feature::count); ++f) all.features.push_back(Feature(f));
   return all;
 }
 
@@ -183,8 +166,8 @@ std::vector<std::string> not_declared(const Capabilities& subject) {
     if (contains(subject.masks, mask)) continue;
     names.push_back(mask == Causal::none ? "no mask" : fmt::format("{} causal", name_of(mask)));
   }
-  for (const Feature feature : all_capabilities().features) {
-    if (!subject.has(feature)) names.emplace_back(name_of(feature));
+  for (const Feature feature : all_features()) {
+    if (!subject.has(feature)) names.emplace_back(description_of(feature));
   }
   return names;
 }

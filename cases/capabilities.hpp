@@ -1,7 +1,6 @@
 // What a subject declares that it takes, and how cases are made to fit that.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -10,24 +9,6 @@
 #include "cases/conventions.hpp"
 
 namespace attncheck {
-
-enum class Feature : std::uint8_t {
-  lse,
-  backward,
-  unequal_lengths,
-  grouped_heads,
-  any_scale,
-  window,
-  softcap,
-  alibi,
-  varlen,
-  splits,
-  deterministic,
-  strides,
-  count,  // not a feature
-};
-
-std::string_view name_of(Feature feature);
 
 struct Capabilities {
   // None of these lists is empty.

@@ -7,6 +7,7 @@
 
 #include "cases/patterns.hpp"
 #include "support/errors.hpp"
+#include "support/names.hpp"
 
 namespace attncheck {
 namespace {
@@ -16,9 +17,6 @@ using Kind = Placement::Kind;
 constexpr std::array<std::string_view, 8> kRoles{"q", "k", "v", "do", "o", "dq", "dk", "dv"};
 constexpr std::array<std::string_view, 3> kAxes{"batch", "head", "row"};
 constexpr std::array<std::string_view, 4> kKinds{"bshd", "bhsd", "strided", "expanded"};
-
-// Each split costs a float32 copy of the output.
-constexpr Index kMaxSplits = 1024;
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
@@ -31,6 +29,15 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
 
 [[noreturn]] void not_understood(std::string_view text) {
   throw InputError("'{}' is not a valid part of a case id", text);
+}
+
+/// What follows the prefix, if the token has it. A prefix of one letter counts only before a digit
+/// or an x, since words start with those letters too.
+std::optional<std::string_view> after(std::string_view prefix, std::string_view token) {
+  if (!token.starts_with(prefix) || token == prefix) return std::nullopt;
+  token.remove_prefix(prefix.size());
+  if (prefix.size() == 1 && std::isdigit(token[0]) == 0 && token[0] != 'x') return std::nullopt;
+  return token;
 }
 
 Index whole_number(std::string_view text) {
@@ -96,12 +103,86 @@ void set_heads(Problem& problem, std::string_view text) {
   problem.kv_heads = whole_number(parts.back());
 }
 
-/// "16,0" or "16,x"
-void set_window(Problem& problem, std::string_view text) {
-  const auto parts = split(text, ',');
-  if (parts.size() != 2) not_understood(text);
+// Each type of option has a function that writes its token, and one that reads it. `prefix` is the
+// option's own part of the token. A reader returns false if the token is not that option's.
+
+std::string token_for(std::string_view prefix, bool /*on*/) {
+  return std::string(prefix);
+}
+
+std::string token_for(std::string_view prefix, Index value) {
+  return fmt::format("{}{}", prefix, value);
+}
+
+std::string token_for(std::string_view prefix, double value) {
+  return fmt::format("{}{}", prefix, real_text(value));
+}
+
+std::string token_for(std::string_view /*prefix*/, Causal mask) {
+  return mask == Causal::bottom_right ? "br" : "tl";
+}
+
+/// "w16,0", or "w16,x" for no limit on the right.
+std::string token_for(std::string_view prefix, Window window) {
+  const auto side = [](Index n) { return n < 0 ? "x" : std::to_string(n); };
+  return fmt::format("{}{},{}", prefix, side(window.left), side(window.right));
+}
+
+bool read_token(std::string_view token, std::string_view prefix, bool& on) {
+  return on = token == prefix;
+}
+
+bool read_token(std::string_view token, std::string_view prefix, Index& value) {
+  const auto rest = after(prefix, token);
+  if (rest) value = whole_number(*rest);
+  return rest.has_value();
+}
+
+bool read_token(std::string_view token, std::string_view prefix, double& value) {
+  const auto rest = after(prefix, token);
+  if (rest) value = real_number(*rest);
+  return rest.has_value();
+}
+
+bool read_token(std::string_view token, std::string_view prefix, Causal& mask) {
+  mask = token == "br" ? Causal::bottom_right : Causal::top_left;
+  return token == token_for(prefix, mask);
+}
+
+bool read_token(std::string_view token, std::string_view prefix, Window& window) {
+  const auto rest = after(prefix, token);
+  if (!rest) return false;
+  const auto parts = split(*rest, ',');
+  if (parts.size() != 2) not_understood(*rest);
   const auto side = [](std::string_view part) { return part == "x" ? -1 : whole_number(part); };
-  problem.window = {side(parts[0]), side(parts[1])};
+  window = {side(parts[0]), side(parts[1])};
+  return true;
+}
+
+bool apply_option(Problem& problem, std::string_view token) {
+  for (const Option& option : all_options()) {
+    OptionValue value = option.prototype();
+    if (std::visit([&](auto& to) { return read_token(token, option.token, to); }, value)) {
+      option.field.set(problem, value);
+      return true;
+    }
+  }
+  return false;
+}
+
+bool apply_size(Problem& p, std::string_view token) {
+  if (const auto lengths = after("q", token)) {
+    set_lengths(*lengths, p.queries, p.cu_seqlens_q);
+  } else if (const auto key_lengths = after("k", token)) {
+    set_lengths(*key_lengths, p.keys, p.cu_seqlens_k);
+  } else if (const auto batch = after("b", token)) {
+    p.batch = whole_number(*batch);
+  } else if (const auto heads = after("h", token)) {
+    set_heads(p, *heads);
+  } else {
+    return false;
+  }
+  return true;
 }
 
 /// "31.dq.row"
@@ -114,17 +195,13 @@ void set_far(Placement& placement, std::string_view text) {
   placement = {Kind::far, *role, *axis, int(whole_number(parts[0])), placement.huge_padding};
 }
 
-bool apply_word(Case& c, std::string_view word) {
-  if (const auto kind = named<Kind>(kKinds, word)) {
-    c.placement.kind = *kind;
-  } else if (word == "br" || word == "tl") {
-    c.problem.causal = word == "br" ? Causal::bottom_right : Causal::top_left;
-  } else if (word == "alibi") {
-    c.problem.alibi_slopes = standard_slopes(c.problem);
-  } else if (word == "det") {
-    c.deterministic = true;
-  } else if (word == "hugepad") {
-    c.placement.huge_padding = true;
+bool apply_placement(Placement& placement, std::string_view token) {
+  if (const auto kind = named<Kind>(kKinds, token)) {
+    placement.kind = *kind;
+  } else if (token == "hugepad") {
+    placement.huge_padding = true;
+  } else if (const auto far = after("far", token)) {
+    set_far(placement, *far);
   } else {
     return false;
   }
@@ -137,63 +214,17 @@ std::string_view name_of(Role role) {
   return kRoles.at(static_cast<std::size_t>(role));
 }
 
-std::optional<DType> dtype_named(std::string_view name) {
-  for (const DType type : {DType::fp16, DType::bf16, DType::fp32}) {
-    if (name_of(type) == name) return type;
-  }
-  return std::nullopt;
-}
-
 void set_head_size(Problem& problem, Index size) {
   problem.head_size = problem.value_size = size;
   problem.scale = default_scale(size);
 }
 
-std::vector<double> standard_slopes(const Problem& problem) {
-  if (problem.sequences() * problem.heads > kMaxElements / 256) {
-    throw InputError("ALiBi for {} sequences of {} heads is past the limit", problem.sequences(),
-                     problem.heads);
-  }
-  std::vector<double> slopes;
-  for (Index s = 0; s < problem.sequences(); ++s) {
-    for (Index h = 0; h < problem.heads; ++h) {
-      const double slope = std::exp2(-8.0 * double(h + 1) / double(problem.heads));
-      slopes.push_back(round_to(DType::fp32, slope * (1 + 0.5 * double(s % 3))));
-    }
-  }
-  return slopes;
-}
-
 void apply_token(Case& c, std::string_view token) {
-  if (apply_word(c, token)) return;
   Problem& p = c.problem;
-  std::string_view rest;
-  const auto starts = [&](std::string_view prefix) {
-    rest = token.substr(std::min(prefix.size(), token.size()));
-    return token.starts_with(prefix) && !rest.empty();
-  };
-  const bool numbered = token.size() > 1 && (std::isdigit(token[1]) != 0 || token[1] == 'x');
-  if (starts("split")) {
-    c.splits = whole_number(rest);
-  } else if (starts("scale")) {
-    p.scale = real_number(rest);
-  } else if (starts("cap")) {
-    p.softcap = real_number(rest);
-  } else if (starts("far")) {
-    set_far(c.placement, rest);
-  } else if (numbered && starts("q")) {
-    set_lengths(rest, p.queries, p.cu_seqlens_q);
-  } else if (numbered && starts("k")) {
-    set_lengths(rest, p.keys, p.cu_seqlens_k);
-  } else if (numbered && starts("b")) {
-    p.batch = whole_number(rest);
-  } else if (numbered && starts("h")) {
-    set_heads(p, rest);
-  } else if (numbered && starts("w")) {
-    set_window(p, rest);
-  } else {
+  if (!apply_placement(c.placement, token) && !apply_option(p, token) && !apply_size(p, token)) {
     not_understood(token);
   }
+  // There is a slope for each sequence and head, and the token may have changed how many those are.
   if (!p.alibi_slopes.empty()) p.alibi_slopes = standard_slopes(p);
 }
 
@@ -209,17 +240,13 @@ std::string Case::id() const {
   const auto add = [&](bool wanted, std::string_view token) {
     if (wanted) shape += fmt::format("-{}", token);
   };
-  const auto side = [](Index n) { return n < 0 ? "x" : std::to_string(n); };
   add(p.batch != 1, fmt::format("b{}", p.batch));
   add(p.heads != 1 && p.kv_heads == p.heads, fmt::format("h{}", p.heads));
   add(p.kv_heads != p.heads, fmt::format("h{}x{}", p.heads, p.kv_heads));
-  add(p.causal != Causal::none, p.causal == Causal::bottom_right ? "br" : "tl");
-  add(p.window.limited(), fmt::format("w{},{}", side(p.window.left), side(p.window.right)));
-  add(p.scale != default_scale(p.head_size), "scale" + real_text(p.scale));
-  add(p.softcap != 0, "cap" + real_text(p.softcap));
-  add(!p.alibi_slopes.empty(), "alibi");
-  add(splits != 0, fmt::format("split{}", splits));
-  add(deterministic, "det");
+  for (const Option& option : all_options()) {
+    const auto token = [&](auto value) { return token_for(option.token, value); };
+    add(option.is_used(p), std::visit(token, option.field.get(p)));
+  }
   if (placement.kind == Kind::far) {
     add(true, fmt::format("far{}.{}.{}", placement.far_bits, name_of(placement.far_role),
                           kAxes.at(static_cast<std::size_t>(placement.far_axis))));
@@ -233,9 +260,6 @@ std::string Case::id() const {
 void validate(const Case& c) {
   validate(c.problem);
   pattern_named(c.pattern);
-  if (c.splits < 0 || c.splits > kMaxSplits) {
-    throw InputError("{} splits were asked for, and the limit is {}", c.splits, kMaxSplits);
-  }
   if (c.placement.kind != Kind::far) return;
   const Role role = c.placement.far_role;
   const bool of_queries =
@@ -255,7 +279,7 @@ Case parse_case(std::string_view id) {
   Case c;
   c.family = parts[0];
   c.pattern = parts[4];
-  const std::optional<DType> dtype = dtype_named(parts[1]);
+  const std::optional<DType> dtype = find_named(parts[1], kKernelTypes);
   constexpr std::string_view kNameCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-";
   if (c.family.empty() || c.family.find_first_not_of(kNameCharacters) != std::string::npos) {
     not_understood(parts[0]);

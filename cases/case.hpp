@@ -2,11 +2,10 @@
 // not a suite lists it. docs/cases.md gives the grammar.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <string_view>
 
-#include "oracle/problem.hpp"
+#include "oracle/options.hpp"
 
 namespace attncheck {
 
@@ -38,8 +37,6 @@ struct Placement {
 struct Setup {
   Problem problem;
   Placement placement;
-  Index splits = 0;  // 0 leaves the choice to the subject
-  bool deterministic = false;
 };
 
 struct Case : Setup {
@@ -59,15 +56,10 @@ void apply_tokens(Case& c, std::string_view tokens);
 /// Sets the head size, and with it the default scale.
 void set_head_size(Problem& problem, Index size);
 
-/// The usual geometric slopes, 2^(-8(h + 1) / heads), made different for each sequence.
-std::vector<double> standard_slopes(const Problem& problem);
-
 /// Throws InputError, naming the part that is wrong.
 Case parse_case(std::string_view id);
 
 /// Throws InputError if the case contradicts itself.
 void validate(const Case& c);
-
-std::optional<DType> dtype_named(std::string_view name);
 
 }  // namespace attncheck

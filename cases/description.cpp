@@ -6,6 +6,7 @@
 
 #include "cases/files/arrays.hpp"
 #include "support/errors.hpp"
+#include "support/names.hpp"
 
 namespace attncheck {
 namespace {
@@ -87,22 +88,36 @@ void read_sizes(Fields& fields, Problem& p) {
   p.kv_heads = fields.take<Index>("kv_heads").value_or(p.heads);
 }
 
+// Each of these leaves the value as it is if the field is absent.
+
+template <class T>
+void read_value(Fields& fields, const std::string& name, T& value) {
+  value = fields.take<T>(name).value_or(value);
+}
+
+void read_value(Fields& fields, const std::string& name, Causal& mask) {
+  const std::string text = fields.take<std::string>(name).value_or(std::string(name_of(mask)));
+  const std::optional<Causal> found = find_named(text, kCausals);
+  if (!found) throw InputError("'{}' must be none, bottom-right or top-left, not '{}'", name, text);
+  mask = *found;
+}
+
+void read_value(Fields& fields, const std::string& name, Window& window) {
+  const std::vector<Index> sides = fields.take_list<Index>(name);
+  if (sides.empty()) return;
+  if (sides.size() != 2) throw InputError("'{}' must be [left, right]", name);
+  window = {sides[0], sides[1]};
+}
+
 void read_options(Fields& fields, Case& c, const Capabilities& subject) {
   Problem& p = c.problem;
-  const std::string causal = fields.take<std::string>("causal").value_or("none");
-  const std::optional<Causal> mask = causal_named(causal);
-  if (!mask) throw InputError("'causal' must be none, bottom-right or top-left, not '{}'", causal);
-  p.causal = *mask;
-  p.scale = fields.take<double>("scale").value_or(subject.fixed_scale.value_or(p.scale));
-  p.softcap = fields.take<double>("softcap").value_or(0);
-  if (const std::vector<Index> sides = fields.take_list<Index>("window"); !sides.empty()) {
-    if (sides.size() != 2) throw InputError("'window' must be [left, right]");
-    p.window = {sides[0], sides[1]};
+  validate(p);  // the sizes, before any memory is taken for ALiBi's slopes
+  p.scale = subject.fixed_scale.value_or(p.scale);
+  for (const Option& option : all_options()) {
+    OptionValue value = option.field.get(p);
+    std::visit([&](auto& to) { read_value(fields, std::string(option.name), to); }, value);
+    option.field.set(p, value);
   }
-  validate(p);
-  if (fields.take<bool>("alibi").value_or(false)) p.alibi_slopes = standard_slopes(p);
-  c.splits = fields.take<Index>("splits").value_or(0);
-  c.deterministic = fields.take<bool>("deterministic").value_or(false);
 
   const std::string layout =
       fields.take<std::string>("layout").value_or(std::string(name_of(subject.layouts.front())));
@@ -132,7 +147,7 @@ std::vector<Case> read_description(const std::filesystem::path& path, const Capa
 
   std::vector<DType> dtypes;
   for (const std::string& name : fields.take_list<std::string>("dtype")) {
-    const std::optional<DType> dtype = dtype_named(name);
+    const std::optional<DType> dtype = find_named(name, kKernelTypes);
     if (!dtype) throw InputError("'dtype' must be fp16, bf16 or fp32, not '{}'", name);
     dtypes.push_back(*dtype);
   }

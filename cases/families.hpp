@@ -13,6 +13,8 @@ namespace attncheck {
 /// Each suite holds the ones before it.
 enum class Suite : std::uint8_t { smoke, ci, full };
 
+inline constexpr std::array kSuites{Suite::smoke, Suite::ci, Suite::full};
+
 std::string_view name_of(Suite suite);
 
 /// Every pair of values from two of its axes is tried, with the subject's types as one more axis.

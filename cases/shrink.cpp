@@ -8,14 +8,6 @@
 namespace attncheck {
 namespace {
 
-Index longest(const std::vector<Index>& offsets) {
-  Index most = 1;
-  for (std::size_t s = 1; s < offsets.size(); ++s) {
-    most = std::max(most, offsets[s] - offsets[s - 1]);
-  }
-  return most;
-}
-
 void set_lengths(Problem& p, Index queries, Index keys) {
   p.cu_seqlens_q.clear();
   p.cu_seqlens_k.clear();
@@ -32,7 +24,8 @@ void shorten(Case& c) {
 
 void unpack(Case& c) {
   Problem& p = c.problem;
-  if (p.packed()) set_lengths(p, longest(p.cu_seqlens_q), longest(p.cu_seqlens_k));
+  if (p.packed())
+    set_lengths(p, longest_sequence(p.cu_seqlens_q), longest_sequence(p.cu_seqlens_k));
 }
 
 void halve_head_size(Case& c) {
@@ -43,29 +36,26 @@ void halve_head_size(Case& c) {
   p.scale = own_scale.value_or(p.scale);
 }
 
-// The edits that save most time come first.
-constexpr std::array kEdits = std::to_array<void (*)(Case&)>({
-    [](Case& c) { c.placement = {}; },
-    [](Case& c) { c.problem.batch = std::max<Index>(c.problem.batch / 2, 1); },
-    [](Case& c) { c.problem.heads = c.problem.kv_heads = 1; },
-    [](Case& c) { c.problem.heads = c.problem.kv_heads = std::min<Index>(c.problem.heads, 2); },
-    unpack,
-    [](Case& c) { c.splits = 0; },
-    [](Case& c) { c.deterministic = false; },
-    [](Case& c) { c.problem.alibi_slopes.clear(); },
-    [](Case& c) { c.problem.softcap = 0; },
-    [](Case& c) { c.problem.window = {}; },
-    [](Case& c) { c.problem.causal = Causal::none; },
-    [](Case& c) { c.problem.scale = default_scale(c.problem.head_size); },
-    [](Case& c) { c.pattern = "normal"; },
-    shorten<0, 4>,
-    shorten<2, 2>,
-    shorten<2, 4>,
-    shorten<4, 2>,
-    shorten<3, 4>,
-    shorten<4, 3>,
-    halve_head_size,
-});
+using Edit = std::function<void(Case&)>;
+
+/// The steps that make a case simpler. Those that save most time come first.
+std::vector<Edit> simplifications() {
+  std::vector<Edit> edits{
+      [](Case& c) { c.placement = {}; },
+      [](Case& c) { c.problem.batch = std::max<Index>(c.problem.batch / 2, 1); },
+      [](Case& c) { c.problem.heads = c.problem.kv_heads = 1; },
+      [](Case& c) { c.problem.heads = c.problem.kv_heads = std::min<Index>(c.problem.heads, 2); },
+      unpack};
+  std::vector<Option> options(all_options().begin(), all_options().end());
+  std::ranges::sort(options, {}, &Option::drop_order);
+  for (const Option& option : options) {
+    edits.emplace_back([option](Case& c) { option.drop(c.problem); });
+  }
+  edits.insert(edits.end(),
+               {[](Case& c) { c.pattern = "normal"; }, shorten<0, 4>, shorten<2, 2>, shorten<2, 4>,
+                shorten<4, 2>, shorten<3, 4>, shorten<4, 3>, halve_head_size});
+  return edits;
+}
 
 /// Nothing if the edit left the case contradicting itself.
 std::optional<Case> refit(Case c, const Capabilities& subject) {
@@ -84,7 +74,7 @@ std::optional<Case> refit(Case c, const Capabilities& subject) {
 Case shrink(Case c, const Capabilities& subject, int budget,
             const std::function<bool(const Case&)>& fails) {
   std::set<std::string> tried{c.id()};
-  const auto improves = [&](void (*edit)(Case&)) {
+  const auto improves = [&](const Edit& edit) {
     Case edited = c;
     edit(edited);
     const std::optional<Case> next = refit(edited, subject);
@@ -94,7 +84,7 @@ Case shrink(Case c, const Capabilities& subject, int budget,
   };
   for (bool progress = true; progress;) {
     progress = false;
-    for (const auto edit : kEdits) {
+    for (const Edit& edit : simplifications()) {
       while (improves(edit)) progress = true;
     }
   }

@@ -1,6 +1,6 @@
 add_library(attncheck_oracle STATIC
   block.cpp bounds.cpp delta.cpp exact.cpp fast.cpp format.cpp key_gradient.cpp
-  problem.cpp rounding.cpp sample.cpp validate.cpp value_range.cpp variance.cpp
+  options.cpp problem.cpp rounding.cpp sample.cpp validate.cpp value_range.cpp variance.cpp
   vector_math.cpp visibility.cpp)
 # Threads take whole blocks, so Eigen must not start its own. Highway's AVX2 target also asks for AES
 # and CLMUL, which x86-64-v3 lacks.

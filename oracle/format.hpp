@@ -1,6 +1,7 @@
 // Binary floating-point formats, and rounding to them.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -8,6 +9,9 @@
 namespace attncheck {
 
 enum class DType : std::uint8_t { fp16, bf16, fp32, fp64 };
+
+/// The types that a kernel may take Q, K and V in.
+inline constexpr std::array kKernelTypes{DType::fp16, DType::bf16, DType::fp32};
 
 struct Format {
   std::string_view name;

@@ -11,13 +11,6 @@ std::string_view name_of(Causal causal) {
   return kNames.at(static_cast<std::size_t>(causal));
 }
 
-std::optional<Causal> causal_named(std::string_view name) {
-  for (const Causal causal : kCausals) {
-    if (name_of(causal) == name) return causal;
-  }
-  return std::nullopt;
-}
-
 std::string position_text(const Position& at) {
   return fmt::format("[b{} s{} h{} d{}]", at.batch, at.row, at.head, at.column);
 }
@@ -73,6 +66,14 @@ double Problem::work() const {
              double(cu_seqlens_k[s] - cu_seqlens_k[s - 1]);
   }
   return pairs * double(heads) * double(std::max(head_size, value_size));
+}
+
+Index longest_sequence(const std::vector<Index>& offsets) {
+  Index most = 1;
+  for (std::size_t s = 1; s < offsets.size(); ++s) {
+    most = std::max(most, offsets[s] - offsets[s - 1]);
+  }
+  return most;
 }
 
 double default_scale(Index head_size) {

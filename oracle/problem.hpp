@@ -20,7 +20,6 @@ enum class Causal : std::uint8_t { none, bottom_right, top_left };
 inline constexpr std::array kCausals{Causal::none, Causal::bottom_right, Causal::top_left};
 
 std::string_view name_of(Causal causal);
-std::optional<Causal> causal_named(std::string_view name);
 
 /// As messages give it: "[b0 s5 h1 d17]".
 std::string position_text(const Position& at);
@@ -45,6 +44,7 @@ struct Window {
   Index right = -1;
 
   [[nodiscard]] bool limited() const { return left >= 0 || right >= 0; }
+  bool operator==(const Window&) const = default;
 };
 
 /// The rows of Q and of K that attend to each other.
@@ -83,6 +83,10 @@ struct Problem {
   /// sequence, which see nothing and which nothing sees.
   std::vector<Index> cu_seqlens_q;
   std::vector<Index> cu_seqlens_k;
+
+  // How the kernel is asked to compute. No true value depends on these.
+  Index splits = 0;  // the parts to cut the keys into; 0 leaves that to the kernel
+  bool deterministic = false;
 
   Sample sample;
 
@@ -130,7 +134,10 @@ struct Problem {
   [[nodiscard]] double work() const;
 };
 
-/// FlashAttention-2's default, D^-1/2.
+/// The most rows between two offsets of a packed batch, and at least 1.
+Index longest_sequence(const std::vector<Index>& offsets);
+
+/// FlashAttention-2's default scale, D^-1/2.
 double default_scale(Index head_size);
 
 // Each tensor is held in float64, several times over.

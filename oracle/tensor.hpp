@@ -107,6 +107,8 @@ using Tensor = BasicTensor<double>;
 /// The order of axes in memory or in a file.
 enum class Layout : std::uint8_t { bshd, bhsd };
 
+inline constexpr std::array kLayouts{Layout::bshd, Layout::bhsd};
+
 inline std::string_view name_of(Layout layout) {
   return layout == Layout::bshd ? "bshd" : "bhsd";
 }

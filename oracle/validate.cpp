@@ -1,15 +1,8 @@
-#include <cmath>
-
-#include "oracle/problem.hpp"
+#include "oracle/options.hpp"
 #include "support/errors.hpp"
 
 namespace attncheck {
 namespace {
-
-// Kernels take options as float32 and int32.
-bool fits_float(double x) {
-  return std::isfinite(round_to(DType::fp32, x));
-}
 
 void validate_sizes(const Problem& p) {
   if (p.batch < 1) throw InputError("the batch is empty");
@@ -52,33 +45,14 @@ void validate_packing(const Problem& p) {
   validate_offsets("cu_seqlens_k", p.cu_seqlens_k, p.keys);
 }
 
-void validate_options(const Problem& p) {
-  if (!fits_float(p.scale)) throw InputError("the scale must be a finite float32, not {}", p.scale);
-  if (!fits_float(p.softcap) || (p.softcap != 0 && p.softcap < 0x1p-126)) {
-    throw InputError("the softcap must be a positive float32, or 0 for none, not {}", p.softcap);
-  }
-  for (const Index side : {p.window.left, p.window.right}) {
-    if (side < -1 || side > INT32_MAX) {
-      throw InputError("a side of the window is {}; it must be 0 to 2^31 - 1, or -1 for no limit",
-                       side);
-    }
-  }
-  const Index slopes = std::ssize(p.alibi_slopes);
-  if (slopes != 0 && slopes != p.heads && slopes != p.sequences() * p.heads) {
-    throw InputError("alibi_slopes has {} values, for {} sequences of {} heads", slopes,
-                     p.sequences(), p.heads);
-  }
-  if (!std::ranges::all_of(p.alibi_slopes, fits_float)) {
-    throw InputError("alibi_slopes has a value that is not a finite float32");
-  }
-}
-
 }  // namespace
 
 void validate(const Problem& problem, Index rows) {
   validate_sizes(problem);
   validate_packing(problem);
-  validate_options(problem);
+  for (const Option& option : all_options()) {
+    if (option.validate) option.validate(problem);
+  }
   const bool some = 0 < rows && rows < problem.queries;
   const double work = problem.work() * (some ? double(rows) / double(problem.queries) : 1);
   if (work > kMaxWork) {

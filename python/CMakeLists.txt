@@ -6,7 +6,8 @@ if(NOT nanobind_FOUND)
 endif()
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/arrays.cpp native/emulator.cpp native/function.cpp native/module.cpp native/saved.cpp)
+  native/arrays.cpp native/emulator.cpp native/function.cpp native/module.cpp native/saved.cpp
+  native/tables.cpp)
 target_compile_definitions(_core PRIVATE ATTNCHECK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE attncheck_run)
 

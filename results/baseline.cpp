@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "results/problem_json.hpp"
 #include "support/errors.hpp"
 
 namespace attncheck {
@@ -33,16 +34,6 @@ const TensorResult* find(const CaseResult& result, Output output) {
 std::string state_of(const CaseResult& result) {
   if (result.verdict != Verdict::undecided) return std::string(name_of(result.verdict));
   return fmt::format("undecided ({})", name_of(result.reason));
-}
-
-/// An id says this of a generated case, but not of a file.
-bool is_same_problem(const Problem& a, const Problem& b) {
-  const auto fields = [](const Problem& p) {
-    return std::tie(p.dtype, p.batch, p.heads, p.kv_heads, p.queries, p.keys, p.head_size,
-                    p.value_size, p.causal, p.scale, p.window.left, p.window.right, p.softcap,
-                    p.alibi_slopes, p.cu_seqlens_q, p.cu_seqlens_k);
-  };
-  return fields(a) == fields(b);
 }
 
 std::optional<std::string> growth(const TensorResult& then, const TensorResult& now, DType type) {
@@ -150,7 +141,8 @@ class Comparer {
 
   void compare_case(const CaseResult& then, const CaseResult& now) {
     std::optional<std::string> worse = worse_verdict(then, now);
-    if (!is_same_problem(then.problem, now.problem)) {
+    // The id of a generated case fixes its problem, but that of a file does not.
+    if (problem_json(then.problem) != problem_json(now.problem)) {
       worse = "its shape or options are not the baseline's";
     }
     if (!now.sampled_rows.empty() &&

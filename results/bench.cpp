@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "results/json.hpp"
+#include "results/problem_json.hpp"
 #include "results/text.hpp"
 
 namespace attncheck {

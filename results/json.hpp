@@ -1,4 +1,4 @@
-// What the writers of JSON files share.
+// What the writers and readers of JSON files share.
 #pragma once
 
 #include <cmath>
@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "oracle/problem.hpp"
 #include "support/atomic_write.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck {
 
@@ -20,7 +20,15 @@ inline Json number(double x) {
   return x > 0 ? "inf" : "-inf";
 }
 
-Json problem_json(const Problem& problem);
+/// The value of an enumeration that a string names. `last` is the last value that it may be.
+template <class Enum>
+Enum named(const Json& json, Enum last) {
+  const auto name = json.get<std::string>();
+  for (int n = 0; n <= int(last); ++n) {
+    if (name_of(static_cast<Enum>(n)) == name) return static_cast<Enum>(n);
+  }
+  throw InputError("it holds the name '{}', which this version does not know", name);
+}
 
 /// File names and a subject's messages need not be UTF-8.
 inline std::string json_text(const Json& json, int indent) {

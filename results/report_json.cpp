@@ -1,6 +1,7 @@
 #include "results/report_json.hpp"
 
 #include "results/json.hpp"
+#include "results/problem_json.hpp"
 
 namespace attncheck {
 namespace {
@@ -139,21 +140,6 @@ Json to_json(const CaseResult& result) {
 }
 
 }  // namespace
-
-Json problem_json(const Problem& p) {
-  Json json{{"dtype", name_of(p.dtype)},  {"batch", p.batch},           {"heads", p.heads},
-            {"kv_heads", p.kv_heads},     {"queries", p.queries},       {"keys", p.keys},
-            {"head_size", p.head_size},   {"value_size", p.value_size}, {"scale", p.scale},
-            {"causal", name_of(p.causal)}};
-  if (p.window.limited()) json["window"] = {p.window.left, p.window.right};
-  if (p.softcap != 0) json["softcap"] = p.softcap;
-  if (!p.alibi_slopes.empty()) json["alibi_slopes"] = p.alibi_slopes;
-  if (p.packed()) {
-    json["cu_seqlens_q"] = p.cu_seqlens_q;
-    json["cu_seqlens_k"] = p.cu_seqlens_k;
-  }
-  return json;
-}
 
 std::string report_json(const Report& report) {
   Json summary = Json::object();

@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "results/json.hpp"
+#include "results/problem_json.hpp"
 #include "results/report_json.hpp"
 #include "support/errors.hpp"
 
@@ -17,15 +18,6 @@ constexpr int kMostDepth = 32;
 
 using Strings = std::vector<std::string>;
 using Indices = std::vector<Index>;
-
-template <class Enum>
-Enum named(const Json& json, Enum last) {
-  const auto name = json.get<std::string>();
-  for (int n = 0; n <= int(last); ++n) {
-    if (name_of(static_cast<Enum>(n)) == name) return static_cast<Enum>(n);
-  }
-  throw InputError("it holds the name '{}', which this version does not know", name);
-}
 
 double real(const Json& json) {
   if (json == "inf") return HUGE_VAL;
@@ -43,25 +35,6 @@ auto each(const Json& array, const Read& read) {
   std::vector<decltype(read(array))> items;
   for (const Json& item : array.get_ref<const Json::array_t&>()) items.push_back(read(item));
   return items;
-}
-
-Problem read_problem(const Json& json) {
-  Problem p{.batch = json.at("batch"),
-            .heads = json.at("heads"),
-            .kv_heads = json.at("kv_heads"),
-            .queries = json.at("queries"),
-            .keys = json.at("keys"),
-            .head_size = json.at("head_size"),
-            .value_size = json.at("value_size"),
-            .dtype = named(json.at("dtype"), DType::fp32),
-            .causal = named(json.at("causal"), Causal::top_left),
-            .scale = json.at("scale"),
-            .softcap = json.value("softcap", 0.0),
-            .alibi_slopes = json.value("alibi_slopes", std::vector<double>{}),
-            .cu_seqlens_q = json.value("cu_seqlens_q", Indices{}),
-            .cu_seqlens_k = json.value("cu_seqlens_k", Indices{})};
-  if (const Json* window = find(json, "window")) p.window = {window->at(0), window->at(1)};
-  return p;
 }
 
 TensorResult read_tensor(const Json& json) {
@@ -143,7 +116,7 @@ Diagnosis read_diagnosis(const Json& json) {
 CaseResult read_case(const Json& json) {
   CaseResult c{.id = json.at("id"),
                .family = json.at("family"),
-               .problem = read_problem(json.at("problem")),
+               .problem = problem_from_json(json.at("problem")),
                .sampled_rows = json.value("sampled_rows", Indices{}),
                .verdict = named(json.at("verdict"), Verdict::unsupported),
                .expected = json.value("expected", false),

@@ -4,7 +4,7 @@ add_executable(attncheck-tests
   main.cpp
   oracle/bounds_test.cpp oracle/fast_test.cpp oracle/format_test.cpp oracle/identities_test.cpp
   oracle/rounded_kernel.cpp oracle/problem_test.cpp oracle/sample_test.cpp
-  oracle/vector_math_test.cpp
+  oracle/options_test.cpp oracle/vector_math_test.cpp
   gradcheck/gradcheck_test.cpp
   cases/case_test.cpp cases/shrink_test.cpp cases/suites_test.cpp
   results/baseline_test.cpp results/bench_test.cpp results/report_test.cpp

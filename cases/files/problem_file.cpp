@@ -170,11 +170,8 @@ class Reader {
          .keys = k.rows,
          .head_size = q.columns,
          .value_size = shape_from("v").columns,
-         .dtype = type,
-         .causal = options_.causal,
-         .scale = options_.scale.value_or(default_scale(q.columns)),
-         .window = options_.window,
-         .softcap = options_.softcap};
+         .dtype = type};
+    set_options(p, options_.values);
     if (q.size() == 0) throw InputError("tensor 'q' has no elements");
     if (is_packed()) {
       p.cu_seqlens_q = read_offsets("cu_seqlens_q");

@@ -8,16 +8,14 @@
 
 #include "cases/files/arrays.hpp"
 #include "cases/files/file_layout.hpp"
+#include "oracle/options.hpp"
 
 namespace attncheck {
 
 /// What the tensors cannot say for themselves.
 struct FileOptions {
   std::optional<Layout> layout;  // bshd, unless there are three axes
-  Causal causal = Causal::none;
-  std::optional<double> scale;
-  Window window;
-  double softcap = 0;
+  OptionValues values;
   std::optional<DType> dtype;
   Index rows = 0;  // that will be judged, if not all
 };

@@ -28,6 +28,19 @@ Array plain_array(Element element, std::vector<Index> axes, const std::vector<T>
   return array;
 }
 
+template <class T>
+std::string flag_value(const T& value) {
+  return fmt::format("{}", value);
+}
+
+std::string flag_value(Causal mask) {
+  return std::string(name_of(mask));
+}
+
+std::string flag_value(Window window) {
+  return fmt::format("{},{}", window.left, window.right);
+}
+
 }  // namespace
 
 Arrays output_arrays(const ProblemFile& like, const Outputs& outputs, std::string_view suffix) {
@@ -71,14 +84,14 @@ void write_case_file(const std::filesystem::path& path, const Problem& problem,
 
 std::vector<std::string> options_for(const Problem& problem, const Conventions& conventions) {
   std::vector<std::string> words;
-  const auto add = [&](bool wanted, const char* flag, const auto& value) {
-    if (wanted) words.insert(words.end(), {flag, fmt::format("{}", value)});
+  const auto add = [&](bool wanted, std::string_view flag, const auto& value) {
+    if (wanted) words.insert(words.end(), {std::string(flag), flag_value(value)});
   };
-  add(problem.causal != Causal::none, "--causal", name_of(problem.causal));
-  add(problem.window.limited(), "--window",
-      fmt::format("{},{}", problem.window.left, problem.window.right));
-  add(problem.scale != default_scale(problem.head_size), "--scale", problem.scale);
-  add(problem.softcap != 0, "--softcap", problem.softcap);
+  for (const Option& option : all_options()) {
+    const bool wanted = option.describes_files() && option.is_used(problem);
+    std::visit([&](auto value) { add(wanted, fmt::format("--{}", option.name), value); },
+               option.field.get(problem));
+  }
   add(conventions.lse_base_2, "--lse-base", 2);
   add(conventions.empty_row_lse != -HUGE_VAL, "--empty-lse", conventions.empty_row_lse);
   add(conventions.alibi_by_key, "--alibi-lse", "key");

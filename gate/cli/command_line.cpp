@@ -1,19 +1,19 @@
 // The commands and their options. CLI11 is slow to compile, so no other file includes it.
 
 #include "gate/cli/commands.hpp"
-#include "gate/cli/options.hpp"
+#include "gate/cli/flags.hpp"
 #include "gate/judge/sampling.hpp"
 
 namespace attncheck::cli {
 namespace {
 
-Window parse_window(std::string_view text) {
+Window parse_window(std::string_view flag, std::string_view text) {
   const std::size_t comma = text.find(',');
   if (comma == std::string_view::npos) {
-    throw InputError("--window takes LEFT,RIGHT, not '{}'", text);
+    throw InputError("{} takes LEFT,RIGHT, not '{}'", flag, text);
   }
-  return {parse_number<Index>("--window", text.substr(0, comma)),
-          parse_number<Index>("--window", text.substr(comma + 1))};
+  return {parse_number<Index>(flag, text.substr(0, comma)),
+          parse_number<Index>(flag, text.substr(comma + 1))};
 }
 
 Shard parse_shard(std::string_view text) {
@@ -36,26 +36,39 @@ void remember(std::initializer_list<CLI::Option*> options, ProblemOptions& probl
 }
 
 void add_profile(CLI::App& app, Profile& profile) {
-  add_choice(app, "--profile", profile,
-             by_name({Profile::strict, Profile::relaxed, Profile::loose, Profile::half}),
-             "Where the kernel may round [strict]");
+  add_choice(app, "--profile", profile, by_name(kProfiles), "Where the kernel may round [strict]");
+}
+
+/// The flag for a row of the table of options.
+CLI::Option* add_flag_for(CLI::App& app, const Option& option, OptionValues& given) {
+  const std::string flag = fmt::format("--{}", option.name);
+  const std::string help(option.flag_help);
+  const auto set = [&given, &option](OptionValue value) { given[option.name] = value; };
+  const auto add = [&]<class T>(T /*prototype*/) {
+    if constexpr (std::is_same_v<T, Causal>) {
+      return add_choice_function(app, flag, set, by_name(kCausals), help);
+    } else if constexpr (std::is_same_v<T, bool>) {
+      return add_choice_function(app, flag, set, on_or_off(), help);
+    } else if constexpr (std::is_same_v<T, Window>) {
+      const auto parse = [=](const std::string& text) { set(parse_window(flag, text)); };
+      return app.add_option_function<std::string>(flag, parse, help)->type_name("LEFT,RIGHT");
+    } else {
+      return add_number_function<T>(app, flag, set, help);
+    }
+  };
+  return std::visit(add, option.prototype());
 }
 
 void add_problem_options(CLI::App& app, ProblemOptions& problem) {
   FileOptions& file = problem.file;
-  const auto set_window = [&file](const std::string& text) { file.window = parse_window(text); };
-  remember(
-      {add_choice(app, "--layout", file.layout, by_name({Layout::bshd, Layout::bhsd}),
-                  "Order of axes [bshd]"),
-       add_choice(app, "--causal", file.causal,
-                  by_name({Causal::none, Causal::bottom_right, Causal::top_left}), "Mask [none]"),
-       add_number<double>(app, "--scale", file.scale, "Softmax scale [1/sqrt(head size)]"),
-       app.add_option_function<std::string>("--window", set_window, "Inclusive; -1 for no limit")
-           ->type_name("LEFT,RIGHT"),
-       add_number<double>(app, "--softcap", file.softcap, "Scores become X tanh(score / X)"),
-       add_choice(app, "--dtype", file.dtype, by_name({DType::fp16, DType::bf16, DType::fp32}),
-                  "The kernel's type [that of q]")},
-      problem);
+  remember({add_choice(app, "--layout", file.layout, by_name(kLayouts), "Order of axes [bshd]")},
+           problem);
+  for (const Option& option : all_options()) {
+    if (option.describes_files()) remember({add_flag_for(app, option, file.values)}, problem);
+  }
+  remember({add_choice(app, "--dtype", file.dtype, by_name(kKernelTypes),
+                       "The kernel's type [that of q]")},
+           problem);
   add_profile(app, problem.profile);
 }
 
@@ -98,8 +111,7 @@ void add_device(CLI::App& app, DeviceChoice& device, const std::string& help) {
 
 CLI::Option* add_selection(CLI::App& app, Selection& selection) {
   add_kernel(app, selection);
-  return add_choice(app, "--suite", selection.suite,
-                    by_name({Suite::smoke, Suite::ci, Suite::full}), "Which cases [smoke]");
+  return add_choice(app, "--suite", selection.suite, by_name(kSuites), "Which cases [smoke]");
 }
 
 void add_rows(CLI::App& app, ProblemOptions& problem) {
@@ -123,7 +135,7 @@ void add_run_options(CLI::App& app, RunCommand& run) {
   for (const auto& arch : ptxemu::kArchitectures) architectures.emplace_back(arch.name, arch.name);
   add_choice(app, "--arch", run.architecture, architectures,
              "Emulate this GPU's limits and tensor cores [sm_80]");
-  add_choice(app, "--sanitizer", run.sanitize, Choices<bool>{{"on", true}, {"off", false}},
+  add_choice(app, "--sanitizer", run.sanitize, on_or_off(),
              "The emulator's checks of memory, races and barriers, and its counters [on]");
   app.add_option("--input", run.input, "Run on a tensor file, or on a JSON description of a shape")
       ->type_name("FILE")
@@ -177,7 +189,7 @@ void add_plan_options(CLI::App& app, PlanCommand& plan) {
   add_number<Index>(app, "--heads", p.heads, "[1]")->check(count);
   add_number<Index>(app, "--kv-heads", plan.kv_heads, "[as many as heads]")->check(count);
   add_number<Index>(app, "--head-size", p.head_size, "[128]")->check(count);
-  add_choice(app, "--dtype", p.dtype, by_name({DType::fp16, DType::bf16}), "[fp16]");
+  add_choice(app, "--dtype", p.dtype, by_name(std::array{DType::fp16, DType::bf16}), "[fp16]");
   add_plan_device(app, plan);
   add_number<double>(app, "--share", plan.share, "Of a step's time, that attention takes [0.4]")
       ->check(CLI::Range(0.0, 0.999));
@@ -197,9 +209,9 @@ void add_bench_options(CLI::App& app, BenchCommand& bench) {
 
 void add_audit_options(CLI::App& app, AuditCommand& audit) {
   AuditOptions& options = audit.options;
-  add_choice(app, "--suite", options.suite, by_name({Suite::smoke, Suite::ci, Suite::full}),
-             "Which cases [ci]");
-  add_choice(app, "--dtype", options.dtype, by_name({DType::fp16, DType::bf16}), "One type [all]");
+  add_choice(app, "--suite", options.suite, by_name(kSuites), "Which cases [ci]");
+  add_choice(app, "--dtype", options.dtype, by_name(std::array{DType::fp16, DType::bf16}),
+             "One type [all]");
   add_number<std::uint64_t>(app, "--seed", options.seed, "Changes the values [0]");
   add_number<Index>(app, "--runs", options.runs,
                     "Take further seeds until correct kernels have had this many runs")

@@ -141,7 +141,7 @@ void JudgedCase::run(const TestCase& test, Subject& subject, const Setup& setup,
   const auto is_clean = [&] { return !result.is_suspect() && !not_run && !declined; };
 
   const KernelOutputs first = execute(conditions);
-  if (is_clean() && setup.deterministic) {
+  if (is_clean() && setup.problem.deterministic) {
     Conditions reordered = conditions;
     reordered.schedule_seed = mix(conditions.schedule_seed, "again");
     const KernelOutputs second = execute(reordered);

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from attncheck import emulator
+from attncheck import _core, emulator
 from attncheck._signature import Signature
 
 TYPES = {"fp16": torch.float16, "bf16": torch.bfloat16, "fp32": torch.float32}
@@ -34,10 +34,10 @@ class BadResultError(Exception):
 def _visible(call: dict[str, Any]) -> torch.Tensor:
     queries, keys = call["q"].shape[2], call["k"].shape[2]
     offset = torch.arange(keys) - torch.arange(queries)[:, None]
-    if call["causal"] != "top-left":
+    if call["options"]["causal"] != "top-left":
         offset -= keys - queries
-    left, right = call["window"]
-    right = right if call["causal"] == "none" else 0
+    left, right = call["options"]["window"]
+    right = right if call["options"]["causal"] == "none" else 0
     return ((offset >= -left) | (left < 0)) & ((offset <= right) | (right < 0))
 
 
@@ -85,8 +85,8 @@ class Caller:
     def takes_grouped_heads(self, dtype: str, head_size: int, length: int) -> bool:
         """No keyword says so, and a function that never meant to will raise."""
         q, kv = np.zeros((1, 4, length, head_size)), np.zeros((1, 2, length, head_size))
-        call = {"dtype": dtype, "causal": "none", "scale": head_size**-0.5, "window": (-1, -1)}
-        call |= {"softcap": 0.0, "deterministic": False, "alibi_slopes": None, "do": None}
+        call = {"dtype": dtype, "options": _core.neutral_options(head_size)}
+        call |= {"alibi_slopes": None, "do": None}
         grouped = self(call | {"q": q, "k": kv, "v": kv})
         return not grouped.raised or self(call | {"q": q, "k": q, "v": q}).raised
 
@@ -112,19 +112,15 @@ class Caller:
         return tensor.transpose(1, 2) if self.signature.style == "flash" else tensor
 
     def _keywords(self, call: dict[str, Any]) -> dict[str, Any]:
-        slopes = call["alibi_slopes"]
-        plain = call["causal"] != "bottom-right" and call["window"] == (-1, -1)
-        every = {
-            "softmax_scale": call["scale"],
-            "causal": call["causal"] != "none",
-            "window_size": call["window"],
-            "softcap": call["softcap"],
+        options, slopes = call["options"], call["alibi_slopes"]
+        plain = options["causal"] != "bottom-right" and options["window"] == (-1, -1)
+        every = {row["keyword"]: options[row["name"]] for row in _core.OPTIONS} | {
+            "causal": options["causal"] != "none",
             "alibi_slopes": None
             if slopes is None
             else torch.from_numpy(slopes).float().to(self.device),
-            "deterministic": call["deterministic"],
-            "scale": call["scale"],
-            "is_causal": plain and call["causal"] == "top-left",
+            "scale": options["scale"],
+            "is_causal": plain and options["causal"] == "top-left",
             "enable_gqa": call["q"].shape[1] != call["k"].shape[1],
         }
         if "attn_mask" in self.signature.names:

@@ -1,9 +1,19 @@
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
 version: str
+
+class OptionRow(TypedDict):
+    name: str
+    keyword: str  # of flash_attn_func, or empty
+    feature: str  # or empty
+    describes_files: bool
+
+OPTIONS: list[OptionRow]
+
+def neutral_options(head_size: int, /) -> dict[str, Any]: ...
 
 class InputError(ValueError): ...
 class KernelFault(RuntimeError): ...

@@ -1,7 +1,7 @@
 """Judges tensors that the caller has, and gives their true values."""
 
 import math
-from typing import TYPE_CHECKING, Any, Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,9 +9,6 @@ from numpy.typing import NDArray
 from attncheck import _core
 from attncheck._arrays import is_numpy_bf16, on_host, type_name
 from attncheck._report import Report
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 Profile = Literal["strict", "relaxed", "loose", "half"]
 
@@ -22,42 +19,11 @@ class Conventions(TypedDict, total=False):
     alibi_lse: Literal["distance", "key"]
 
 
-class Problem(Conventions, total=False):
-    """The further inputs and the problem options, as docs/commands.md names them."""
-
-    do: Any
-    mask: Any
-    bias: Any
-    alibi_slopes: Any
-    cu_seqlens_q: Any
-    cu_seqlens_k: Any
-    layout: Literal["bshd", "bhsd"] | None
-    causal: Literal["none", "bottom-right", "top-left"] | bool | None
-    scale: float | None
-    window: tuple[int, int]
-    softcap: float
-    dtype: Any
-    profile: Profile
-
-
-class Outputs(Problem, total=False):
-    o: Any
-    lse: Any
-    dq: Any
-    dk: Any
-    dv: Any
-
-
 CONVENTIONS: dict[str, Any] = {"lse_base": "e", "empty_lse": -math.inf, "alibi_lse": "distance"}
-OPTIONS: dict[str, Any] = CONVENTIONS | {
-    "layout": None,
-    "causal": "none",
-    "scale": None,
-    "window": (-1, -1),
-    "softcap": 0.0,
-    "dtype": None,
-    "profile": "strict",
-}
+DEFAULTS: dict[str, Any] = CONVENTIONS | {"layout": None, "dtype": None, "profile": "strict"}
+OPTIONS = {*DEFAULTS, *(row["name"] for row in _core.OPTIONS if row["describes_files"])}
+INPUTS = {"do", "mask", "bias", "alibi_slopes", "cu_seqlens_q", "cu_seqlens_k"}
+OUTPUTS = {"o", "lse", "dq", "dk", "dv"}
 
 
 class Reference(dict[str, NDArray[np.float64]]):
@@ -69,7 +35,7 @@ class Reference(dict[str, NDArray[np.float64]]):
         return self[name]
 
 
-def _split(given: dict[str, Any], known: frozenset[str]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _split(given: dict[str, Any], known: set[str]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Into tensors and options."""
     if unknown := given.keys() - known - {"q", "k", "v"}:
         raise TypeError(
@@ -84,8 +50,8 @@ def _split(given: dict[str, Any], known: frozenset[str]) -> tuple[dict[str, Any]
             raise _core.InputError(f"'{name}' is None; leave it out if it is not to be judged")
     given = {name: value for name, value in given.items() if value is not None}
     tensors = {name: value for name, value in given.items() if name not in OPTIONS}
-    options = {name: given.get(name, default) for name, default in OPTIONS.items()}
-    if isinstance(options["causal"], bool | np.bool_):  # True is what it is to flash_attn_func
+    options = DEFAULTS | {name: value for name, value in given.items() if name in OPTIONS}
+    if isinstance(options.get("causal"), bool | np.bool_):  # True is what it is to flash_attn_func
         options["causal"] = "bottom-right" if options["causal"] else "none"
     if options["dtype"] is not None:
         options["dtype"] = type_name(options["dtype"])
@@ -94,13 +60,16 @@ def _split(given: dict[str, Any], known: frozenset[str]) -> tuple[dict[str, Any]
     return {name: on_host(name, tensor) for name, tensor in tensors.items()}, options
 
 
-def check(q: Any, k: Any, v: Any, **given: "Unpack[Outputs]") -> Report:
-    """Judges the outputs that are given, as `attncheck check` does."""
-    tensors, options = _split({"q": q, "k": k, "v": v, **given}, Outputs.__optional_keys__)
+def check(q: Any, k: Any, v: Any, **given: Any) -> Report:
+    """Judges the outputs that are given, as `attncheck check` does.
+
+    The keywords are the names of a tensor file and the problem options, as in docs/commands.md.
+    """
+    tensors, options = _split({"q": q, "k": k, "v": v, **given}, OPTIONS | INPUTS | OUTPUTS)
     return Report(*_core.check(tensors, options))
 
 
-def assert_close(q: Any, k: Any, v: Any, **given: "Unpack[Outputs]") -> Report:
+def assert_close(q: Any, k: Any, v: Any, **given: Any) -> Report:
     """Raises AssertionError unless check() passes. Undecided is not a pass."""
     __tracebackhide__ = True
     report = check(q, k, v, **given)
@@ -109,9 +78,7 @@ def assert_close(q: Any, k: Any, v: Any, **given: "Unpack[Outputs]") -> Report:
     return report
 
 
-def reference(
-    q: Any, k: Any, v: Any, *, bounds: bool = False, **given: "Unpack[Problem]"
-) -> Reference:
+def reference(q: Any, k: Any, v: Any, *, bounds: bool = False, **given: Any) -> Reference:
     """The true values in float64, in the inputs' layout. With `do`, the gradients too."""
-    tensors, options = _split({"q": q, "k": k, "v": v, **given}, Problem.__optional_keys__)
+    tensors, options = _split({"q": q, "k": k, "v": v, **given}, OPTIONS | INPUTS)
     return Reference(_core.reference(tensors, options, bounds))

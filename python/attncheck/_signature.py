@@ -5,39 +5,33 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from attncheck._core import InputError
+from attncheck._core import OPTIONS, InputError
 
 Style = Literal["flash", "sdpa"]
 
 # What each keyword lets a case have, by the core's names for features and masks.
 KEYWORDS: dict[Style, dict[str, tuple[str, ...]]] = {
-    "flash": {
-        "softmax_scale": ("any scale",),
-        "causal": ("bottom-right",),
-        "window_size": ("windows",),
-        "softcap": ("softcap",),
-        "alibi_slopes": ("ALiBi",),
-        "deterministic": ("deterministic gradients",),
-    },
+    "flash": {row["keyword"]: (row["feature"],) for row in OPTIONS if row["keyword"]}
+    | {"causal": ("bottom-right",)},
     "sdpa": {
-        "scale": ("any scale",),
+        "scale": ("any_scale",),
         "is_causal": ("top-left",),
-        "attn_mask": ("bottom-right", "windows"),
-        "enable_gqa": ("grouped heads",),
+        "attn_mask": ("bottom-right", "window"),
+        "enable_gqa": ("grouped_heads",),
     },
 }
-# No keyword shows these.
-SHAPES = {"unequal_lengths": "unequal lengths", "grouped_heads": "grouped heads"}
+# The features that lie in the shapes of the tensors, which no keyword shows.
+SHAPES = ("unequal_lengths", "grouped_heads")
 MASKS = ("bottom-right", "top-left")
 
 
 @dataclass(frozen=True)
 class Signature:
     style: Style
-    names: frozenset[str]  # keywords, and keys of SHAPES
+    names: frozenset[str]  # keywords, and members of SHAPES
 
     def _granted(self) -> set[str]:
-        table = {name: (feature,) for name, feature in SHAPES.items()} | KEYWORDS[self.style]
+        table = {name: (name,) for name in SHAPES} | KEYWORDS[self.style]
         return {granted for name in self.names for granted in table[name]}
 
     @property
@@ -87,7 +81,7 @@ def read_signature(
         style = "sdpa" if is_sdpa else "flash"
     known = [*KEYWORDS[style], *SHAPES]
     if features is None:
-        shapes = SHAPES.keys() if style == "flash" else {"unequal_lengths"}
+        shapes = set(SHAPES) if style == "flash" else {"unequal_lengths"}
         return Signature(style, frozenset(named & KEYWORDS[style].keys() | shapes))
     if unknown := named - set(known):
         raise InputError(f"there is no feature {min(unknown)!r}; there are {', '.join(known)}")

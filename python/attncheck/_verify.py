@@ -90,8 +90,8 @@ def _prepare(fn: Callable[..., Any], given: dict[str, Any]) -> tuple[Any, dict[s
     def for_core() -> dict[str, Any]:
         features = [
             *caller.signature.features,
-            "LSE",
-            *["the backward pass"] * bool(options["backward"]),
+            "lse",
+            *["backward"] * bool(options["backward"]),
         ]
         failures = options["out"] and str(Path(options["out"]) / "failures")
         return options | {

@@ -28,20 +28,20 @@ Index checked(const char* what, Index value) {
 
 Capabilities capabilities_in(const nb::dict& options) {
   Capabilities c{.layouts = {Layout::bshd}};
-  for (const std::string& name : option<Names>(options, "dtypes")) {
+  for (const std::string& name : entry<Names>(options, "dtypes")) {
     c.dtypes.push_back(choose("a dtype", name, kKernelTypes));
   }
-  for (const std::string& name : option<Names>(options, "masks")) {
+  for (const std::string& name : entry<Names>(options, "masks")) {
     c.masks.push_back(choose("a mask", name, kCausals));
   }
-  const auto features = option<Names>(options, "features");
-  std::ranges::copy_if(all_capabilities().features, std::back_inserter(c.features),
-                       [&](Feature f) { return std::ranges::count(features, name_of(f)) > 0; });
-  c.head_sizes = option<std::optional<std::vector<Index>>>(options, "head_sizes")
+  for (const std::string& name : entry<Names>(options, "features")) {
+    c.features.push_back(choose("a feature", name, all_features()));
+  }
+  c.head_sizes = entry<std::optional<std::vector<Index>>>(options, "head_sizes")
                      .value_or(all_capabilities().head_sizes);
   for (const Index size : c.head_sizes) checked("a head size", size);
   c.query_multiple = c.key_multiple =
-      checked("length_multiple", option<Index>(options, "length_multiple"));
+      checked("length_multiple", entry<Index>(options, "length_multiple"));
   if (c.dtypes.empty() || c.head_sizes.empty()) {
     throw InputError("dtypes and head_sizes cannot be empty");
   }
@@ -57,11 +57,7 @@ nb::dict describe(const Setup& setup, const Inputs& inputs) {
   const Problem& p = setup.problem;
   nb::dict call;
   call["dtype"] = std::string(name_of(p.dtype));
-  call["causal"] = std::string(name_of(p.causal));
-  call["scale"] = p.scale;
-  call["window"] = std::pair(p.window.left, p.window.right);
-  call["softcap"] = p.softcap;
-  call["deterministic"] = setup.deterministic;
+  call["options"] = options_of(p);
   call["alibi_slopes"] =
       p.alibi_slopes.empty() ? nb::none() : python::to_numpy(p.alibi_slopes, {p.batch, p.heads});
   call["q"] = to_numpy(inputs.q);
@@ -113,12 +109,11 @@ class FunctionSubject : public Subject {
 };
 
 Suite suite_in(const nb::dict& options) {
-  return choose("suite", option<std::string>(options, "suite"),
-                std::array{Suite::smoke, Suite::ci, Suite::full});
+  return choose("suite", entry<std::string>(options, "suite"), kSuites);
 }
 
 std::vector<Case> select(const nb::dict& options) {
-  return select_cases(suite_in(options), capabilities_in(options), option<Names>(options, "cases"),
+  return select_cases(suite_in(options), capabilities_in(options), entry<Names>(options, "cases"),
                       profile_in(options));
 }
 
@@ -131,11 +126,11 @@ Names case_ids(const nb::dict& options) {
 
 /// `caller` is a Caller of _caller.py.
 std::pair<std::string, std::string> verify(const nb::callable& caller, const nb::dict& options) {
-  const SubjectInfo info{option<std::string>(options, "name"), capabilities_in(options),
+  const SubjectInfo info{entry<std::string>(options, "name"), capabilities_in(options),
                          conventions_in(options)};
   // The function is called on this thread alone, which holds the interpreter's lock.
-  RunOptions run{{profile_in(options), option<std::uint64_t>(options, "seed")}, 1};
-  if (const auto folder = option<std::optional<std::string>>(options, "failures")) {
+  RunOptions run{{profile_in(options), entry<std::uint64_t>(options, "seed")}, 1};
+  if (const auto folder = entry<std::optional<std::string>>(options, "failures")) {
     run.failures = *folder;
   }
   std::vector<TestCase> tests;
@@ -159,7 +154,7 @@ std::pair<std::string, std::string> verify(const nb::callable& caller, const nb:
       device};
   report.versions = nb::cast<std::map<std::string, std::string>>(caller.attr("versions")());
   if (!nb::cast<bool>(caller.attr("gave_lse"))) {
-    report.not_tried.emplace_back(name_of(Feature::lse));
+    report.not_tried.emplace_back(description_of(Feature::lse));
   }
   for (const DType type : info.capabilities.dtypes) {
     const auto has = [&](bool declined) {

@@ -7,13 +7,13 @@ namespace attncheck::python {
 
 Conventions conventions_in(const nb::dict& options) {
   const auto either = [&](const char* name, const char* usual, const char* other) {
-    const auto value = option<std::string>(options, name);
+    const auto value = entry<std::string>(options, name);
     if (value != usual && value != other) {
       throw InputError("{} must be '{}' or '{}', not '{}'", name, usual, other, value);
     }
     return value == other;
   };
-  const auto empty = option<double>(options, "empty_lse");
+  const auto empty = entry<double>(options, "empty_lse");
   if (empty != 0 && !std::isinf(empty)) {
     throw InputError("empty_lse must be -inf, inf or 0, not {}", empty);
   }
@@ -23,7 +23,7 @@ Conventions conventions_in(const nb::dict& options) {
 }
 
 Profile profile_in(const nb::dict& options) {
-  return choose("profile", option<std::string>(options, "profile"), kProfiles);
+  return choose("profile", entry<std::string>(options, "profile"), kProfiles);
 }
 
 std::pair<std::string, std::string> render(Report report) {
@@ -41,6 +41,7 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
     attncheck::write_report_files(attncheck::parse_report(json),
                                   std::string(folder.c_str(), folder.size()));
   });
+  python::bind_tables(module);
   python::bind_saved(module);
   python::bind_function(module);
   python::bind_emulator(module);

@@ -17,19 +17,15 @@ using Name = std::optional<std::string>;
 ProblemFile read(const Tensors& tensors, const nb::dict& options, bool bounded) {
   Arrays arrays;
   for (const auto& [name, tensor] : tensors) arrays[name] = to_array(name, tensor);
-  for (const auto& name : option<std::vector<std::string>>(options, "bf16")) {
+  for (const auto& name : entry<std::vector<std::string>>(options, "bf16")) {
     arrays.at(name).element = Element::bf16;
   }
 
-  const auto [left, right] = option<std::pair<Index, Index>>(options, "window");
-  FileOptions file{.causal = choose("causal", option<std::string>(options, "causal"), kCausals),
-                   .scale = option<std::optional<double>>(options, "scale"),
-                   .window = {left, right},
-                   .softcap = option<double>(options, "softcap")};
-  if (const auto name = option<Name>(options, "layout")) {
+  FileOptions file{.values = file_options_in(options)};
+  if (const auto name = entry<Name>(options, "layout")) {
     file.layout = choose("layout", *name, kLayouts);
   }
-  if (const auto name = option<Name>(options, "dtype")) {
+  if (const auto name = entry<Name>(options, "dtype")) {
     file.dtype = choose("dtype", *name, kKernelTypes);
   }
   if (!bounded && !file.dtype && arrays.at("q").element == Element::fp64) file.dtype = DType::fp64;

@@ -15,7 +15,7 @@ TEST_CASE("an id says what the case is") {
   CHECK((p.cu_seqlens_k == std::vector<Index>{0, 5, 6, 6} && p.keys == 6));
   CHECK((p.causal == Causal::top_left && p.window.left == 4 && p.window.right == -1));
   CHECK((p.scale == -0.5 && p.softcap == 30 && p.alibi_slopes.size() == 18));
-  CHECK((c.splits == 3 && c.deterministic && c.pattern == "tied"));
+  CHECK((c.problem.splits == 3 && c.problem.deterministic && c.pattern == "tied"));
   CHECK((c.placement.kind == Placement::Kind::bhsd && c.placement.huge_padding));
 }
 

@@ -48,7 +48,8 @@ TEST_CASE("ci catches every fault but the one that is below rounding") {
   parallel_for(std::ssize(faults), [&](Index n) {
     const Fault fault = faults[n].fault;
     const auto catches = [&](const Case& c) {
-      return can_affect(fault, c.problem, c.splits) && run({{}, fault}, c).verdict == Verdict::fail;
+      return can_affect(fault, c.problem, c.problem.splits) &&
+             run({{}, fault}, c).verdict == Verdict::fail;
     };
     if (fault != Fault::epsilon_in_sum && std::ranges::none_of(cases, catches)) {
       missed[n] = fmt::format("{}\n", faults[n].name);

@@ -141,6 +141,12 @@ def test_bad_options_are_refused(options, phrase):
         attncheck.verify(subjects.plain, **options)
 
 
+def test_a_feature_that_the_core_does_not_know_is_an_error(monkeypatch):
+    monkeypatch.setitem(attncheck._signature.KEYWORDS["flash"], "causal", ("windows",))
+    with pytest.raises(attncheck.InputError, match=r"a feature must be one of .*, not 'windows'"):
+        attncheck.list_cases(subjects.top_left)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_on_a_gpu_the_function_gets_cuda_tensors():
     report = attncheck.verify(subjects.plain, **FEW)

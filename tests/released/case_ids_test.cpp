@@ -19,8 +19,9 @@ std::uint64_t add(std::uint64_t digest, const Values& values) {
 std::string digest_of(const Case& c, std::uint64_t seed) {
   const Problem& p = c.problem;
   const Inputs in = make_inputs(c, seed);
-  std::uint64_t digest = add(0, std::array{p.batch, p.heads, p.kv_heads, p.queries, p.keys,
-                                           p.head_size, p.window.left, p.window.right, c.splits});
+  std::uint64_t digest =
+      add(0, std::array{p.batch, p.heads, p.kv_heads, p.queries, p.keys, p.head_size, p.window.left,
+                        p.window.right, c.problem.splits});
   digest = add(mix(digest, name_of(p.causal)), std::array{p.scale, p.softcap});
   digest = add(add(add(digest, p.alibi_slopes), p.cu_seqlens_q), p.cu_seqlens_k);
   for (const Tensor* tensor : {&in.q, &in.k, &in.v, &*in.d_o})

@@ -11,19 +11,19 @@ struct Flag {
   T value;
 };
 
-constexpr auto kDTypes = std::to_array<Flag<DType>>(
+constexpr auto kTypeFlags = std::to_array<Flag<DType>>(
     {{ATTNCHECK_FP16, DType::fp16}, {ATTNCHECK_BF16, DType::bf16}, {ATTNCHECK_FP32, DType::fp32}});
 
-constexpr auto kLayouts =
+constexpr auto kLayoutFlags =
     std::to_array<Flag<Layout>>({{ATTNCHECK_BSHD | ATTNCHECK_STRIDED, Layout::bshd},
                                  {ATTNCHECK_BHSD | ATTNCHECK_STRIDED, Layout::bhsd}});
 
-constexpr auto kMasks =
+constexpr auto kMaskFlags =
     std::to_array<Flag<Causal>>({{ATTNCHECK_NO_MASK, Causal::none},
                                  {ATTNCHECK_CAUSAL_BOTTOM_RIGHT, Causal::bottom_right},
                                  {ATTNCHECK_CAUSAL_TOP_LEFT, Causal::top_left}});
 
-constexpr auto kFeatures = std::to_array<Flag<Feature>>({
+constexpr auto kFeatureFlags = std::to_array<Flag<Feature>>({
     {ATTNCHECK_LSE, Feature::lse},
     {ATTNCHECK_BACKWARD, Feature::backward},
     {ATTNCHECK_UNEQUAL_LENGTHS, Feature::unequal_lengths},
@@ -69,22 +69,14 @@ Index checked(std::string_view field, int value, int limit) {
   return value;
 }
 
-std::int32_t longest(const std::vector<Index>& offsets, Index otherwise) {
-  Index length = offsets.empty() ? otherwise : 1;
-  for (std::size_t s = 1; s < offsets.size(); ++s) {
-    length = std::max(length, offsets[s] - offsets[s - 1]);
-  }
-  return static_cast<std::int32_t>(length);
-}
-
 }  // namespace
 
 Capabilities capabilities_from(const attncheck_declaration& d) {
   Capabilities c{
-      .dtypes = decode("dtypes", d.dtypes, kDTypes),
-      .layouts = decode("layouts", d.layouts, kLayouts),
-      .masks = decode("masks", d.masks, kMasks),
-      .features = decode("features", d.features, kFeatures),
+      .dtypes = decode("dtypes", d.dtypes, kTypeFlags),
+      .layouts = decode("layouts", d.layouts, kLayoutFlags),
+      .masks = decode("masks", d.masks, kMaskFlags),
+      .features = decode("features", d.features, kFeatureFlags),
       .query_multiple =
           std::max<Index>(checked("query_multiple", d.query_multiple, kMaxMultiple), 1),
       .key_multiple = std::max<Index>(checked("key_multiple", d.key_multiple, kMaxMultiple), 1)};
@@ -132,13 +124,13 @@ attncheck_call call_for(const Setup& setup) {
   const Problem& p = setup.problem;
   const auto narrow = [](Index n) { return static_cast<std::int32_t>(n); };
   return {.size = sizeof(attncheck_call),
-          .dtype = encode(p.dtype, kDTypes),
-          .mask = encode(p.causal, kMasks),
+          .dtype = encode(p.dtype, kTypeFlags),
+          .mask = encode(p.causal, kMaskFlags),
           .batch = narrow(p.sequences()),
           .heads = narrow(p.heads),
           .kv_heads = narrow(p.kv_heads),
-          .queries = longest(p.cu_seqlens_q, p.queries),
-          .keys = longest(p.cu_seqlens_k, p.keys),
+          .queries = narrow(p.packed() ? longest_sequence(p.cu_seqlens_q) : p.queries),
+          .keys = narrow(p.packed() ? longest_sequence(p.cu_seqlens_k) : p.keys),
           .head_size = narrow(p.head_size),
           .scale = static_cast<float>(p.scale),
           .window_left = narrow(p.window.left),
@@ -146,8 +138,8 @@ attncheck_call call_for(const Setup& setup) {
           .softcap = static_cast<float>(p.softcap),
           .total_queries = narrow(p.packed() ? p.queries : 0),
           .total_keys = narrow(p.packed() ? p.keys : 0),
-          .splits = narrow(setup.splits),
-          .deterministic = int(setup.deterministic)};
+          .splits = narrow(p.splits),
+          .deterministic = int(p.deterministic)};
 }
 
 }  // namespace attncheck

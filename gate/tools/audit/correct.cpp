@@ -17,7 +17,8 @@ bool any(const PerOutput<bool>& flags) {
 }
 
 KernelOutputs run_variant(const Variant& variant, const Case& c, const Inputs& inputs) {
-  return as_kernel_outputs(Model{variant.method}.with_splits(c.splits).run(c.problem, inputs));
+  return as_kernel_outputs(
+      Model{variant.method}.with_splits(c.problem.splits).run(c.problem, inputs));
 }
 
 /// Keeps the first few in alphabetical order, so that threads do not decide which.

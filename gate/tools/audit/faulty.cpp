@@ -15,7 +15,8 @@ constexpr Method kHost{.rows = 128, .last_to_first = true, .base_2 = true, .trun
 using Caught = std::set<DType> OnInputs<std::set<DType>>::*;
 
 KernelOutputs run_host(Fault fault, const Case& c, const Inputs& inputs) {
-  return as_kernel_outputs(Model{kHost, fault}.with_splits(c.splits).run(c.problem, inputs));
+  return as_kernel_outputs(
+      Model{kHost, fault}.with_splits(c.problem.splits).run(c.problem, inputs));
 }
 
 /// The peers' rules on one case. A rejection counts only for a tensor that the rule accepts without
@@ -81,7 +82,7 @@ void try_faults(AuditState& state, const Case& c, std::size_t index, Results& fa
   const Peers peers(state, c, inputs, state.rules_for(type), &OnInputs<std::set<DType>>::suite);
 
   for (std::size_t n = 0; n < all_faults().size(); ++n) {
-    if (!can_affect(all_faults()[n].fault, c.problem, c.splits)) continue;
+    if (!can_affect(all_faults()[n].fault, c.problem, c.problem.splits)) continue;
     const KernelOutputs got = run_host(all_faults()[n].fault, c, inputs);
     if (std::ranges::none_of(kOutputs, [&](Output o) { return peers.changes(got, o); })) continue;
     peers.score(n, got);
@@ -146,7 +147,8 @@ void run_faulty_kernels(AuditState& state) {
       [&](const Case& c, const Inputs& inputs, const std::vector<std::size_t>& rules) {
         const Peers peers(state, c, inputs, rules, &OnInputs<std::set<DType>>::own);
         for (std::size_t n = 0; n < faults.size(); ++n) {
-          if (!can_affect(faults[n].fault, c.problem, c.splits) || peers.waiting(n).empty()) {
+          if (!can_affect(faults[n].fault, c.problem, c.problem.splits) ||
+              peers.waiting(n).empty()) {
             continue;
           }
           peers.score(n, run_host(faults[n].fault, c, inputs));

@@ -1,0 +1,193 @@
+#include "oracle/options.hpp"
+
+#include <cmath>
+
+#include "support/errors.hpp"
+
+namespace attncheck {
+namespace {
+
+struct FeatureInfo {
+  Feature feature;
+  std::string_view name;
+  std::string_view description;
+};
+
+constexpr auto kFeatures = std::to_array<FeatureInfo>({
+    {Feature::lse, "lse", "LSE"},
+    {Feature::backward, "backward", "the backward pass"},
+    {Feature::unequal_lengths, "unequal_lengths", "unequal lengths"},
+    {Feature::grouped_heads, "grouped_heads", "grouped heads"},
+    {Feature::any_scale, "any_scale", "any scale"},
+    {Feature::window, "window", "windows"},
+    {Feature::softcap, "softcap", "softcap"},
+    {Feature::alibi, "alibi", "ALiBi"},
+    {Feature::varlen, "varlen", "packed batches"},
+    {Feature::splits, "splits", "forced splits"},
+    {Feature::deterministic, "deterministic", "deterministic gradients"},
+    {Feature::strides, "strides", "arbitrary strides"},
+});
+
+const FeatureInfo& info_of(Feature feature) {
+  return *std::ranges::find(kFeatures, feature, &FeatureInfo::feature);
+}
+
+/// An option that is one member of Problem, and whose neutral value is that member's default.
+template <auto Member>
+constexpr OptionField member() {
+  using Type = std::remove_reference_t<decltype(Problem{}.*Member)>;
+  return {[](const Problem& p) -> OptionValue { return p.*Member; },
+          [](Problem& p, const OptionValue& value) { p.*Member = std::get<Type>(value); },
+          [](const Problem&) -> OptionValue { return Problem{}.*Member; }};
+}
+
+constexpr OptionField kScale{
+    member<&Problem::scale>().get, member<&Problem::scale>().set,
+    [](const Problem& p) -> OptionValue { return default_scale(p.head_size); }};
+
+// As an option, ALiBi is on or off. A user's own slopes come as a tensor.
+constexpr OptionField kAlibi{
+    [](const Problem& p) -> OptionValue { return !p.alibi_slopes.empty(); },
+    [](Problem& p, const OptionValue& on) {
+      p.alibi_slopes = std::get<bool>(on) ? standard_slopes(p) : std::vector<double>{};
+    },
+    [](const Problem&) -> OptionValue { return false; }};
+
+// Kernels take their options as float32 and int32.
+bool fits_float(double x) {
+  return std::isfinite(round_to(DType::fp32, x));
+}
+
+void validate_window(const Problem& p) {
+  for (const Index side : {p.window.left, p.window.right}) {
+    if (side < -1 || side > INT32_MAX) {
+      throw InputError("a side of the window is {}; it must be 0 to 2^31 - 1, or -1 for no limit",
+                       side);
+    }
+  }
+}
+
+void validate_scale(const Problem& p) {
+  if (!fits_float(p.scale)) throw InputError("the scale must be a finite float32, not {}", p.scale);
+}
+
+void validate_softcap(const Problem& p) {
+  if (!fits_float(p.softcap) || (p.softcap != 0 && p.softcap < 0x1p-126)) {
+    throw InputError("the softcap must be a positive float32, or 0 for none, not {}", p.softcap);
+  }
+}
+
+void validate_slopes(const Problem& p) {
+  const Index slopes = std::ssize(p.alibi_slopes);
+  if (slopes != 0 && slopes != p.heads && slopes != p.sequences() * p.heads) {
+    throw InputError("alibi_slopes has {} values, for {} sequences of {} heads", slopes,
+                     p.sequences(), p.heads);
+  }
+  if (!std::ranges::all_of(p.alibi_slopes, fits_float)) {
+    throw InputError("alibi_slopes has a value that is not a finite float32");
+  }
+}
+
+void validate_splits(const Problem& p) {
+  constexpr Index kMost = 1024;  // each split costs a float32 copy of the output
+  if (p.splits < 0 || p.splits > kMost) {
+    throw InputError("{} splits were asked for, and the limit is {}", p.splits, kMost);
+  }
+}
+
+// A case's inputs are seeded by its id, so these keep their order, and new rows go at the end.
+constexpr auto kOptions = std::to_array<Option>({
+    // A subject declares each mask that it takes, and the token of a mask is "br" or "tl".
+    {.name = "causal",
+     .keyword = "causal",
+     .drop_order = 6,
+     .field = member<&Problem::causal>(),
+     .flag_help = "Mask [none]"},
+    {.name = "window",
+     .token = "w",
+     .keyword = "window_size",
+     .feature = Feature::window,
+     .drop_order = 5,
+     .field = member<&Problem::window>(),
+     .validate = validate_window,
+     .flag_help = "Inclusive; -1 for no limit"},
+    {.name = "scale",
+     .token = "scale",
+     .keyword = "softmax_scale",
+     .feature = Feature::any_scale,
+     .drop_order = 7,
+     .field = kScale,
+     .validate = validate_scale,
+     .flag_help = "Softmax scale [1/sqrt(head size)]"},
+    {.name = "softcap",
+     .token = "cap",
+     .keyword = "softcap",
+     .feature = Feature::softcap,
+     .drop_order = 4,
+     .field = member<&Problem::softcap>(),
+     .validate = validate_softcap,
+     .flag_help = "Scores become X tanh(score / X)"},
+    {.name = "alibi",
+     .token = "alibi",
+     .keyword = "alibi_slopes",
+     .feature = Feature::alibi,
+     .drop_order = 3,
+     .field = kAlibi,
+     .validate = validate_slopes},
+    {.name = "splits",
+     .token = "split",
+     .feature = Feature::splits,
+     .drop_order = 1,
+     .field = member<&Problem::splits>(),
+     .validate = validate_splits},
+    {.name = "deterministic",
+     .token = "det",
+     .keyword = "deterministic",
+     .feature = Feature::deterministic,
+     .drop_order = 2,
+     .field = member<&Problem::deterministic>()},
+});
+
+}  // namespace
+
+std::vector<Feature> all_features() {
+  std::vector<Feature> features(kFeatures.size());
+  std::ranges::transform(kFeatures, features.begin(), &FeatureInfo::feature);
+  return features;
+}
+
+std::string_view name_of(Feature feature) {
+  return info_of(feature).name;
+}
+
+std::string_view description_of(Feature feature) {
+  return info_of(feature).description;
+}
+
+std::span<const Option> all_options() {
+  return kOptions;
+}
+
+void set_options(Problem& problem, const OptionValues& given) {
+  for (const Option& option : kOptions) {
+    const auto value = given.find(option.name);
+    option.field.set(problem, value == given.end() ? option.field.neutral(problem) : value->second);
+  }
+}
+
+std::vector<double> standard_slopes(const Problem& problem) {
+  if (problem.sequences() * problem.heads > kMaxElements / 256) {
+    throw InputError("ALiBi for {} sequences of {} heads is past the limit", problem.sequences(),
+                     problem.heads);
+  }
+  std::vector<double> slopes;
+  for (Index s = 0; s < problem.sequences(); ++s) {
+    for (Index h = 0; h < problem.heads; ++h) {
+      const double slope = std::exp2(-8.0 * double(h + 1) / double(problem.heads));
+      slopes.push_back(round_to(DType::fp32, slope * (1 + 0.5 * double(s % 3))));
+    }
+  }
+  return slopes;
+}
+
+}  // namespace attncheck

@@ -1,0 +1,80 @@
+// The table of options, as Python sees it.
+
+#include "cases/case.hpp"
+#include "python/native/binding.hpp"
+
+namespace attncheck::python {
+namespace {
+
+template <class T>
+void read_value(const nb::dict& options, std::string_view name, T& value) {
+  value = entry<T>(options, name);
+}
+
+void read_value(const nb::dict& options, std::string_view name, Causal& mask) {
+  mask = choose(name, entry<std::string>(options, name), kCausals);
+}
+
+void read_value(const nb::dict& options, std::string_view name, Window& window) {
+  std::tie(window.left, window.right) = entry<std::pair<Index, Index>>(options, name);
+}
+
+template <class T>
+nb::object to_python(T value) {
+  return nb::cast(value);
+}
+
+nb::object to_python(Causal mask) {
+  return nb::cast(name_of(mask));
+}
+
+nb::object to_python(Window window) {
+  return nb::make_tuple(window.left, window.right);
+}
+
+nb::list describe_options() {
+  nb::list rows;
+  for (const Option& option : all_options()) {
+    nb::dict row;
+    row["name"] = option.name;
+    row["keyword"] = option.keyword;
+    row["feature"] = option.feature ? name_of(*option.feature) : "";
+    row["describes_files"] = option.describes_files();
+    rows.append(row);
+  }
+  return rows;
+}
+
+nb::dict neutral_options(Index head_size) {
+  Problem problem;
+  set_head_size(problem, head_size);
+  return options_of(problem);
+}
+
+}  // namespace
+
+OptionValues file_options_in(const nb::dict& options) {
+  OptionValues given;
+  for (const Option& option : all_options()) {
+    if (!option.describes_files() || !options.contains(option.name)) continue;
+    OptionValue& value = given[option.name] = option.prototype();
+    std::visit([&](auto& to) { read_value(options, option.name, to); }, value);
+  }
+  return given;
+}
+
+nb::dict options_of(const Problem& problem) {
+  nb::dict values;
+  for (const Option& option : all_options()) {
+    values[nb::cast(option.name)] =
+        std::visit([](auto value) { return to_python(value); }, option.field.get(problem));
+  }
+  return values;
+}
+
+void bind_tables(nb::module_& module) {
+  module.attr("OPTIONS") = describe_options();
+  module.def("neutral_options", neutral_options);
+}
+
+}  // namespace attncheck::python
