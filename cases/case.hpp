@@ -33,10 +33,18 @@ struct Placement {
   bool huge_padding = false;  // around the inputs, in place of NaN, which max() would swallow
 };
 
+/// Asks for each pass to be timed on a larger problem, which is filled with copies of the tensors.
+struct Timing {
+  int repeats = 0;  // 0 for no timing
+  int batch = 1;
+  int kv_heads = 1;
+};
+
 /// What a subject is asked to do, apart from the values.
 struct Setup {
   Problem problem;
   Placement placement;
+  Timing timing;
 };
 
 struct Case : Setup {

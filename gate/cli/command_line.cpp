@@ -135,7 +135,7 @@ void add_run_options(CLI::App& app, RunCommand& run) {
   for (const auto& arch : ptxemu::kArchitectures) architectures.emplace_back(arch.name, arch.name);
   add_choice(app, "--arch", run.architecture, architectures,
              "Emulate this GPU's limits and tensor cores [sm_80]");
-  add_choice(app, "--sanitizer", run.sanitize, on_or_off(),
+  add_choice(app, "--sanitizer", run.settings.sanitize, on_or_off(),
              "The emulator's checks of memory, races and barriers, and its counters [on]");
   app.add_option("--input", run.input, "Run on a tensor file, or on a JSON description of a shape")
       ->type_name("FILE")
@@ -143,7 +143,7 @@ void add_run_options(CLI::App& app, RunCommand& run) {
   add_number<std::uint64_t>(app, "--seed", run.seed, "Changes the values, never the cases [0]");
   add_number<int>(app, "--jobs", run.jobs, "Cases at once [one for each processor]")
       ->check(CLI::Range(1, 1024));
-  add_number<double>(app, "--timeout", run.seconds,
+  add_number<double>(app, "--timeout", run.settings.seconds,
                      "Seconds for one pass [30, more for large cases]")
       ->check(CLI::Range(0.001, 1e7));
   app.add_flag_callback(

@@ -41,13 +41,12 @@ struct RunCommand {
   Selection selection;
   DeviceChoice device = DeviceChoice::automatic;
   std::optional<std::string> architecture;
-  bool sanitize = true;
+  ptxemu::Settings settings;
   bool diagnose = true;
   std::optional<std::string> input;
   ProblemOptions problem;
   std::uint64_t seed = 0;
   int jobs = 0;
-  double seconds = 0;
   std::optional<Shard> shard;
   ReportOptions report;
 };

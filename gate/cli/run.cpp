@@ -84,9 +84,9 @@ std::string replay(const RunCommand& command, const std::string& id, DeviceKind 
   if (const Index rows = command.problem.file.rows; rows != 0) {
     words.insert(words.end(), {"--rows", std::to_string(rows)});
   }
-  if (!command.sanitize) words.insert(words.end(), {"--sanitizer", "off"});
-  if (command.seconds > 0) {
-    words.insert(words.end(), {"--timeout", fmt::format("{}", command.seconds)});
+  if (!command.settings.sanitize) words.insert(words.end(), {"--sanitizer", "off"});
+  if (command.settings.seconds > 0) {
+    words.insert(words.end(), {"--timeout", fmt::format("{}", command.settings.seconds)});
   }
   return command_line(words, command.problem.profile);
 }
@@ -138,7 +138,7 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
   const SubjectInfo info = subject->info();
   describe_subject(info, report);
   device = info.device.kind == DeviceKind::cuda ? DeviceChoice::cuda : DeviceChoice::emulator;
-  if (device == DeviceChoice::emulator) report.sanitizer = command.sanitize;
+  if (device == DeviceChoice::emulator) report.sanitizer = command.settings.sanitize;
 
   std::vector<TestCase> tests = make_test_cases(command, file, info.capabilities);
   if (report.shard) {
@@ -159,7 +159,7 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
   Checkpoint checkpoint(report, reporter);
 
   RunOptions options{
-      {report.profile, command.seed, command.seconds, command.sanitize, command.problem.file.rows},
+      {report.profile, command.seed, command.problem.file.rows, command.settings},
       command.jobs,
       {},
       show_progress,

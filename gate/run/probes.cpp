@@ -45,13 +45,13 @@ std::vector<std::pair<std::string, Case>> outside(const Capabilities& subject) {
 }  // namespace
 
 std::vector<Probe> run_probes(Subject& subject, const CaseOptions& options) {
+  ptxemu::Settings settings = options.settings;
+  if (settings.seconds == 0) settings.seconds = kMostSeconds;
   std::vector<Probe> probes;
   for (const auto& [what, c] : outside(subject.info().capabilities)) {
     Inputs inputs = make_inputs(c, options.seed);
     inputs.d_o.reset();
-    const double seconds = options.seconds > 0 ? options.seconds : kMostSeconds;
-    const KernelResult returned =
-        subject.execute(c, inputs, {.seconds = seconds, .sanitize = options.sanitize});
+    const KernelResult returned = subject.execute(c, inputs, settings);
 
     CaseResult result{.findings = returned.findings};
     Judge(c.problem, inputs, subject.info().conventions, {options.profile})

@@ -86,19 +86,19 @@ JudgedCase::JudgedCase(const TestCase& test, Subject& subject, const CaseOptions
   }
   judge.emplace(sample.value_or(setup.problem), sampled_inputs_ ? *sampled_inputs_ : inputs,
                 info.conventions, test.criteria(options.profile), deviations);
-  run(test, subject, setup,
-      {mix(options.seed, "schedule of " + test.id), true,
-       options.seconds > 0 ? options.seconds : default_seconds(setup.problem), options.sanitize,
-       ptxemu::Poison::nan, options.timing});
+  ptxemu::Settings settings = options.settings;
+  settings.schedule_seed = mix(options.seed, "schedule of " + test.id);
+  if (settings.seconds == 0) settings.seconds = default_seconds(setup.problem);
+  run(test, subject, setup, settings);
 }
 
 /// Kernels may read garbage if they then mask it, so the test is whether other garbage changes the
 /// result. A run that was right with NaN gets huge values, which max does not swallow. One that was
 /// wrong gets zeros, since huge values could make the same NaN.
-void JudgedCase::check_garbage(Subject& subject, const Setup& setup, Conditions conditions,
+void JudgedCase::check_garbage(Subject& subject, const Setup& setup, ptxemu::Settings settings,
                                const KernelResult& first) {
-  conditions.poison = result.is_suspect() ? ptxemu::Poison::zero : ptxemu::Poison::huge;
-  const KernelResult second = subject.execute(setup, inputs, conditions);
+  settings.poison = result.is_suspect() ? ptxemu::Poison::zero : ptxemu::Poison::huge;
+  const KernelResult second = subject.execute(setup, inputs, settings);
   hung |= second.hung;
   const auto changed =
       differences(setup.problem, subject.info().conventions, first.outputs, second.outputs);
@@ -114,10 +114,10 @@ void JudgedCase::check_garbage(Subject& subject, const Setup& setup, Conditions 
 }
 
 void JudgedCase::run(const TestCase& test, Subject& subject, const Setup& setup,
-                     const Conditions& conditions) {
+                     const ptxemu::Settings& settings) {
   std::optional<std::string> not_run;
   std::optional<std::string> declined;
-  const auto execute = [&](const Conditions& these) {
+  const auto execute = [&](const ptxemu::Settings& these) {
     KernelResult returned = subject.execute(setup, inputs, these);
     hung |= returned.hung;
     not_run = returned.not_run;
@@ -140,17 +140,17 @@ void JudgedCase::run(const TestCase& test, Subject& subject, const Setup& setup,
   };
   const auto is_clean = [&] { return !result.is_suspect() && !not_run && !declined; };
 
-  const KernelOutputs first = execute(conditions);
+  const KernelOutputs first = execute(settings);
   if (is_clean() && setup.problem.deterministic) {
-    Conditions reordered = conditions;
-    reordered.schedule_seed = mix(conditions.schedule_seed, "again");
+    ptxemu::Settings reordered = settings;
+    reordered.schedule_seed = mix(settings.schedule_seed, "again");
     const KernelOutputs second = execute(reordered);
     if (is_clean()) compare_bits(first, second, result);
   }
   const bool huge_scores =
       test.generated && pattern_named(test.generated->pattern).scores == Scores::huge;
   if (is_clean() && huge_scores && subject.info().device.kind == DeviceKind::emulator) {
-    Conditions separate = conditions;
+    ptxemu::Settings separate = settings;
     separate.fuse = false;
     execute(separate);
     if (!is_clean()) {

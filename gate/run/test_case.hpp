@@ -25,10 +25,9 @@ TestCase make_test_case(const Case& c, std::uint64_t seed);
 struct CaseOptions {
   Profile profile = Profile::strict;
   std::uint64_t seed = 0;
-  double seconds = 0;  // for each pass; 0 to go by the size of the case
-  bool sanitize = true;
   Index rows = 0;  // of queries, to be judged; 0 for all
-  protocol::Timing timing;
+  /// A time limit of 0 goes by the size of the case, and each case has its own schedule.
+  ptxemu::Settings settings;
 };
 
 /// A test that has been run. It is not moved, since its judge refers to its inputs.
@@ -51,8 +50,8 @@ class JudgedCase {
 
  private:
   void run(const TestCase& test, Subject& subject, const Setup& setup,
-           const Conditions& conditions);
-  void check_garbage(Subject& subject, const Setup& setup, Conditions conditions,
+           const ptxemu::Settings& settings);
+  void check_garbage(Subject& subject, const Setup& setup, ptxemu::Settings settings,
                      const KernelResult& first);
 
   std::optional<Inputs> sampled_inputs_;

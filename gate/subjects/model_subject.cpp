@@ -8,7 +8,7 @@ ModelSubject::ModelSubject(const Model& model)
 }
 
 KernelResult ModelSubject::execute(const Setup& setup, const Inputs& inputs,
-                                   const Conditions& /*conditions*/) {
+                                   const ptxemu::Settings& /*settings*/) {
   const Model model = model_.with_splits(setup.problem.splits);
   return {.outputs = as_kernel_outputs(model.run(setup.problem, inputs)),
           .splits = model.method.splits};

@@ -14,7 +14,7 @@ class ModelSubject : public Subject {
   [[nodiscard]] const SubjectInfo& info() const override { return info_; }
 
   KernelResult execute(const Setup& setup, const Inputs& inputs,
-                       const Conditions& conditions) override;
+                       const ptxemu::Settings& settings) override;
 
  private:
   Model model_;

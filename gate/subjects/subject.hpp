@@ -5,7 +5,8 @@
 #include <string>
 
 #include "cases/capabilities.hpp"
-#include "gate/subjects/cuda/protocol.hpp"
+#include "gpu/emulator/settings.hpp"
+#include "results/measurement.hpp"
 #include "results/report.hpp"
 #include "support/errors.hpp"
 
@@ -18,16 +19,6 @@ struct SubjectInfo {
   DeviceInfo device;
   std::map<std::string, std::string> versions;
   DeviceLimits limits;
-};
-
-/// What PTX leaves open, and how long to wait. A GPU heeds only the times.
-struct Conditions {
-  std::uint64_t schedule_seed = 0;
-  bool fuse = true;
-  double seconds = 0;  // for each pass
-  bool sanitize = true;
-  ptxemu::Poison poison = ptxemu::Poison::nan;
-  protocol::Timing timing;
 };
 
 struct KernelResult {
@@ -57,9 +48,10 @@ class Subject {
 
   [[nodiscard]] virtual const SubjectInfo& info() const = 0;
 
-  /// The forward pass, and then the backward pass if the inputs have dO.
+  /// The forward pass, and then the backward pass if the inputs have dO. A GPU heeds only the time
+  /// limit of the settings, which is for each pass.
   virtual KernelResult execute(const Setup& setup, const Inputs& inputs,
-                               const Conditions& conditions) = 0;
+                               const ptxemu::Settings& settings) = 0;
 };
 
 }  // namespace attncheck

@@ -60,11 +60,8 @@ void time_case(const Case& c, Subject& subject, int repeats, Bench& bench) {
   Case one = c;
   one.problem.batch = one.problem.kv_heads = 1;
   one.problem.heads = c.problem.group();
-  const bool bhsd = fit(c, subject.info().capabilities).placement.kind == Placement::Kind::bhsd;
-  const JudgedCase judged(
-      make_test_case(one, bench.report.seed), subject,
-      {.profile = bench.report.profile,
-       .timing = {repeats, int(c.problem.batch), int(c.problem.kv_heads), bhsd}});
+  one.timing = {repeats, int(c.problem.batch), int(c.problem.kv_heads)};
+  const JudgedCase judged(make_test_case(one, bench.report.seed), subject, {bench.report.profile});
 
   CaseResult& result = bench.report.cases.emplace_back(judged.result);
   result.id = c.id();

@@ -1,5 +1,6 @@
 add_library(attncheck_emulator STATIC
-  launch.cpp memory.cpp module.cpp names.cpp paths.cpp scheduler.cpp tensor_core.cpp warp.cpp
+  device.cpp launch.cpp memory.cpp module.cpp names.cpp paths.cpp scheduler.cpp tensor_core.cpp
+  warp.cpp
   ptx/lexer.cpp ptx/parser.cpp
   decode/decoding.cpp decode/fusion.cpp decode/kernel.cpp decode/slots.cpp decode/symbols.cpp
   instructions/async_copy.cpp instructions/atomic.cpp instructions/comparison.cpp

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cstdint>
 #include <stdexcept>
 #include <utility>
 
@@ -25,6 +26,18 @@ class Fault : public Error {
   }
 
   int lane = -1;  // set where one thread is to blame
+};
+
+/// The device would not start the launch.
+class Refused : public Error {
+ public:
+  enum class Limit : std::uint8_t { shape, threads, shared_memory, registers };
+
+  template <class... Args>
+  Refused(Limit exceeded, fmt::format_string<Args...> text, Args&&... args)
+      : Error(text, std::forward<Args>(args)...), limit(exceeded) {}
+
+  Limit limit;
 };
 
 /// The kernel was still running at the deadline.

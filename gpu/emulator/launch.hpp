@@ -1,26 +1,29 @@
 #pragma once
 
 #include <chrono>
-#include <optional>
 #include <span>
 
 #include "gpu/emulator/architecture.hpp"
 #include "gpu/emulator/memory.hpp"
 #include "gpu/emulator/sanitizer/observations.hpp"
+#include "gpu/emulator/settings.hpp"
 
 namespace ptxemu {
 
 using Clock = std::chrono::steady_clock;
 
-struct Launch {
+/// What the host gives between <<< and >>>.
+struct LaunchShape {
   Dim3 grid;
   Dim3 block;
   u32 dynamic_shared_bytes = 0;
+};
+
+/// One launch as a Device starts it.
+struct Launch : LaunchShape {
   TensorCore tensor_core = kA100;
-  /// Decides the order of blocks and of warps. The same seed gives the same bits.
-  u64 schedule_seed = 0;
+  Settings settings;
   Clock::time_point deadline = Clock::time_point::max();
-  Poison poison = Poison::nan;
   /// If not null, the sanitizer watches the launch and adds to these.
   Observations* observations = nullptr;
 
@@ -28,12 +31,6 @@ struct Launch {
     return static_cast<u32>((block.count() + kLanes - 1) / kLanes);
   }
 };
-
-bool has_valid_shape(const Launch& launch);
-
-/// Why a device would not start it. `shared_limit` is for static and dynamic memory together.
-std::optional<std::string> why_refused(const Program& program, const Launch& launch,
-                                       std::size_t shared_limit);
 
 /// Runs a kernel to its end, a block at a time. `arguments` has a pointer to each parameter.
 /// Throws Fault, Timeout or Unmodelled, saying where the kernel was.

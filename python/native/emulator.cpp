@@ -2,9 +2,8 @@
 
 #include <cstring>
 
+#include "gpu/emulator/device.hpp"
 #include "gpu/emulator/errors.hpp"
-#include "gpu/emulator/launch.hpp"
-#include "gpu/emulator/module.hpp"
 #include "python/native/binding.hpp"
 
 namespace attncheck::python {
@@ -13,16 +12,16 @@ namespace {
 using Writable = nb::ndarray<nb::device::cpu>;
 using Sizes = std::vector<std::uint32_t>;
 
-/// The host memory behind the arrays of one launch. Arrays that overlap share one allocation, which
-/// ends where they do, so that an access past them faults.
-class Mirror {
+/// A copy on the device of the host arrays of one launch. Arrays that overlap share one allocation,
+/// which ends where they do, so that an access past them faults.
+class DeviceCopy {
  public:
-  explicit Mirror(ptxemu::GlobalMemory& memory) : memory_(memory) {}
-  Mirror(const Mirror&) = delete;
-  Mirror(Mirror&&) = delete;
-  Mirror& operator=(const Mirror&) = delete;
-  Mirror& operator=(Mirror&&) = delete;
-  ~Mirror() {
+  explicit DeviceCopy(ptxemu::GlobalMemory& memory) : memory_(memory) {}
+  DeviceCopy(const DeviceCopy&) = delete;
+  DeviceCopy(DeviceCopy&&) = delete;
+  DeviceCopy& operator=(const DeviceCopy&) = delete;
+  DeviceCopy& operator=(DeviceCopy&&) = delete;
+  ~DeviceCopy() {
     for (const auto& [begin, span] : spans_) memory_.release(span.address);
   }
 
@@ -91,7 +90,7 @@ void raise_first_hazard(const ptxemu::Observations& observations) {
 
 class PtxModule {
  public:
-  explicit PtxModule(std::string text) : module_(std::move(text), memory_) {}
+  explicit PtxModule(std::string text) : module_(device_.load(std::move(text))) {}
 
   [[nodiscard]] std::vector<std::string> kernels() const {
     std::vector<std::string> names;
@@ -112,37 +111,27 @@ class PtxModule {
   void launch(const std::string& name, const Sizes& grid, const Sizes& block,
               const std::vector<nb::object>& arguments, std::uint32_t shared_bytes,
               std::uint64_t seed, double seconds, bool sanitize) {
-    ptxemu::Observations observations;
+    device_.begin({.schedule_seed = seed, .seconds = seconds, .sanitize = sanitize});
     const ptxemu::Program& code = program(name);
-    const auto allowed = std::chrono::duration<double>(seconds);
-    const ptxemu::Launch launch{
-        .grid = {grid.at(0), grid.at(1), grid.at(2)},
-        .block = {block.at(0), block.at(1), block.at(2)},
-        .dynamic_shared_bytes = shared_bytes,
-        .schedule_seed = seed,
-        .deadline =
-            ptxemu::Clock::now() + std::chrono::duration_cast<ptxemu::Clock::duration>(allowed),
-        .observations = sanitize ? &observations : nullptr};
-    if (const auto why =
-            ptxemu::why_refused(code, launch, ptxemu::kArchitectures[0].most_shared_bytes())) {
-      throw ptxemu::Fault("the launch of {} is refused: {}", name, *why);
-    }
+    const ptxemu::LaunchShape shape{{grid.at(0), grid.at(1), grid.at(2)},
+                                    {block.at(0), block.at(1), block.at(2)},
+                                    shared_bytes};
 
-    Mirror mirror(memory_);
+    DeviceCopy copy(device_.memory);
     std::map<std::size_t, Writable> arrays;
     for (std::size_t n = 0; n < arguments.size(); ++n) {
       if (nb::isinstance<nb::bytes>(arguments[n])) continue;
       if (!nb::try_cast(arguments[n], arrays[n], false)) {
         throw InputError("argument {} is no number, and no writable array on the CPU", n);
       }
-      mirror.add(arrays[n]);
+      copy.add(arrays[n]);
     }
-    mirror.upload();
+    copy.upload();
     std::vector<std::uint64_t> addresses(arguments.size());
     std::vector<const void*> pointers(arguments.size());
     for (std::size_t n = 0; n < arguments.size(); ++n) {
       const bool is_array = arrays.contains(n);
-      if (is_array) addresses[n] = mirror.address_of(arrays[n]);
+      if (is_array) addresses[n] = copy.address_of(arrays[n]);
       pointers[n] = is_array ? &addresses[n] : nb::borrow<nb::bytes>(arguments[n]).data();
       const std::size_t bytes = is_array ? sizeof addresses[n] : nb::len(arguments[n]);
       if (bytes != code.parameters.at(n).bytes) {
@@ -150,18 +139,25 @@ class PtxModule {
                          code.parameters[n].bytes);
       }
     }
-    ptxemu::run_kernel(code, launch, memory_, pointers);
-    mirror.download();
-    raise_first_hazard(observations);
+    const std::size_t most_shared = device_.architecture->most_shared_bytes();
+    // There is no call with which to opt into more shared memory, so every kernel has.
+    const ptxemu::LoadedKernel kernel{module_, name, 0, most_shared - code.static_shared_bytes};
+    try {
+      device_.launch(kernel, shape, pointers);
+    } catch (const ptxemu::Refused& refused) {
+      throw ptxemu::Fault("the launch of {} is refused: {}", name, refused.what());
+    }
+    copy.download();
+    raise_first_hazard(device_.observations);
   }
 
  private:
   const ptxemu::Program& program(const std::string& name) {
-    return module_.kernel(name, ptxemu::Fusion::fused);
+    return device_.program_of({module_, name});
   }
 
-  ptxemu::GlobalMemory memory_;
-  ptxemu::Module module_;
+  ptxemu::Device device_;
+  ptxemu::Module& module_;
 };
 
 }  // namespace

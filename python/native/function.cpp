@@ -75,7 +75,7 @@ class FunctionSubject : public Subject {
   [[nodiscard]] const SubjectInfo& info() const override { return info_; }
 
   KernelResult execute(const Setup& setup, const Inputs& inputs,
-                       const Conditions& /*conditions*/) override {
+                       const ptxemu::Settings& /*settings*/) override {
     nb::object reply;
     try {
       reply = run_(describe(setup, inputs));

@@ -64,13 +64,14 @@ class CudaSubject : public Subject {
   [[nodiscard]] const SubjectInfo& info() const override { return info_; }
 
   KernelResult execute(const Setup& setup, const Inputs& inputs,
-                       const Conditions& conditions) override {
+                       const ptxemu::Settings& settings) override {
     if (!worker_) start();
     KernelResult returned;
-    CallMemory memory(setup, inputs, info_, conditions.poison);
-    protocol::Request request{call_for(setup), conditions.schedule_seed, conditions.seconds,
-                              conditions.fuse, conditions.sanitize,      conditions.poison};
-    request.timing = conditions.timing;
+    CallMemory memory(setup, inputs, info_, settings.poison);
+    protocol::Request request{.call = call_for(setup),
+                              .settings = settings,
+                              .timing = setup.timing,
+                              .bhsd = setup.placement.kind == Placement::Kind::bhsd};
     if (run_pass(request, memory, returned) && inputs.d_o) {
       request.backward = true;
       run_pass(request, memory, returned);
@@ -82,9 +83,11 @@ class CudaSubject : public Subject {
     KernelResult returned;
     for (const bool backward : {false, true}) {
       protocol::Buffers none;
-      const auto [status, message] = exchange(
-          {.call = call_for(setup), .seconds = kLoadSeconds, .backward = backward, .dry = true},
-          none, returned);
+      const auto [status, message] = exchange({.call = call_for(setup),
+                                               .settings = {.seconds = kLoadSeconds},
+                                               .backward = backward,
+                                               .dry = true},
+                                              none, returned);
       if (status != Reply::Status::done) returned.not_run = message;
     }
     return returned;
@@ -150,7 +153,7 @@ class CudaSubject : public Subject {
       }
     } catch (const TimedOut&) {
       returned.hung = true;
-      fail(fmt::format("no answer within {:g} s{}", request.seconds, kHangAdvice));
+      fail(fmt::format("no answer within {:g} s{}", request.settings.seconds, kHangAdvice));
     } catch (const ChannelBroken&) {
       const std::string end = worker_->post_mortem();
       fail("the library " + end + (end.starts_with("called") ? kExitAdvice : kCrashAdvice));
@@ -164,7 +167,7 @@ class CudaSubject : public Subject {
                                                  protocol::Buffers& buffers,
                                                  KernelResult& returned) {
     Channel& channel = worker_->channel();
-    channel.allow(request.seconds + kGraceSeconds);
+    channel.allow(request.settings.seconds + kGraceSeconds);
     channel.send(request);
     send_buffers(channel, buffers);
 

@@ -14,7 +14,8 @@
 #include <vector>
 
 #include "attncheck.h"
-#include "gpu/emulator/poison.hpp"
+#include "cases/case.hpp"
+#include "gpu/emulator/settings.hpp"
 #include "results/measurement.hpp"
 #include "support/channel.hpp"
 
@@ -71,24 +72,12 @@ struct Buffer {
 
 using Buffers = std::array<Buffer, static_cast<std::size_t>(BufferId::count)>;
 
-/// Asks for a pass to be timed, on copies of its tensors that make a larger problem. The last copy
-/// comes back.
-struct Timing {
-  int repeats = 0;  // 0 for no timing
-  int batch = 1;
-  int kv_heads = 1;
-  bool bhsd = false;
-};
-
 struct Request {
   attncheck_call call{};  // without its pointers
-  std::uint64_t schedule_seed = 0;
-  double seconds = 0;
-  bool fuse = true;
-  bool sanitize = false;
-  ptxemu::Poison poison = ptxemu::Poison::nan;
+  ptxemu::Settings settings;
   bool backward = false;
   Timing timing;
+  bool bhsd = false;
   bool dry = false;  // the launches are listed and not made, so no buffers are needed
 };
 

@@ -4,26 +4,18 @@
 
 #include <cstdint>
 
-#include "gpu/emulator/poison.hpp"
+#include "gpu/emulator/settings.hpp"
 
 namespace ptxemu {
 
-struct Settings {
-  std::uint64_t schedule_seed = 0;
-  bool fuse = true;    // whether mul and add are fused where PTX allows it
-  double seconds = 0;  // from now, after which kernels are stopped; 0 for never
-  bool sanitize = false;
-  Poison poison = Poison::nan;
-};
-
 /// The part of an allocation that kernels may use, for the sanitizer.
-struct Limits {
+struct TensorExtent {
   const char* name;
   const void* begin;
   std::uint64_t bytes;
   bool writable;
   bool may_read_around;
-  bool uninitialised;  // whatever the host has put there
+  bool uninitialised;  // count it as never written, whatever the host has put there
 };
 
 enum class Outcome : std::uint8_t { fine, fault, timeout, unmodelled };
@@ -32,7 +24,8 @@ enum class Outcome : std::uint8_t { fine, fault, timeout, unmodelled };
 
 extern "C" {
 
-/// Before anything else. Returns false if there is no architecture of that name.
+/// Chooses the architecture, before any other call. Returns false if there is no architecture of
+/// that name.
 bool ptxemu_select(const char* architecture);
 
 /// Applies to later launches, and forgets earlier trouble.
@@ -41,7 +34,8 @@ void ptxemu_begin(const ptxemu::Settings* settings);
 /// The trouble since ptxemu_begin, if any. The message lasts until the next call.
 ptxemu::Outcome ptxemu_outcome(const char** message);
 
-void ptxemu_limit(const ptxemu::Limits* limits);
+/// Tells the sanitizer where a tensor lies in its allocation, and how kernels may use it.
+void ptxemu_describe(const ptxemu::TensorExtent* extent);
 
 /// What the sanitizer has seen since ptxemu_begin, for observations_from(). It lasts until the next
 /// call.

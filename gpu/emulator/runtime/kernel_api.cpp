@@ -98,12 +98,13 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute
     if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) {
       throw ptxemu::Unmodelled("cudaFuncSetAttribute with attribute {}", int(attribute));
     }
-    const std::size_t total = runtime.program_of(found->second).static_shared_bytes + value;
-    if (const std::size_t most = runtime.architecture->most_shared_bytes();
+    const ptxemu::Program& program = runtime.device.program_of(runtime.kernel_of(found->second));
+    const std::size_t total = program.static_shared_bytes + value;
+    if (const std::size_t most = runtime.device.architecture->most_shared_bytes();
         value < 0 || total > most) {
       if (runtime.refusal.empty()) {
         runtime.refusal = fmt::format("a kernel asked for {} bytes of shared memory, and {} has {}",
-                                      total, runtime.architecture->name, most);
+                                      total, runtime.device.architecture->name, most);
       }
       return cudaErrorInvalidValue;
     }
@@ -116,8 +117,9 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* ke
   return Runtime::enter([&](Runtime& runtime) {
     const auto found = runtime.kernels.find(kernel);
     if (found == runtime.kernels.end()) return cudaErrorInvalidDeviceFunction;
-    const ptxemu::Program& program = runtime.program_of(found->second);
-    const int registers = runtime.registers_of(found->second);
+    const ptxemu::LoadedKernel loaded = runtime.kernel_of(found->second);
+    const ptxemu::Program& program = runtime.device.program_of(loaded);
+    const int registers = loaded.registers;
     const ptxemu::u32 most = program.max_threads == 0 ? ptxemu::kMostThreads : program.max_threads;
     *attributes = {};
     attributes->sharedSizeBytes = program.static_shared_bytes;
@@ -126,7 +128,7 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* ke
         std::min<int>(most, ptxemu::warps_that_fit(registers) * ptxemu::kLanes);
     attributes->maxDynamicSharedSizeBytes = int(found->second.shared_limit.value_or(
         ptxemu::kDefaultSharedBytes - program.static_shared_bytes));
-    attributes->ptxVersion = attributes->binaryVersion = runtime.architecture->capability;
+    attributes->ptxVersion = attributes->binaryVersion = runtime.device.architecture->capability;
     return cudaSuccess;
   });
 }

@@ -12,9 +12,8 @@ namespace {
 
 cudaError_t load(cudaLibrary_t* library, const char* text) {
   return Runtime::enter([&](Runtime& runtime) {
-    auto module = std::make_unique<ptxemu::Module>(text, runtime.memory);
-    *library =
-        reinterpret_cast<cudaLibrary_t>(&runtime.images.emplace_back(nullptr, std::move(module)));
+    Runtime::Image& image = runtime.images.emplace_back(nullptr, &runtime.device.load(text));
+    *library = reinterpret_cast<cudaLibrary_t>(&image);
     return cudaSuccess;
   });
 }

@@ -18,7 +18,7 @@ u64 address_of(const void* pointer) {
 /// there.
 void* bytes_behind(const Runtime& runtime, const void* pointer, size_t bytes, bool must_be_device) {
   if (must_be_device || GlobalMemory::owns(address_of(pointer))) {
-    return runtime.memory.find(address_of(pointer), bytes);
+    return runtime.device.memory.find(address_of(pointer), bytes);
   }
   return const_cast<void*>(pointer);
 }
@@ -51,14 +51,14 @@ extern "C" {
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {
   return Runtime::enter([&](Runtime& runtime) {
-    *pointer = std::bit_cast<void*>(bytes == 0 ? 0 : runtime.memory.allocate(bytes));
+    *pointer = std::bit_cast<void*>(bytes == 0 ? 0 : runtime.device.memory.allocate(bytes));
     return *pointer != nullptr || bytes == 0 ? cudaSuccess : cudaErrorMemoryAllocation;
   });
 }
 
 cudaError_t cudaFree(void* pointer) {
   return Runtime::enter([&](Runtime& runtime) {
-    const bool freed = pointer == nullptr || runtime.memory.release(address_of(pointer));
+    const bool freed = pointer == nullptr || runtime.device.memory.release(address_of(pointer));
     return freed ? runtime.fault : cudaErrorInvalidValue;
   });
 }
@@ -71,7 +71,7 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind 
     const void* source = bytes_behind(runtime, from, bytes, both || kind == cudaMemcpyDeviceToHost);
     if (target == nullptr || source == nullptr) return cudaErrorInvalidValue;
     std::memmove(target, source, bytes);
-    mark_copied(runtime.memory, address_of(to), address_of(from), bytes);
+    mark_copied(runtime.device.memory, address_of(to), address_of(from), bytes);
     return runtime.fault;
   });
 }
@@ -95,7 +95,7 @@ cudaError_t cudaMemset(void* to, int value, size_t bytes) {
     void* target = bytes_behind(runtime, to, bytes, true);
     if (target == nullptr) return cudaErrorInvalidValue;
     std::memset(target, value, bytes);
-    runtime.memory.mark_written(address_of(to), bytes);
+    runtime.device.memory.mark_written(address_of(to), bytes);
     return cudaSuccess;
   });
 }

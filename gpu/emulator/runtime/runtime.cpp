@@ -13,10 +13,21 @@ void copy(Dim3 size, int* to) {
   to[2] = int(size.z);
 }
 
+cudaError_t error_for(Refused::Limit limit) {
+  if (limit == Refused::Limit::shape) return cudaErrorInvalidConfiguration;
+  return limit == Refused::Limit::registers ? cudaErrorLaunchOutOfResources : cudaErrorInvalidValue;
+}
+
+std::string advice_on(const Refused& refused, const Architecture& architecture) {
+  if (refused.limit != Refused::Limit::shared_memory) return "";
+  return fmt::format("; on {}, cudaFuncSetAttribute can raise that to {}", architecture.name,
+                     architecture.most_shared_bytes());
+}
+
 }  // namespace
 
 cudaDeviceProp device_properties() {
-  const Architecture& arch = *Runtime::instance().architecture;
+  const Architecture& arch = *Runtime::instance().device.architecture;
   cudaDeviceProp p{};
   arch.description().copy(p.name, sizeof p.name - 1);
   p.major = arch.capability / 10;
@@ -47,14 +58,7 @@ Runtime& Runtime::instance() {
 }
 
 void Runtime::begin(const Settings& settings) {
-  settings_ = settings;
-  const std::chrono::duration<double> allowed(settings.seconds);
-  deadline_ = settings.seconds > 0
-                  ? Clock::now() + std::chrono::duration_cast<Clock::duration>(allowed)
-                  : Clock::time_point::max();
-  launches_ = 0;
-  memory.poison = settings.poison;
-  observations = {};
+  device.begin(settings);
   refusal.clear();
   last_error = fault = cudaSuccess;
   outcome_ = Outcome::fine;
@@ -96,21 +100,16 @@ cudaError_t Runtime::record_exception() {
 
 Module& Runtime::module_of(const Symbol& symbol) {
   Image& image = *symbol.image;
-  if (!image.module) {
-    image.module =
-        std::make_unique<Module>(extract_ptx(image.fatbin, architecture->capability), memory);
-    image.registers = extract_registers(image.fatbin, architecture->capability);
+  if (image.module == nullptr) {
+    image.module = &device.load(extract_ptx(image.fatbin, device.architecture->capability));
+    image.registers = extract_registers(image.fatbin, device.architecture->capability);
   }
   return *image.module;
 }
 
-const Program& Runtime::program_of(const Symbol& kernel) {
-  return module_of(kernel).kernel(kernel.name, settings_.fuse ? Fusion::fused : Fusion::separate);
-}
-
-int Runtime::registers_of(const Symbol& kernel) {
-  module_of(kernel);
-  return kernel.image->registers[kernel.name];
+LoadedKernel Runtime::kernel_of(const Symbol& kernel) {
+  return {module_of(kernel), kernel.name, kernel.image->registers[kernel.name],
+          kernel.shared_limit};
 }
 
 cudaError_t Runtime::launch(const void* kernel, dim3 grid, dim3 block, void** arguments,
@@ -118,38 +117,17 @@ cudaError_t Runtime::launch(const void* kernel, dim3 grid, dim3 block, void** ar
   const auto found = kernels.find(kernel);
   if (found == kernels.end()) return cudaErrorInvalidDeviceFunction;
   if (fault != cudaSuccess) return cudaSuccess;
-  const Program& program = program_of(found->second);
-
-  const Launch launch{
-      .grid = {grid.x, grid.y, grid.z},
-      .block = {block.x, block.y, block.z},
-      .dynamic_shared_bytes = static_cast<u32>(std::min<u64>(shared_bytes, UINT32_MAX)),
-      .tensor_core = architecture->tensor_core,
-      .schedule_seed = settings_.schedule_seed + launches_++,
-      .deadline = deadline_,
-      .poison = settings_.poison,
-      .observations = settings_.sanitize ? &observations : nullptr};
-  const std::optional<std::size_t>& opted = found->second.shared_limit;
-  const std::size_t limit = opted ? *opted + program.static_shared_bytes : kDefaultSharedBytes;
-  if (std::optional<std::string> why = why_refused(program, launch, limit)) {
-    if (program.static_shared_bytes + launch.dynamic_shared_bytes > limit) {
-      *why += fmt::format("; on {}, cudaFuncSetAttribute can raise that to {}", architecture->name,
-                          architecture->most_shared_bytes());
-    }
-    if (refusal.empty()) refusal = *why;
-    return has_valid_shape(launch) ? cudaErrorInvalidValue : cudaErrorInvalidConfiguration;
+  const LoadedKernel loaded = kernel_of(found->second);
+  const LaunchShape shape{{grid.x, grid.y, grid.z},
+                          {block.x, block.y, block.z},
+                          static_cast<u32>(std::min<u64>(shared_bytes, UINT32_MAX))};
+  try {
+    device.launch(loaded, shape, {arguments, device.program_of(loaded).parameters.size()});
+    return cudaSuccess;
+  } catch (const Refused& refused) {
+    if (refusal.empty()) refusal = refused.what() + advice_on(refused, *device.architecture);
+    return error_for(refused.limit);
   }
-  if (const int registers = registers_of(found->second);
-      warps_that_fit(registers) < int(launch.warps())) {
-    if (refusal.empty()) {
-      refusal =
-          fmt::format("with {} registers for each thread, a block can have {} threads, not {}",
-                      registers, warps_that_fit(registers) * kLanes, launch.block.count());
-    }
-    return cudaErrorLaunchOutOfResources;
-  }
-  run_kernel(program, launch, memory, {arguments, program.parameters.size()});
-  return cudaSuccess;
 }
 
 }  // namespace ptxemu
@@ -158,21 +136,21 @@ using ptxemu::Runtime;
 
 bool ptxemu_select(const char* architecture) {
   const ptxemu::Architecture* found = ptxemu::architecture_named(architecture);
-  if (found != nullptr) Runtime::instance().architecture = found;
+  if (found != nullptr) Runtime::instance().device.architecture = found;
   return found != nullptr;
 }
 
-void ptxemu_limit(const ptxemu::Limits* limits) {
-  ptxemu::GlobalMemory& memory = Runtime::instance().memory;
-  const auto address = reinterpret_cast<std::uint64_t>(limits->begin);
-  if (memory.find(address, limits->bytes) == nullptr) return;
-  memory.narrow({limits->name, address, limits->bytes, limits->writable, limits->may_read_around});
-  if (limits->uninitialised) memory.forget_writes(address);
+void ptxemu_describe(const ptxemu::TensorExtent* extent) {
+  ptxemu::GlobalMemory& memory = Runtime::instance().device.memory;
+  const auto address = reinterpret_cast<std::uint64_t>(extent->begin);
+  if (memory.find(address, extent->bytes) == nullptr) return;
+  memory.narrow({extent->name, address, extent->bytes, extent->writable, extent->may_read_around});
+  if (extent->uninitialised) memory.forget_writes(address);
 }
 
 const char* ptxemu_observations() {
   static std::string text;
-  text = to_text(Runtime::instance().observations);
+  text = to_text(Runtime::instance().device.observations);
   return text.c_str();
 }
 

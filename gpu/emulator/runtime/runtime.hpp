@@ -1,20 +1,18 @@
-// The state behind the stand-in for libcudart: one device, on which all work is done at once, so
-// that streams and events have nothing to wait for.
+// The state behind the stand-in for libcudart. It gives a Device CUDA's handles and error codes.
+// All work is done at once, so streams and events have nothing to wait for.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
 #include <list>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <optional>
 #include <set>
 #include <string>
 
+#include "gpu/emulator/device.hpp"
 #include "gpu/emulator/errors.hpp"
-#include "gpu/emulator/launch.hpp"
-#include "gpu/emulator/module.hpp"
 #include "gpu/emulator/runtime/control.hpp"
 
 namespace ptxemu {
@@ -26,7 +24,7 @@ class Runtime {
   /// The embedded code of one translation unit.
   struct Image {
     const void* fatbin = nullptr;
-    std::unique_ptr<Module> module;        // read on first use
+    Module* module = nullptr;              // read on first use
     std::map<std::string, int> registers;  // likewise
   };
 
@@ -56,17 +54,14 @@ class Runtime {
   void begin(const Settings& settings);
   Outcome outcome(const char** message);
 
+  /// Loads the symbol's image if this is its first use.
   Module& module_of(const Symbol& symbol);
-  const Program& program_of(const Symbol& kernel);
-  /// Of a thread. 0 if the library has no machine code for this device.
-  int registers_of(const Symbol& kernel);
+  LoadedKernel kernel_of(const Symbol& kernel);
   cudaError_t launch(const void* kernel, dim3 grid, dim3 block, void** arguments,
                      std::size_t shared_bytes);
 
-  const Architecture* architecture = kArchitectures.data();
-  GlobalMemory memory;
-  Observations observations;
-  std::string refusal;
+  Device device;
+  std::string refusal;  // why the first refused launch was refused
   std::list<Image> images;
   std::map<const void*, Symbol> kernels;    // by the address of the host's stub
   std::map<const void*, Symbol> variables;  // by the address of the host's shadow
@@ -78,9 +73,6 @@ class Runtime {
   cudaError_t record_exception();
 
   std::mutex mutex_;
-  Settings settings_;
-  Clock::time_point deadline_ = Clock::time_point::max();
-  u64 launches_ = 0;
   Outcome outcome_ = Outcome::fine;
   std::string message_;
   std::set<std::string> unmodelled_;

@@ -126,7 +126,7 @@ TEST_CASE("approximations stay inside the manual's error, use it, and repeat") {
     }
     CHECK(outside == 0);
     CHECK(inexact > 1000);
-    kernel.launch.schedule_seed = 1;
+    kernel.launch.settings.schedule_seed = 1;
     CHECK(kernel.run(inputs) == results);
   }
 }

@@ -50,11 +50,11 @@ Observations watch(const std::string& body, u32 threads, u32 blocks, u64 seed) {
   Kernel kernel(
       ".shared .align 16 .b8 s[4096]; mov.u32 %r15, s; mad.lo.u32 %r14, %tid.x, 4, %r15;\n" + body);
   Observations observations;
-  kernel.launch = {.grid = {blocks},
-                   .block = {threads},
-                   .schedule_seed = seed,
-                   .deadline = Clock::now() + std::chrono::seconds(60),
-                   .observations = &observations};
+  kernel.launch.grid = {blocks};
+  kernel.launch.block = {threads};
+  kernel.launch.settings.schedule_seed = seed;
+  kernel.launch.deadline = Clock::now() + std::chrono::seconds(60);
+  kernel.launch.observations = &observations;
   kernel.run(std::vector<u32>(1024));
   return observations;
 }

@@ -25,7 +25,7 @@ class Kernel {
 
   const Program& program() { return module_.kernel("test", fusion); }
 
-  Launch launch{.block = {kLanes}};
+  Launch launch{{.block = {kLanes}}};
   Fusion fusion = Fusion::separate;
 
  private:

@@ -70,7 +70,7 @@ TEST_CASE("a read of what nothing wrote is noted, in each space") {
 TEST_CASE("fresh memory holds the chosen poison") {
   Kernel kernel(".shared .b32 s; ld.shared.u32 %r0, [s]; st.u32 [%data], %r0;");
   CHECK(kernel.run({0}).front() == 0xffffffff);
-  kernel.launch.poison = Poison::huge;
+  kernel.launch.settings.poison = Poison::huge;
   CHECK(std::bit_cast<float>(kernel.run({0}).front()) == doctest::Approx(1.3058e36).epsilon(1e-4));
 }
 

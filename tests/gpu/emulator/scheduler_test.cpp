@@ -124,7 +124,9 @@ TEST_CASE("a deadlock, a trap and an endless loop each end the launch") {
 TEST_CASE("the seed decides the order of blocks and warps, and a run repeats") {
   const auto arrivals = [](u64 seed) {
     Kernel kernel("atom.add.u32 %r0, [%data], 1; st.u32 [%own+4], %r0;");
-    kernel.launch = {.grid = {6}, .block = {128}, .schedule_seed = seed};
+    kernel.launch.grid = {6};
+    kernel.launch.block = {128};
+    kernel.launch.settings.schedule_seed = seed;
     return kernel.run(std::vector<u32>(769));
   };
   std::set<u32> block_places;

@@ -20,7 +20,7 @@ void copy_rows(void* to, std::size_t to_pitch, const void* from, std::size_t fro
 
 }  // namespace
 
-Copies::Copies(const protocol::Timing& timing, const protocol::Buffers& buffers,
+Copies::Copies(const Timing& timing, bool bhsd, const protocol::Buffers& buffers,
                const std::vector<DeviceMemory>& memory, attncheck_call& call)
     : timing_(timing) {
   for (std::size_t n = 0; n <= std::size_t(BufferId::lse); ++n) {
@@ -28,7 +28,7 @@ Copies::Copies(const protocol::Timing& timing, const protocol::Buffers& buffers,
     const protocol::Buffer& buffer = buffers.at(n);
     if (buffer.size == 0) continue;
     const std::size_t bytes = buffer.size - 2 * buffer.origin;
-    const bool interleaved = !timing.bhsd && id != BufferId::lse;
+    const bool interleaved = !bhsd && id != BufferId::lse;
     const std::size_t length = is_key_side(id) ? call.keys : call.queries;
     const std::size_t rows = interleaved ? length : 1;
     // A kernel may declare that it reads past the end.

@@ -9,7 +9,7 @@ namespace attncheck::worker {
 class Copies {
  public:
   /// `memory` holds the buffers, and must outlive this. The call becomes that of the large problem.
-  Copies(const protocol::Timing& timing, const protocol::Buffers& buffers,
+  Copies(const Timing& timing, bool bhsd, const protocol::Buffers& buffers,
          const std::vector<DeviceMemory>& memory, attncheck_call& call);
 
   /// Overwrites each output's original with its last copy. Stops the pass if another copy has been
@@ -30,7 +30,7 @@ class Copies {
 
   void check_written(const Spread& tensor) const;
 
-  protocol::Timing timing_;
+  Timing timing_;
   std::vector<Spread> tensors_;
 };
 

@@ -21,7 +21,7 @@ void limit(const Library& library, const protocol::Request& request,
   const std::uint32_t conventions = library.declaration.conventions;
   const bool reads_padding = (conventions & ATTNCHECK_READS_PADDING) != 0;
   const bool zeroed = (conventions & ATTNCHECK_ZEROED_OUTPUTS) != 0;
-  std::vector<ptxemu::Limits> all{
+  std::vector<ptxemu::TensorExtent> all{
       {"the workspace", call.workspace, call.workspace_bytes, true, reads_padding, true}};
   for (std::size_t n = 0; n < buffers.size(); ++n) {
     const auto id = static_cast<BufferId>(n);
@@ -31,7 +31,7 @@ void limit(const Library& library, const protocol::Request& request,
     all.push_back({symbol_of(id), memory[n].get() + buffer.origin, buffer.size - 2 * buffer.origin,
                    output, reads_padding, output && !zeroed});
   }
-  for (const ptxemu::Limits& limits : all) RUNTIME(ptxemu_limit)(&limits);
+  for (const ptxemu::TensorExtent& limits : all) RUNTIME(ptxemu_describe)(&limits);
 }
 
 std::vector<DeviceMemory> upload(const protocol::Buffers& buffers, attncheck_call& call) {
@@ -138,21 +138,18 @@ std::optional<std::string> call_subject(const Library& library, bool backward,
 
 void attempt(const Library& library, const protocol::Request& request, protocol::Buffers& buffers,
              PassResult& result) {
-  if (is_emulated()) {
-    const ptxemu::Settings settings{request.schedule_seed, request.fuse, request.seconds,
-                                    request.sanitize, request.poison};
-    RUNTIME(ptxemu_begin)(&settings);
-  }
+  if (is_emulated()) RUNTIME(ptxemu_begin)(&request.settings);
   attncheck_call call = request.call;
   call.stream = stream();
   const std::vector<DeviceMemory> memory = upload(buffers, call);
   std::optional<Copies> copies;
-  if (request.timing.repeats > 0) copies.emplace(request.timing, buffers, memory, call);
+  if (request.timing.repeats > 0)
+    copies.emplace(request.timing, request.bhsd, buffers, memory, call);
   if (library.workspace_bytes) {
     result.reply.workspace_bytes = call.workspace_bytes =
         library.workspace_bytes(&call, int(request.backward));
   }
-  const Workspace workspace(request.dry ? 0 : call.workspace_bytes, request.poison);
+  const Workspace workspace(request.dry ? 0 : call.workspace_bytes, request.settings.poison);
   call.workspace = workspace.data();
   if (is_emulated() && !request.dry) limit(library, request, buffers, memory, call);
   if (library.split_count) result.reply.splits = library.split_count(&call);
@@ -163,7 +160,7 @@ void attempt(const Library& library, const protocol::Request& request, protocol:
   const cudaError_t on_device = RUNTIME(cudaDeviceSynchronize)();
   const LaunchLog log = take_launch_log();
   result.kernels = log.kernels();
-  if (is_emulated()) check_emulator(request.seconds);
+  if (is_emulated()) check_emulator(request.settings.seconds);
   check_outcome(refusal, on_device, log);
   RUNTIME(cudaGetLastError)();  // a harmless error must not leak into the next case
 

@@ -1,0 +1,70 @@
+#include "gpu/emulator/device.hpp"
+
+#include "gpu/emulator/errors.hpp"
+
+namespace ptxemu {
+namespace {
+
+using Limit = Refused::Limit;
+
+bool fits(Dim3 size, Dim3 most) {
+  return size.count() > 0 && size.x <= most.x && size.y <= most.y && size.z <= most.z;
+}
+
+void check_limits(const LoadedKernel& kernel, const Program& program, const Launch& launch) {
+  const Dim3& grid = launch.grid;
+  const Dim3& block = launch.block;
+  if (!fits(grid, kLargestGrid) || !fits(block, kLargestBlock) || block.count() > kMostThreads) {
+    throw Refused(Limit::shape,
+                  "a grid of ({},{},{}) blocks of ({},{},{}) threads is empty, or too large",
+                  grid.x, grid.y, grid.z, block.x, block.y, block.z);
+  }
+  if (program.max_threads != 0 && block.count() > program.max_threads) {
+    throw Refused(Limit::threads, "the kernel takes at most {} threads", program.max_threads);
+  }
+  const std::size_t shared = program.static_shared_bytes + launch.dynamic_shared_bytes;
+  const std::size_t most_shared = kernel.dynamic_shared_limit
+                                      ? program.static_shared_bytes + *kernel.dynamic_shared_limit
+                                      : kDefaultSharedBytes;
+  if (shared > most_shared) {
+    throw Refused(Limit::shared_memory, "it needs {} bytes of shared memory, and may have {}",
+                  shared, most_shared);
+  }
+  if (const int warps = warps_that_fit(kernel.registers); warps < int(launch.warps())) {
+    throw Refused(Limit::registers,
+                  "with {} registers for each thread, a block can have {} threads, not {}",
+                  kernel.registers, warps * kLanes, block.count());
+  }
+}
+
+}  // namespace
+
+void Device::begin(const Settings& settings) {
+  settings_ = settings;
+  const std::chrono::duration<double> allowed(settings.seconds);
+  deadline_ = settings.seconds > 0
+                  ? Clock::now() + std::chrono::duration_cast<Clock::duration>(allowed)
+                  : Clock::time_point::max();
+  memory.poison = settings.poison;
+  observations = {};
+}
+
+Module& Device::load(std::string ptx) {
+  return modules_.emplace_back(std::move(ptx), memory);
+}
+
+const Program& Device::program_of(const LoadedKernel& kernel) const {
+  return kernel.module.kernel(kernel.name, settings_.fuse ? Fusion::fused : Fusion::separate);
+}
+
+void Device::launch(const LoadedKernel& kernel, const LaunchShape& shape,
+                    std::span<const void* const> arguments) {
+  const Program& program = program_of(kernel);
+  const Launch launch{shape, architecture->tensor_core, settings_, deadline_,
+                      settings_.sanitize ? &observations : nullptr};
+  ++settings_.schedule_seed;  // each launch gets an order of its own
+  check_limits(kernel, program, launch);
+  run_kernel(program, launch, memory, arguments);
+}
+
+}  // namespace ptxemu
