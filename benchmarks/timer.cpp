@@ -29,7 +29,7 @@ void measure(std::string_view what, std::string_view id, int runs) {
     run = [&] {
       const KernelResult done =
           subject->execute(c, inputs, {.seconds = 600, .sanitize = what == "sanitize"});
-      if (!done.outputs.dv) throw InputError("the kernel did not run to its end");
+      if (!done.outputs[Operand::dv]) throw InputError("the kernel did not run to its end");
     };
   } else {
     throw InputError("cannot time '{}'", what);

@@ -14,7 +14,6 @@ namespace {
 
 using Kind = Placement::Kind;
 
-constexpr std::array<std::string_view, 8> kRoles{"q", "k", "v", "do", "o", "dq", "dk", "dv"};
 constexpr std::array<std::string_view, 3> kAxes{"batch", "head", "row"};
 constexpr std::array<std::string_view, 4> kKinds{"bshd", "bhsd", "strided", "expanded"};
 
@@ -189,10 +188,10 @@ bool apply_size(Problem& p, std::string_view token) {
 void set_far(Placement& placement, std::string_view text) {
   const auto parts = split(text, '.');
   if (parts.size() != 3) not_understood(text);
-  const auto role = named<Role>(kRoles, parts[1]);
+  const auto operand = find_named(parts[1], kChannelOperands);
   const auto axis = named<Axis>(kAxes, parts[2]);
-  if (!role || !axis || (parts[0] != "31" && parts[0] != "32")) not_understood(text);
-  placement = {Kind::far, *role, *axis, int(whole_number(parts[0])), placement.huge_padding};
+  if (!operand || !axis || (parts[0] != "31" && parts[0] != "32")) not_understood(text);
+  placement = {Kind::far, *operand, *axis, int(whole_number(parts[0])), placement.huge_padding};
 }
 
 bool apply_placement(Placement& placement, std::string_view token) {
@@ -209,10 +208,6 @@ bool apply_placement(Placement& placement, std::string_view token) {
 }
 
 }  // namespace
-
-std::string_view name_of(Role role) {
-  return kRoles.at(static_cast<std::size_t>(role));
-}
 
 void set_head_size(Problem& problem, Index size) {
   problem.head_size = problem.value_size = size;
@@ -248,7 +243,7 @@ std::string Case::id() const {
     add(option.is_used(p), std::visit(token, option.field.get(p)));
   }
   if (placement.kind == Kind::far) {
-    add(true, fmt::format("far{}.{}.{}", placement.far_bits, name_of(placement.far_role),
+    add(true, fmt::format("far{}.{}.{}", placement.far_bits, name_of(placement.far_operand),
                           kAxes.at(static_cast<std::size_t>(placement.far_axis))));
   } else {
     add(placement.kind != Kind::bshd, kKinds.at(static_cast<std::size_t>(placement.kind)));
@@ -261,10 +256,7 @@ void validate(const Case& c) {
   validate(c.problem);
   pattern_named(c.pattern);
   if (c.placement.kind != Kind::far) return;
-  const Role role = c.placement.far_role;
-  const bool of_queries =
-      role == Role::q || role == Role::d_o || role == Role::o || role == Role::dq;
-  const Shape shape = of_queries ? c.problem.query_shape() : c.problem.key_shape();
+  const Shape shape = shape_of(c.problem, c.placement.far_operand);
   const std::array lengths{shape.batch, shape.heads, shape.rows};
   if (lengths.at(static_cast<std::size_t>(c.placement.far_axis)) < 2) {
     throw InputError("a far stride needs an axis of at least two entries");

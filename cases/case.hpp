@@ -5,14 +5,10 @@
 #include <string>
 #include <string_view>
 
+#include "oracle/call_tensors.hpp"
 #include "oracle/options.hpp"
 
 namespace attncheck {
-
-/// The tensors of a call, inputs first.
-enum class Role : std::uint8_t { q, k, v, d_o, o, dq, dk, dv };
-
-std::string_view name_of(Role role);
 
 enum class Axis : std::uint8_t { batch, head, row };
 
@@ -27,7 +23,7 @@ struct Placement {
   };
 
   Kind kind = Kind::bshd;
-  Role far_role = Role::q;
+  Operand far_operand = Operand::q;
   Axis far_axis = Axis::batch;
   int far_bits = 0;
   bool huge_padding = false;  // around the inputs, in place of NaN, which max() would swallow

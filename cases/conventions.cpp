@@ -2,7 +2,7 @@
 
 namespace attncheck {
 
-Index judged_rows(const Problem& problem, Output output, const Conventions& conventions) {
+Index judged_rows(const Problem& problem, Operand output, const Conventions& conventions) {
   if (conventions.clears_spare_rows) return shape_of(problem, output).rows;
   return is_key_side(output) ? problem.used_keys() : problem.used_queries();
 }
@@ -17,8 +17,7 @@ void to_convention(const Problem& problem, const Conventions& conventions, Tenso
     }
     if (by_key) {
       const Index first_key = problem.sequence_of(at.batch, at.row).keys.begin;
-      lse[at] +=
-          problem.alibi_slope(at) * static_cast<double>(problem.diagonal(at.row) - first_key);
+      lse[at] += problem.alibi_slope(at) * static_cast<double>(problem.diagonal(at) - first_key);
     }
     lse[at] *= conventions.lse_unit();
   });

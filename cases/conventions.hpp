@@ -20,7 +20,7 @@ struct Conventions {
 };
 
 /// The rows of an output that a kernel with these conventions must write.
-Index judged_rows(const Problem& problem, Output output, const Conventions& conventions);
+Index judged_rows(const Problem& problem, Operand output, const Conventions& conventions);
 
 /// Rewrites the oracle's LSE as a kernel with these conventions would give it.
 void to_convention(const Problem& problem, const Conventions& conventions, Tensor& lse);

@@ -10,10 +10,10 @@ namespace attncheck {
 
 struct Draft {
   const Problem& problem;
-  Tensor q;
-  Tensor k;
-  Tensor v;
-  Tensor d_o;
+  Tensor& q;
+  Tensor& k;
+  Tensor& v;
+  Tensor& d_o;
 };
 
 namespace {
@@ -176,8 +176,9 @@ void worked(Draft& d) {
 
 // dS is a small difference of large terms when one key has nearly all the weight, or when V
 // has a mean.
-constexpr Expectation kWeakDs{.may_be_blind = {.dq = true, .dk = true}};
-constexpr Expectation kWeakP{.may_be_blind = {.dq = true, .dk = true, .dv = true}};
+constexpr Expectation kWeakDs{.may_be_blind = {{Operand::dq, true}, {Operand::dk, true}}};
+constexpr Expectation kWeakP{
+    .may_be_blind = {{Operand::dq, true}, {Operand::dk, true}, {Operand::dv, true}}};
 constexpr Expectation kNoBound{.may_be_blind = kWeakP.may_be_blind, .may_lack_bound = true};
 
 // With fewer rows than this, LSE can be near 0 by chance.
@@ -247,8 +248,9 @@ const Pattern& pattern_named(std::string_view name) {
 Inputs make_inputs(const Case& c, std::uint64_t seed) {
   const Problem& p = c.problem;
   Random random(seed, c.id());
-  Draft d{p, random.normal(p.query_shape()), random.normal(p.key_shape()),
-          random.normal(p.value_shape()), random.normal(p.output_shape())};
+  Inputs in;
+  for (const Operand input : kChannelInputs) in[input] = random.normal(shape_of(p, input));
+  Draft d{p, in[Operand::q], in[Operand::k], in[Operand::v], in[Operand::d_o]};
   pattern_named(c.pattern).shape(d);
 
   if (c.placement.kind == Placement::Kind::expanded) {
@@ -257,31 +259,36 @@ Inputs make_inputs(const Case& c, std::uint64_t seed) {
            [&](double, const Position& at) { return (*tensor)[{at.batch, 0, at.row, at.column}]; });
     }
   }
-  // An unusual scale can ask for more than the type holds.
-  const double max = format_of(p.dtype).max;
-  for (Tensor* tensor : {&d.q, &d.k, &d.v, &d.d_o}) {
-    for (double& x : tensor->values()) x = round_to(p.dtype, std::clamp(x, -max, max));
+  for (const Operand input : kChannelInputs) {
+    // An unusual scale can ask for more than the type holds.
+    const DType type = dtype_of(p, input);
+    const double max = format_of(type).max;
+    for (double& x : in[input].values()) x = round_to(type, std::clamp(x, -max, max));
   }
-  return {std::move(d.q), std::move(d.k), std::move(d.v), std::move(d.d_o), {}};
+  return in;
 }
 
 Expectation expectation_of(const Case& c, Profile profile) {
   const Problem& p = c.problem;
   const Pattern& pattern = pattern_named(c.pattern);
   if (profile != Profile::strict && pattern.scores != Scores::ordinary) {
-    return {.may_be_blind = {true, true, true, true, true}, .may_lack_bound = true};
+    Expectation blurred{.may_lack_bound = true};
+    for (const Operand output : kOutputs) blurred.may_be_blind[output] = true;
+    return blurred;
   }
   Expectation expectation = pattern.expectation;
   expectation.independent_roundings = has_independent_roundings(p, pattern);
   Index pairs = 0;  // that dS has, in one head
   Index rows = 0;   // that see a key
   for (Index i = 0; i < p.queries && (pairs < kFewPairs || rows < kFewRows); ++i) {
-    rows += Index(!p.visible_keys(i).empty());
-    pairs += std::max<Index>(p.visible_keys(i).size() - 1, 0);
+    const Range seen = p.visible_keys({.row = i});
+    rows += Index(!seen.empty());
+    pairs += std::max<Index>(seen.size() - 1, 0);
   }
-  expectation.may_be_blind.lse = rows < kFewRows;
-  expectation.may_be_blind.dq |= pairs < kFewPairs;
-  expectation.may_be_blind.dk |= pairs < kFewPairs || p.queries > kManyQueriesPerKey * p.keys;
+  expectation.may_be_blind[Operand::lse] = rows < kFewRows;
+  expectation.may_be_blind[Operand::dq] |= pairs < kFewPairs;
+  expectation.may_be_blind[Operand::dk] |=
+      pairs < kFewPairs || p.queries > kManyQueriesPerKey * p.keys;
   return expectation;
 }
 

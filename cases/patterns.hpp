@@ -13,7 +13,7 @@ namespace attncheck {
 
 /// What is known beforehand about how much the checks can see.
 struct Expectation {
-  PerOutput<bool> may_be_blind;
+  PerOperand<bool> may_be_blind;
   bool may_lack_bound = false;
   bool independent_roundings = false;  // so the statistical test applies
 };
@@ -25,6 +25,7 @@ enum class Scores : std::uint8_t {
   huge,   // the products overflow fp16, and it matters whether a mul is fused with the add after it
 };
 
+/// The inputs of a case while its pattern shapes them.
 struct Draft;
 
 struct Pattern {

@@ -13,13 +13,10 @@ SmallProblem from_scores(std::string name, std::string description, std::span<co
                          Causal causal = Causal::none) {
   const Problem problem{
       .queries = queries, .keys = std::ssize(scores), .dtype = DType::fp32, .causal = causal};
-  Inputs inputs{Tensor(problem.query_shape(), 1),
-                Tensor(problem.key_shape()),
-                Tensor(problem.value_shape()),
-                Tensor(problem.output_shape(), 1),
-                {}};
-  std::ranges::copy(scores, inputs.k.values().begin());
-  std::ranges::copy(values, inputs.v.values().begin());
+  Inputs inputs;
+  for (const Operand input : kChannelInputs) inputs[input] = Tensor(shape_of(problem, input), 1);
+  std::ranges::copy(scores, inputs[Operand::k].values().begin());
+  std::ranges::copy(values, inputs[Operand::v].values().begin());
   return {std::move(name), std::move(description), problem, std::move(inputs)};
 }
 
@@ -73,8 +70,8 @@ std::vector<SmallProblem> gradcheck_problems(std::uint64_t seed) {
 
   SmallProblem wide = from_case("value-size", "q3-k4", "normal", seed);
   wide.problem.value_size = 5;
-  wide.inputs.v = random.normal(wide.problem.value_shape());
-  wide.inputs.d_o = random.normal(wide.problem.output_shape());
+  wide.inputs[Operand::v] = random.normal(wide.problem.value_shape());
+  wide.inputs[Operand::d_o] = random.normal(wide.problem.output_shape());
   problems.push_back(std::move(wide));
 
   // The bias is shared by the heads. It hides a whole row, and keys here and there.
@@ -83,7 +80,7 @@ std::vector<SmallProblem> gradcheck_problems(std::uint64_t seed) {
   for_each_position(bias.shape(), [&](const Position& at) {
     if (at.row == 1 || at.row == at.column) bias[at] = -HUGE_VAL;
   });
-  biased.inputs.bias = std::move(bias);
+  biased.inputs[Operand::bias] = std::move(bias);
   problems.push_back(std::move(biased));
   return problems;
 }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "oracle/problem.hpp"
+#include "oracle/call_tensors.hpp"
 
 namespace attncheck {
 

@@ -14,17 +14,16 @@ template <class Real>
 GradientCheck differentiate(const Problem& problem, BasicInputs<Real> in, Index splits,
                             const DifferenceRule& rule, const BasicOutputs<Real>& analytic) {
   using std::abs;
-  if (!in.d_o) throw InputError("a gradient check needs do");
+  if (!in.backward()) throw InputError("a gradient check needs do");
   const std::vector<Range> parts = even_partition(problem.keys, splits);
-  const std::span<const Real> d_o = in.d_o->values();
+  const std::span<const Real> d_o = in[Operand::d_o].values();
   const auto objective = [&] {
-    return dot<Real>(d_o, split_attention(problem, in, parts).o.values());
+    return dot<Real>(d_o, split_attention(problem, in, parts)[Operand::o].values());
   };
 
   GradientCheck check{.tolerance = rule.tolerance};
-  const PerOutput<BasicTensor<Real>*> variables{.dq = &in.q, .dk = &in.k, .dv = &in.v};
-  for (const Output gradient : kGradients) {
-    BasicTensor<Real>& x = *variables[gradient];
+  for (const Operand gradient : kGradients) {
+    BasicTensor<Real>& x = in[info_of(gradient).gradient_of.value()];
     check.differences[gradient] = Tensor(x.shape());
     for_each_position(x.shape(), [&](const Position& at) {
       const Real centre = x[at];

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "oracle/problem.hpp"
+#include "oracle/call_tensors.hpp"
 
 namespace attncheck {
 
@@ -30,11 +30,11 @@ inline DifferenceRule rule_for(Precision precision) {
 struct GradientCheck {
   Outputs differences;  // dq, dk and dv
   /// The largest |difference - analytic| of each gradient, before either is rounded to float64.
-  PerOutput<double> error;
+  PerOperand<double> error;
   double tolerance = 0;
 
   [[nodiscard]] bool passed() const {
-    return error.dq <= tolerance && error.dk <= tolerance && error.dv <= tolerance;
+    return std::ranges::all_of(kGradients, [&](Operand g) { return error[g] <= tolerance; });
   }
 };
 

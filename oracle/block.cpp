@@ -25,10 +25,10 @@ void finish_scores(const Block& block, Forward& f, Index r) {
   }
   Position at = block.query(r);
   const double slope = problem.alibi_slope(at);
-  if (slope == 0 && !block.inputs.bias) return;
+  if (slope == 0 && !block.inputs[Operand::bias]) return;
 
-  const Index first = problem.visible_keys(at.row).begin;
-  const Index own = problem.diagonal(at.row);
+  const Index first = problem.visible_keys(at).begin;
+  const Index own = problem.diagonal(at);
   for (Index n = 0; n < s.size(); ++n) {
     at.column = first + n;
     s[n] += block.inputs.bias_at(at) - slope * static_cast<double>(std::abs(own - at.column));
@@ -67,7 +67,8 @@ void Block::mask(Matrix& matrix) const {
 
 Forward forward(const Block& block, Keep keep) {
   const Index n = block.rows.size();
-  Forward f{.s = times_transposed(block.of_queries(block.inputs.q), block.of_keys(block.inputs.k)),
+  Forward f{.s = times_transposed(block.of_queries(block.inputs[Operand::q]),
+                                  block.of_keys(block.inputs[Operand::k])),
             .t = block.problem.softcap > 0 ? block.zeros() : Matrix(),
             .p = keep == Keep::steps ? block.unset() : Matrix(),
             .max = Vector::Constant(n, -HUGE_VAL),
@@ -93,13 +94,13 @@ Forward forward(const Block& block, Keep keep) {
   }
   if (keep == Keep::values) f.p = std::move(f.s);
   block.mask(f.p);
-  f.o = times(f.p, block.of_keys(block.inputs.v));
+  f.o = times(f.p, block.of_keys(block.inputs[Operand::v]));
   return f;
 }
 
 Backward backward(const Block& block, const Forward& f, const MatrixView& d_o, Keep keep) {
   Backward g;
-  g.c = times_transposed(d_o, block.of_keys(block.inputs.v));
+  g.c = times_transposed(d_o, block.of_keys(block.inputs[Operand::v]));
   g.delta = Vector::Zero(block.rows.size());
   if (keep == Keep::steps) g.ds = block.unset();
   Matrix& ds = keep == Keep::steps ? g.ds : g.c;
@@ -115,7 +116,7 @@ Backward backward(const Block& block, const Forward& f, const MatrixView& d_o, K
   }
   if (keep == Keep::values) g.ds = std::move(g.c);
   block.mask(g.ds);
-  g.dq = times(g.ds, block.of_keys(block.inputs.k));
+  g.dq = times(g.ds, block.of_keys(block.inputs[Operand::k]));
   g.dq *= block.problem.scale;
   return g;
 }

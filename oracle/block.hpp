@@ -4,7 +4,7 @@
 
 #include <Eigen/Core>
 
-#include "oracle/problem.hpp"
+#include "oracle/call_tensors.hpp"
 
 namespace attncheck {
 
@@ -67,7 +67,7 @@ struct Block {
 
   /// The columns that the block's row r sees.
   [[nodiscard]] Range columns(Index r) const {
-    const Range seen = problem.visible_keys(rows.begin + r);
+    const Range seen = problem.visible_keys(query(r));
     return seen.empty() ? Range{} : Range{seen.begin - keys.begin, seen.end - keys.begin};
   }
 

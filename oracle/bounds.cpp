@@ -32,7 +32,7 @@ Tensor magnitude(Tensor tensor, double floor) {
 }
 
 Matrix abs_queries(const Block& block, const Rounding& type) {
-  return block.of_queries(block.inputs.q)
+  return block.of_queries(block.inputs[Operand::q])
       .cwiseAbs()
       .cwiseMax(type.operand_floor(block.problem.scale));
 }
@@ -79,8 +79,8 @@ void abstain(const Block& block, Index r, Matrix& of_queries, std::vector<bool>&
 
 BoundContext::BoundContext(const Problem& problem, const Inputs& inputs, Profile profile)
     : type(problem.dtype, profile),
-      abs_k(magnitude(inputs.k, type.operand_floor(problem.scale))),
-      abs_v(magnitude(inputs.v, 0)) {}
+      abs_k(magnitude(inputs[Operand::k], type.operand_floor(problem.scale))),
+      abs_v(magnitude(inputs[Operand::v], 0)) {}
 
 Row rounding_error(const Row& x, double u, double floor) {
   return (u * x).max(x.min(floor));
@@ -120,7 +120,7 @@ ForwardBounds bound_forward(const Block& block, const BoundContext& context, con
   const Problem& problem = block.problem;
   const Rounding& type = context.type;
   const Index n = block.rows.size();
-  const MatrixView v = block.of_keys(block.inputs.v);
+  const MatrixView v = block.of_keys(block.inputs[Operand::v]);
 
   ForwardBounds fb{.e = times_transposed(abs_queries(block, type), block.of_keys(context.abs_k)),
                    .t = f.t,
@@ -188,7 +188,7 @@ BackwardBounds bound_backward(const Block& block, const BoundContext& context, c
   Matrix for_dk = block.unset();
   Matrix for_dv = block.unset();
   // The error of delta is common to a row, so it reaches dQ through |P K| and not through P |K|.
-  const MatrixView k = block.of_keys(block.inputs.k);
+  const MatrixView k = block.of_keys(block.inputs[Operand::k]);
   const Matrix pk =
       problem.softcap > 0 ? times(f.p - f.p.cwiseProduct(f.t.cwiseAbs2()), k) : times(f.p, k);
   BackwardBounds gb{.dq = Matrix::Zero(n, problem.head_size),

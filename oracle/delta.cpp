@@ -6,10 +6,10 @@ namespace attncheck {
 
 Tensor dq_bound_given(const Tensor& o, const Tensor& d_o, DType type, const Reference& reference) {
   const DeltaShare& share = reference.delta;
-  Tensor bound = reference.bounds.dq;
+  Tensor bound = reference.bounds[Operand::dq];
   for_each_row(o.shape(), [&](Index b, Index h, Index i) {
     const auto given = o.row(b, h, i);
-    const auto truth = reference.values.o.row(b, h, i);
+    const auto truth = reference.values[Operand::o].row(b, h, i);
     const auto weights = d_o.row(b, h, i);
     double error = 0;
     double terms = 0;

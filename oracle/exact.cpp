@@ -25,7 +25,7 @@ Outputs exact_attention(const Problem& problem, const Inputs& inputs,
     steps->ds = Tensor(exact_steps->ds);
   }
   Outputs result;
-  for (const Output output : kOutputs) result[output] = Tensor(exact[output]);
+  for (const Operand output : kOutputs) result[output] = Tensor(exact[output]);
   return result;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "oracle/problem.hpp"
+#include "oracle/call_tensors.hpp"
 
 namespace attncheck {
 

@@ -33,18 +33,19 @@ class Sweep {
         Deviations deviations, Intermediates<double>* steps)
       : problem_(problem), inputs_(inputs), steps_(steps) {
     if (deviations == Deviations::compute) squares_.emplace(inputs);
-    result_.values = zero_outputs<double>(problem, inputs.d_o.has_value());
+    result_.values = zero_outputs<double>(problem, inputs.backward());
     if (profile) {
       result_.bounds = result_.values;
       context_.emplace(problem, inputs, *profile);
     }
-    if (profile && inputs.d_o) {
-      result_.delta = {result_.values.dq, result_.values.lse, result_.values.lse};
+    if (profile && inputs.backward()) {
+      result_.delta = {result_.values[Operand::dq], result_.values[Operand::lse],
+                       result_.values[Operand::lse]};
     }
     if (squares_) result_.deviations = result_.values;
-    if (inputs.d_o) {
-      dk_.emplace(problem, Output::dk, profile, result_);
-      dv_.emplace(problem, Output::dv, profile, result_);
+    if (inputs.backward()) {
+      dk_.emplace(problem, Operand::dk, profile, result_);
+      dv_.emplace(problem, Operand::dv, profile, result_);
     }
   }
 
@@ -55,14 +56,12 @@ class Sweep {
     BlockOrder order(count);
     parallel_for(count, [&](Index n) {
       const Index head = n / per_head;
+      const Index batch = head / problem_.heads;
       const Index first = n % per_head * step;
       const Range rows{first, std::min(first + step, problem_.queries)};
-      const Block block{problem_,
-                        inputs_,
-                        head / problem_.heads,
-                        head % problem_.heads,
-                        rows,
-                        problem_.visible_keys(rows)};
+      const Block block{problem_, inputs_,
+                        batch,    head % problem_.heads,
+                        rows,     problem_.keys_spanned(batch, rows)};
       try {
         if (const std::optional<KeyShares> shares = compute(block)) {
           accumulate(block, *shares, order, n);
@@ -72,7 +71,7 @@ class Sweep {
         throw;
       }
     });
-    for (const Output output : kOutputs) {
+    for (const Operand output : kOutputs) {
       for (double& variance : result_.deviations[output].values()) variance = std::sqrt(variance);
     }
     return std::move(result_);
@@ -92,27 +91,27 @@ class Sweep {
   std::optional<KeyShares> compute(const Block& block) {
     const Keep keep = context_ || steps_ ? Keep::steps : Keep::values;
     Forward f = forward(block, keep);
-    put(block, f.o, result_.values.o);
-    put(block, f.lse, result_.values.lse);
+    put(block, f.o, result_.values[Operand::o]);
+    put(block, f.lse, result_.values[Operand::lse]);
     if (steps_) put_scores(block, f.p, steps_->p);
 
     ForwardBounds fb;
     if (context_) {
       fb = bound_forward(block, *context_, f);
-      put(block, fb.o, result_.bounds.o);
-      put(block, fb.lse, result_.bounds.lse);
+      put(block, fb.o, result_.bounds[Operand::o]);
+      put(block, fb.lse, result_.bounds[Operand::lse]);
     }
     ForwardVariances fv;
     if (squares_) {
       fv = forward_variances(block, context_->type, *squares_, f);
-      put(block, fv.o, result_.deviations.o);
-      put(block, fv.lse, result_.deviations.lse);
+      put(block, fv.o, result_.deviations[Operand::o]);
+      put(block, fv.lse, result_.deviations[Operand::lse]);
     }
-    if (!inputs_.d_o) return std::nullopt;
+    if (!inputs_.backward()) return std::nullopt;
 
-    const MatrixView d_o = block.of_queries(*inputs_.d_o);
+    const MatrixView d_o = block.of_queries(inputs_[Operand::d_o]);
     Backward g = backward(block, f, d_o, keep);
-    put(block, g.dq, result_.values.dq);
+    put(block, g.dq, result_.values[Operand::dq]);
     if (steps_) {
       put(block, g.delta, steps_->delta);
       put_scores(block, f.p.cwiseProduct(g.c), steps_->ds);
@@ -120,7 +119,7 @@ class Sweep {
     BackwardBounds gb;
     if (context_) {
       gb = bound_backward(block, *context_, f, fb, d_o, g);
-      put(block, gb.dq, result_.bounds.dq);
+      put(block, gb.dq, result_.bounds[Operand::dq]);
       put(block, gb.reach, result_.delta.reach);
       put(block, gb.delta_from_any_o, result_.delta.from_any_o);
       put(block, gb.delta_from_wide_o, result_.delta.from_wide_o);
@@ -128,9 +127,9 @@ class Sweep {
     BackwardVariances gv;
     if (squares_) {
       gv = backward_variances(block, context_->type, *squares_, f, fv, d_o, g, gb.reach);
-      put(block, gv.dq, result_.deviations.dq);
+      put(block, gv.dq, result_.deviations[Operand::dq]);
     }
-    return KeyShares{{{std::move(g.ds), problem_.scale * block.of_queries(inputs_.q)},
+    return KeyShares{{{std::move(g.ds), problem_.scale * block.of_queries(inputs_[Operand::q])},
                       std::move(gb.dk),
                       std::move(gv.dk)},
                      {{std::move(f.p), d_o}, std::move(gb.dv), std::move(gv.dv)}};

@@ -2,7 +2,7 @@
 // on the number of threads. Inputs must be finite, and already rounded to the kernel's type.
 #pragma once
 
-#include "oracle/problem.hpp"
+#include "oracle/call_tensors.hpp"
 #include "oracle/profile.hpp"
 
 namespace attncheck {

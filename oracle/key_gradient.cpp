@@ -11,7 +11,7 @@ constexpr std::array kParts{std::pair{&KeyShare::value, &Reference::values},
 
 }  // namespace
 
-KeyGradient::KeyGradient(const Problem& problem, Output which, std::optional<Profile> profile,
+KeyGradient::KeyGradient(const Problem& problem, Operand which, std::optional<Profile> profile,
                          Reference& result)
     : which_(which), type_(problem.dtype, profile.value_or(Profile::strict)), result_(result) {
   if (problem.group() == 1) return;

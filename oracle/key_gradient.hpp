@@ -21,7 +21,7 @@ struct KeyShare {
 class KeyGradient {
  public:
   /// Fills those tensors of `result` that have elements. Its deviations get variances.
-  KeyGradient(const Problem& problem, Output which, std::optional<Profile> profile,
+  KeyGradient(const Problem& problem, Operand which, std::optional<Profile> profile,
               Reference& result);
 
   /// Adds to some of the block's keys. To each key, a head's blocks must come in order.
@@ -37,7 +37,7 @@ class KeyGradient {
   [[nodiscard]] Rows rows_in(Reference& sums, Outputs Reference::* part, const Block& block) const;
   [[nodiscard]] Rows of_head(Outputs Reference::* part, const Block& block);
 
-  Output which_;
+  Operand which_;
   Rounding type_;
   Reference& result_;
   Reference head_;  // the sums of the query head in progress, if heads are grouped

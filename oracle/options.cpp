@@ -49,7 +49,11 @@ constexpr OptionField kScale{
 constexpr OptionField kAlibi{
     [](const Problem& p) -> OptionValue { return !p.alibi_slopes.empty(); },
     [](Problem& p, const OptionValue& on) {
-      p.alibi_slopes = std::get<bool>(on) ? standard_slopes(p) : std::vector<double>{};
+      if (!std::get<bool>(on)) {
+        p.alibi_slopes.clear();
+      } else if (p.alibi_slopes.empty()) {
+        p.alibi_slopes = standard_slopes(p);
+      }
     },
     [](const Problem&) -> OptionValue { return false; }};
 

@@ -1,16 +1,15 @@
-// One attention problem: its sizes and options, its inputs, and the names of its outputs.
+// One attention problem: its sizes and options, and from those which keys each query sees.
 #pragma once
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "oracle/format.hpp"
+#include "oracle/operands.hpp"
 #include "oracle/tensor.hpp"
 
 namespace attncheck {
@@ -47,18 +46,19 @@ struct Window {
   bool operator==(const Window&) const = default;
 };
 
-/// The rows of Q and of K that attend to each other.
+/// The rows of Q and of K that attend to each other: a batch entry, or one part of a packed batch.
 struct Sequence {
   Index index = 0;
   Range queries;
   Range keys;
+  Range whole_queries;  // differs from `queries` only in a sample, where it is the whole problem's
 };
 
-/// Says that a problem's queries are only some of a longer one's.
+/// Says that a problem's queries are only some rows of a longer one's.
 struct Sample {
-  Index of = 0;                  // queries in the whole problem; 0 if this is it
-  std::vector<Index> rows;       // where each query stands there
-  std::vector<Index> diagonals;  // and its diagonal
+  Index of = 0;                     // queries in the whole problem; 0 if this is the whole
+  std::vector<Index> rows;          // where each query stands there
+  std::vector<Index> cu_seqlens_q;  // of the whole problem
 };
 
 struct Problem {
@@ -118,14 +118,22 @@ struct Problem {
 
   /// The key at a query's own position, from which masks, windows and ALiBi measure. Aligned
   /// bottom-right unless the mask is top-left, so it may lie outside the sequence.
-  [[nodiscard]] Index diagonal(Index query) const;
+  [[nodiscard]] Index diagonal(const Sequence& sequence, Index query) const;
 
-  /// The keys that causality, the window and the packing leave to a query. Neither end falls as
-  /// the query rises.
-  [[nodiscard]] Range visible_keys(Index query) const;
+  /// The keys of its sequence that causality and the window leave to a query. Within a batch entry,
+  /// neither end falls as the query rises.
+  [[nodiscard]] Range visible_keys(const Sequence& sequence, Index query) const;
 
-  /// A range that holds the visible keys of all these queries.
-  [[nodiscard]] Range visible_keys(const Range& rows) const;
+  // The same two, for the query at a position.
+  [[nodiscard]] Index diagonal(const Position& at) const {
+    return diagonal(sequence_of(at.batch, at.row), at.row);
+  }
+  [[nodiscard]] Range visible_keys(const Position& at) const {
+    return visible_keys(sequence_of(at.batch, at.row), at.row);
+  }
+
+  /// A range that holds the visible keys of all these queries of a batch entry.
+  [[nodiscard]] Range keys_spanned(Index b, const Range& rows) const;
 
   /// 0 without ALiBi.
   [[nodiscard]] double alibi_slope(const Position& query) const;
@@ -149,118 +157,10 @@ inline constexpr double kMaxWork = 0x1p44;
 /// only so many `rows` will be judged, the work is theirs.
 void validate(const Problem& problem, Index rows = 0);
 
-template <class Real>
-struct BasicInputs {
-  BasicTensor<Real> q;
-  BasicTensor<Real> k;
-  BasicTensor<Real> v;
-  std::optional<BasicTensor<Real>> d_o;  // asks for the backward pass
+Shape shape_of(const Problem& problem, Operand operand);
 
-  /// Added to the scores last; -inf hides a key. (B, H, Sq, Sk), where an axis of 1 is repeated.
-  /// A boolean mask is a bias of 0 and -inf.
-  std::optional<Tensor> bias;
-
-  [[nodiscard]] double bias_at(const Position& at) const { return bias ? bias->broadcast(at) : 0; }
-
-  /// For a key within Problem::visible_keys().
-  [[nodiscard]] bool hides(const Position& at) const { return bias_at(at) == -HUGE_VAL; }
-};
-
-using Inputs = BasicInputs<double>;
-
-template <class Real>
-BasicInputs<Real> convert(const Inputs& inputs) {
-  using Converted = BasicTensor<Real>;
-  BasicInputs<Real> result{
-      Converted(inputs.q), Converted(inputs.k), Converted(inputs.v), {}, inputs.bias};
-  if (inputs.d_o) result.d_o = Converted(*inputs.d_o);
-  return result;
+inline DType dtype_of(const Problem& problem, Operand operand) {
+  return info_of(operand).dtype.value_or(problem.dtype);
 }
-
-enum class Output : std::uint8_t { o, lse, dq, dk, dv };
-
-inline constexpr std::array kOutputs{Output::o, Output::lse, Output::dq, Output::dk, Output::dv};
-inline constexpr std::array kGradients{Output::dq, Output::dk, Output::dv};
-
-/// As in files and reports: "dq".
-std::string_view name_of(Output output);
-
-/// As in the paper and in messages: "dQ".
-std::string_view symbol_of(Output output);
-
-inline bool is_gradient(Output output) {
-  return output >= Output::dq;
-}
-
-/// Whether its rows are keys, and not queries.
-inline bool is_key_side(Output output) {
-  return output == Output::dk || output == Output::dv;
-}
-
-Shape shape_of(const Problem& problem, Output output);
-
-/// LSE is float32 whatever the kernel's type.
-inline DType dtype_of(const Problem& problem, Output output) {
-  return output == Output::lse ? DType::fp32 : problem.dtype;
-}
-
-template <class T>
-struct PerOutput {
-  T o{};
-  T lse{};
-  T dq{};
-  T dk{};
-  T dv{};
-
-  T& operator[](Output output) { return this->*member(output); }
-  const T& operator[](Output output) const { return this->*member(output); }
-
- private:
-  static auto member(Output output) {
-    using Self = PerOutput;
-    constexpr std::array kMembers{&Self::o, &Self::lse, &Self::dq, &Self::dk, &Self::dv};
-    return kMembers.at(static_cast<std::size_t>(output));
-  }
-};
-
-/// Gradients have no elements unless the inputs had dO.
-template <class Real>
-using BasicOutputs = PerOutput<BasicTensor<Real>>;
-
-using Outputs = BasicOutputs<double>;
-
-template <class Real>
-BasicOutputs<Real> zero_outputs(const Problem& problem, bool backward) {
-  BasicOutputs<Real> result;
-  for (const Output output : kOutputs) {
-    if (backward || !is_gradient(output)) {
-      result[output] = BasicTensor<Real>(shape_of(problem, output));
-    }
-  }
-  return result;
-}
-
-/// What a kernel gave, which need not be every output.
-using KernelOutputs = PerOutput<std::optional<Tensor>>;
-
-/// Leaves out the tensors that have no elements.
-inline KernelOutputs as_kernel_outputs(Outputs outputs) {
-  KernelOutputs observed;
-  for (const Output output : kOutputs) {
-    if (!outputs[output].values().empty()) observed[output] = std::move(outputs[output]);
-  }
-  return observed;
-}
-
-/// The steps between inputs and outputs, for tests and worked examples. Quadratic in size.
-template <class Real>
-struct Intermediates {
-  BasicTensor<Real> p;      // (B, H, Sq, Sk)
-  BasicTensor<Real> delta;  // (B, H, Sq, 1): rowsum(dO * O)
-  BasicTensor<Real> ds;     // (B, H, Sq, Sk): the gradient of what softmax is given
-
-  explicit Intermediates(const Problem& problem)
-      : p(problem.score_shape()), delta(problem.row_shape()), ds(problem.score_shape()) {}
-};
 
 }  // namespace attncheck

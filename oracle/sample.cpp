@@ -5,8 +5,7 @@ namespace attncheck {
 Problem sample_of(const Problem& whole, const std::vector<Index>& rows) {
   Problem sample = whole;
   sample.queries = std::ssize(rows);
-  sample.sample = {whole.queries, rows, {}};
-  for (const Index row : rows) sample.sample.diagonals.push_back(whole.diagonal(row));
+  sample.sample = {whole.queries, rows, whole.cu_seqlens_q};
   for (Index& offset : sample.cu_seqlens_q) {
     offset = std::ranges::lower_bound(rows, offset) - rows.begin();
   }
@@ -24,9 +23,11 @@ Tensor sample_of(const Tensor& whole, const Problem& sample) {
 }
 
 Inputs sample_of(Inputs whole, const Problem& sample) {
-  whole.q = sample_of(whole.q, sample);
-  if (whole.d_o) whole.d_o = sample_of(*whole.d_o, sample);
-  if (whole.bias && whole.bias->shape().rows > 1) whole.bias = sample_of(*whole.bias, sample);
+  for (const Operand operand : kOperands) {
+    Tensor& tensor = whole[operand];
+    // A single row is one that all queries share.
+    if (!is_key_side(operand) && tensor.shape().rows > 1) tensor = sample_of(tensor, sample);
+  }
   return whole;
 }
 

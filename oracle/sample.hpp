@@ -2,7 +2,7 @@
 // other row; dK and dV depend on all of them.
 #pragma once
 
-#include "oracle/problem.hpp"
+#include "oracle/call_tensors.hpp"
 
 namespace attncheck {
 

@@ -38,7 +38,8 @@ SplitState<Real> split_state(const Problem& problem, const BasicInputs<Real>& in
   for (const Score<Real>& s : row) {
     const Real weight = exp(s.value - state.m);
     state.l += weight;
-    add_scaled<Real>(state.u, weight, in.v.row(query.batch, problem.kv_head(query.head), s.key));
+    add_scaled<Real>(state.u, weight,
+                     in[Operand::v].row(query.batch, problem.kv_head(query.head), s.key));
   }
   return state;
 }
@@ -76,8 +77,8 @@ BasicOutputs<Real> split_attention(const Problem& problem, const BasicInputs<Rea
   for_each_row(problem.query_shape(), [&](Index b, Index h, Index i) {
     SplitState<Real> state(problem.value_size);
     for (const Range& part : parts) state = merge(state, split_state(problem, in, {b, h, i}, part));
-    out.lse[{b, h, i}] = state.lse();
-    for (Index d = 0; d < problem.value_size; ++d) out.o[{b, h, i, d}] = state.output(d);
+    out[Operand::lse][{b, h, i}] = state.lse();
+    for (Index d = 0; d < problem.value_size; ++d) out[Operand::o][{b, h, i, d}] = state.output(d);
   });
   return out;
 }

@@ -65,6 +65,9 @@ class BasicTensor {
     for (const Other& value : other.values()) values_.push_back(static_cast<Real>(value));
   }
 
+  /// False for a tensor that was default-constructed, which stands for an absent operand.
+  explicit operator bool() const { return shape_ != Shape{}; }
+
   [[nodiscard]] const Shape& shape() const { return shape_; }
   [[nodiscard]] std::span<Real> values() { return values_; }
   [[nodiscard]] std::span<const Real> values() const { return values_; }

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "oracle/problem.hpp"
+#include "oracle/call_tensors.hpp"
 
 namespace attncheck {
 
@@ -38,18 +38,20 @@ std::vector<Score<Real>> scores(const Problem& problem, const BasicInputs<Real>&
                                 const Position& query, const Range& part) {
   using std::tanh;
   const auto [b, h, i, unused] = query;
-  const Range keys = intersect(part, problem.visible_keys(i));
+  const Sequence sequence = problem.sequence_of(b, i);
+  const Range keys = intersect(part, problem.visible_keys(sequence, i));
+  const auto q = in[Operand::q].row(b, h, i);
   std::vector<Score<Real>> result;
   for (Index j = keys.begin; j < keys.end; ++j) {
     if (in.hides({b, h, i, j})) continue;
     Real derivative = problem.scale;
-    Real s = derivative * dot(in.q.row(b, h, i), in.k.row(b, problem.kv_head(h), j));
+    Real s = derivative * dot(q, in[Operand::k].row(b, problem.kv_head(h), j));
     if (problem.softcap > 0) {
       const Real t = tanh(s / problem.softcap);
       s = problem.softcap * t;
       derivative *= 1 - t * t;
     }
-    s -= Real(problem.alibi_slope(query)) * Real(std::abs(problem.diagonal(i) - j));
+    s -= Real(problem.alibi_slope(query)) * Real(std::abs(problem.diagonal(sequence, i) - j));
     s += in.bias_at({b, h, i, j});
     result.push_back({j, s, derivative});
   }
@@ -82,26 +84,30 @@ Real softmax(std::vector<Score<Real>>& row) {
 template <class Real>
 BasicOutputs<Real> textbook_attention(const Problem& problem, const BasicInputs<Real>& in,
                                       Intermediates<Real>* steps = nullptr) {
-  BasicOutputs<Real> out = zero_outputs<Real>(problem, in.d_o.has_value());
+  BasicOutputs<Real> out = zero_outputs<Real>(problem, in.backward());
+  const BasicTensor<Real>& q = in[Operand::q];
+  const BasicTensor<Real>& k = in[Operand::k];
+  const BasicTensor<Real>& v = in[Operand::v];
 
   for_each_row(problem.query_shape(), [&](Index b, Index h, Index i) {
     const Index g = problem.kv_head(h);
+    const auto o = out[Operand::o].row(b, h, i);
     std::vector<Score<Real>> row = scores(problem, in, {b, h, i}, {0, problem.keys});
-    out.lse[{b, h, i}] = softmax(row);
+    out[Operand::lse][{b, h, i}] = softmax(row);
     for (const auto& [j, p, derivative] : row) {
-      add_scaled(out.o.row(b, h, i), p, in.v.row(b, g, j));
+      add_scaled(o, p, v.row(b, g, j));
       if (steps) steps->p[{b, h, i, j}] = p;
     }
-    if (!in.d_o) return;
+    if (!in.backward()) return;
 
-    const auto d_o = in.d_o->row(b, h, i);
-    const Real delta = dot<Real>(d_o, out.o.row(b, h, i));
+    const auto d_o = in[Operand::d_o].row(b, h, i);
+    const Real delta = dot<Real>(d_o, o);
     if (steps) steps->delta[{b, h, i}] = delta;
     for (const auto& [j, p, derivative] : row) {
-      const Real ds = p * (dot(d_o, in.v.row(b, g, j)) - delta);
-      add_scaled(out.dv.row(b, g, j), p, d_o);
-      add_scaled<Real>(out.dq.row(b, h, i), ds * derivative, in.k.row(b, g, j));
-      add_scaled<Real>(out.dk.row(b, g, j), ds * derivative, in.q.row(b, h, i));
+      const Real ds = p * (dot(d_o, v.row(b, g, j)) - delta);
+      add_scaled(out[Operand::dv].row(b, g, j), p, d_o);
+      add_scaled<Real>(out[Operand::dq].row(b, h, i), ds * derivative, k.row(b, g, j));
+      add_scaled<Real>(out[Operand::dk].row(b, g, j), ds * derivative, q.row(b, h, i));
       if (steps) steps->ds[{b, h, i, j}] = ds;
     }
   });

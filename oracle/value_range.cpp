@@ -31,15 +31,15 @@ ValueRange output_range(const Problem& problem, const Inputs& inputs, const Tens
   Range covered;  // the keys that low and high describe
 
   for_each_row(problem.output_shape(), [&](Index b, Index h, Index i) {
-    const Range keys = problem.visible_keys(i);
-    if (i == 0 || keys.begin != covered.begin || inputs.bias) {
+    const Range keys = problem.visible_keys({b, h, i});
+    if (i == 0 || keys.begin != covered.begin || inputs[Operand::bias]) {
       low.assign(problem.value_size, HUGE_VAL);
       high.assign(problem.value_size, -HUGE_VAL);
       covered = {keys.begin, keys.begin};
     }
     for (; covered.end < keys.end; ++covered.end) {
       if (inputs.hides({b, h, i, covered.end})) continue;
-      const auto row = inputs.v.row(b, problem.kv_head(h), covered.end);
+      const auto row = inputs[Operand::v].row(b, problem.kv_head(h), covered.end);
       for (Index d = 0; d < problem.value_size; ++d) {
         low[d] = std::min(low[d], row[d]);
         high[d] = std::max(high[d], row[d]);

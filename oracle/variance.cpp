@@ -39,7 +39,7 @@ double score_variances(const Block& block, const Rounding& type, const Forward& 
 
 }  // namespace
 
-Squares::Squares(const Inputs& inputs) : k(inputs.k), v(inputs.v) {
+Squares::Squares(const Inputs& inputs) : k(inputs[Operand::k]), v(inputs[Operand::v]) {
   for (Tensor* tensor : {&k, &v}) {
     for (double& x : tensor->values()) x *= x;
   }
@@ -53,8 +53,8 @@ void add_final_variance(const Rounding& type, const Eigen::Ref<const Matrix>& tr
 
 ForwardVariances forward_variances(const Block& block, const Rounding& type, const Squares& squares,
                                    const Forward& f) {
-  const MatrixView q = block.of_queries(block.inputs.q);
-  const MatrixView k = block.of_keys(block.inputs.k);
+  const MatrixView q = block.of_queries(block.inputs[Operand::q]);
+  const MatrixView k = block.of_keys(block.inputs[Operand::k]);
   const Matrix products = times_transposed(q, k);
   ForwardVariances fv{.s = times_transposed(q.cwiseAbs2(), block.of_keys(squares.k)),
                       .p = block.zeros(),
@@ -129,7 +129,7 @@ BackwardVariances backward_variances(const Block& block, const Rounding& type,
 
   const double scale2 = square(problem.scale);
   gv.dq += scale2 * times(for_dq, block.of_keys(squares.k));
-  gv.dk = {std::move(for_dk), scale2 * block.of_queries(block.inputs.q).cwiseAbs2()};
+  gv.dk = {std::move(for_dk), scale2 * block.of_queries(block.inputs[Operand::q]).cwiseAbs2()};
   gv.dv = {std::move(for_dv), do_squared};
   add_final_variance(type, g.dq, gv.dq);
   return gv;

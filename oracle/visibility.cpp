@@ -7,9 +7,9 @@ Usage find_usage(const Problem& problem, const Inputs& inputs) {
               RowFlags({problem.batch, problem.kv_heads, problem.keys, 1})};
   Index marked = 0;  // without a bias, the keys before this were marked by earlier rows
   for_each_row(problem.row_shape(), [&](Index b, Index h, Index i) {
-    const Range keys = problem.visible_keys(i);
-    if (i == 0 || inputs.bias) marked = 0;
-    bool sees_any = !inputs.bias && !keys.empty();
+    const Range keys = problem.visible_keys({b, h, i});
+    if (i == 0 || inputs[Operand::bias]) marked = 0;
+    bool sees_any = !inputs[Operand::bias] && !keys.empty();
     for (Index j = std::max(keys.begin, marked); j < keys.end; ++j) {
       if (inputs.hides({b, h, i, j})) continue;
       usage.keys[{b, problem.kv_head(h), j}] = 1;

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "oracle/problem.hpp"
+#include "oracle/call_tensors.hpp"
 
 namespace attncheck {
 

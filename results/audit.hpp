@@ -61,7 +61,7 @@ struct VariantAudit {
 struct Tightness {
   Profile profile;
   DType type;
-  Output output;
+  Operand output;
   Index most_keys;  // the top of its class of lengths; 0 for the last
   double worst;
   double median;

@@ -72,9 +72,9 @@ std::string format_variants(const Audit& audit) {
 
 std::string format_tightness(const Audit& audit) {
   std::string text = fmt::format("{:<28}", "worst / median error/bound");
-  for (const Output output : kOutputs) text += fmt::format("{:>13}", symbol_of(output));
+  for (const Operand output : kOutputs) text += fmt::format("{:>13}", symbol_of(output));
   for (const Tightness& t : audit.tightness) {
-    if (t.output == Output::o) {
+    if (t.output == Operand::o) {
       text += fmt::format("\n{:<8}{:<5}{:<15}", name_of(t.profile), name_of(t.type),
                           t.most_keys == 0 ? "more keys" : fmt::format("to {} keys", t.most_keys));
     }

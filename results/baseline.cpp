@@ -26,7 +26,7 @@ constexpr double kRoundoffsFloor = 16;
 constexpr double kMeanGrowth = 1.25;
 constexpr Index kLeastCases = 20;
 
-const TensorResult* find(const CaseResult& result, Output output) {
+const TensorResult* find(const CaseResult& result, Operand output) {
   const auto found = std::ranges::find(result.tensors, output, &TensorResult::output);
   return found == result.tensors.end() ? nullptr : &*found;
 }
@@ -171,7 +171,7 @@ class Comparer {
       const double change = has_rms ? std::log(*is->rms_ratio / *was.rms_ratio)
                                     : std::log(is->worst_ratio / was.worst_ratio);
       // LSE's error is that of one float32 logarithm, which each device approximates its own way.
-      if (std::isfinite(change) && is->sight == Sight::sighted && was.output != Output::lse) {
+      if (std::isfinite(change) && is->sight == Sight::sighted && was.output != Operand::lse) {
         changes_[{now.problem.dtype, was.output}].push_back(change);
       }
     }
@@ -192,7 +192,7 @@ class Comparer {
   const Report& then_;
   const Report& now_;
   Baseline result_;
-  std::map<std::pair<DType, Output>, std::vector<double>> changes_;  // logarithms
+  std::map<std::pair<DType, Operand>, std::vector<double>> changes_;  // logarithms
 };
 
 }  // namespace

@@ -67,6 +67,7 @@ Problem problem_from_json(const Json& json, WhichOptions which) {
             .dtype = named(json.at("dtype"), kKernelTypes.back()),
             .causal = named(json.at("causal"), kCausals.back()),
             .scale = json.at("scale"),
+            .alibi_slopes = json.value("alibi_slopes", std::vector<double>{}),
             .cu_seqlens_q = json.value("cu_seqlens_q", std::vector<Index>{}),
             .cu_seqlens_k = json.value("cu_seqlens_k", std::vector<Index>{})};
   for (const Option& option : all_options()) {
@@ -76,7 +77,6 @@ Problem problem_from_json(const Json& json, WhichOptions which) {
     std::visit([&](auto& to) { read_value(*field, to); }, value);
     option.field.set(p, value);
   }
-  p.alibi_slopes = json.value("alibi_slopes", std::vector<double>{});
   return p;
 }
 

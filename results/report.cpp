@@ -86,7 +86,7 @@ bool CaseResult::is_suspect() const {
   return !findings.empty() || std::ranges::any_of(tensors, &TensorResult::is_above_models);
 }
 
-bool CaseResult::is_suspect(Output output) const {
+bool CaseResult::is_suspect(Operand output) const {
   const auto tensor = std::ranges::find(tensors, output, &TensorResult::output);
   return std::ranges::count(findings, symbol_of(output), &Finding::tensor) > 0 ||
          (tensor != tensors.end() && tensor->is_above_models());
@@ -94,7 +94,7 @@ bool CaseResult::is_suspect(Output output) const {
 
 std::string CaseResult::scope() const {
   std::vector<std::string_view> wrong;
-  for (const Output output : kOutputs) {
+  for (const Operand output : kOutputs) {
     if (is_suspect(output)) wrong.push_back(symbol_of(output));
   }
   const std::string right =
@@ -122,7 +122,7 @@ double CaseResult::worst_ratio() const {
   return worst;
 }
 
-void decide(CaseResult& result, const PerOutput<bool>& may_be_blind, bool may_lack_bound) {
+void decide(CaseResult& result, const PerOperand<bool>& may_be_blind, bool may_lack_bound) {
   const auto undecided = [&](Reason reason, bool expected, std::string detail) {
     result.verdict = Verdict::undecided;
     result.reason = reason;

@@ -119,7 +119,7 @@ struct HeatMap {
 };
 
 struct TensorResult {
-  Output output = Output::o;
+  Operand output = Operand::o;
   Index elements = 0;  // that were judged
   Sight sight = Sight::blind;
   Index nonzero_rows = 0;
@@ -185,7 +185,7 @@ struct CaseResult {
 
   /// Failed, or well above the correct kernels.
   [[nodiscard]] bool is_suspect() const;
-  [[nodiscard]] bool is_suspect(Output output) const;
+  [[nodiscard]] bool is_suspect(Operand output) const;
 
   /// Passed, or undecided as it was expected to be.
   [[nodiscard]] bool is_accepted() const { return verdict == Verdict::pass || expected; }
@@ -205,7 +205,7 @@ struct CaseResult {
 };
 
 /// Sets the verdict of a case that ran, from its findings and its tensors' sight.
-void decide(CaseResult& result, const PerOutput<bool>& may_be_blind, bool may_lack_bound);
+void decide(CaseResult& result, const PerOperand<bool>& may_be_blind, bool may_lack_bound);
 
 struct DeviceInfo {
   DeviceKind kind = DeviceKind::cpu;

@@ -5,6 +5,7 @@
 #include "results/problem_json.hpp"
 #include "results/report_json.hpp"
 #include "support/errors.hpp"
+#include "support/names.hpp"
 
 namespace attncheck {
 namespace {
@@ -37,9 +38,13 @@ auto each(const Json& array, const Read& read) {
   return items;
 }
 
+Operand output_named(const Json& json) {
+  return choose("a tensor's name", json.get<std::string>(), kOutputs);
+}
+
 TensorResult read_tensor(const Json& json) {
   const Json& w = json.at("worst");
-  TensorResult t{.output = named(json.at("name"), Output::dv),
+  TensorResult t{.output = output_named(json.at("name")),
                  .elements = json.at("elements"),
                  .sight = named(json.at("sight"), Sight::no_bound),
                  .nonzero_rows = json.at("nonzero_rows"),

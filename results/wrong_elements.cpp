@@ -52,14 +52,14 @@ Text some_of(std::string_view noun, const Indices& set, Index length) {
 }
 
 /// The sequence that a row belongs to, and that sequence's rows.
-std::pair<Index, Range> sequence_at(const Problem& p, Output output, const Position& at) {
+std::pair<Index, Range> sequence_at(const Problem& p, Operand output, const Position& at) {
   if (!p.packed()) return {at.batch, {0, shape_of(p, output).rows}};
   const std::vector<Index>& offsets = is_key_side(output) ? p.cu_seqlens_k : p.cu_seqlens_q;
   const Index s = std::ranges::upper_bound(offsets, at.row) - offsets.begin() - 1;
   return {s, {offsets[s], s < p.sequences() ? offsets[s + 1] : shape_of(p, output).rows}};
 }
 
-Text last_tile(const Problem& p, Output output, const std::vector<Position>& rows) {
+Text last_tile(const Problem& p, Operand output, const std::vector<Position>& rows) {
   for (const Index size : kTileSizes) {
     bool inside = true;
     bool ends_others = false;  // a sequence of several tiles
@@ -83,7 +83,7 @@ void WrongElements::add(const Position& at) {
   ++count_;
 }
 
-std::vector<std::string> WrongElements::describe(const Problem& p, Output output) const {
+std::vector<std::string> WrongElements::describe(const Problem& p, Operand output) const {
   const Shape shape = shape_of(p, output);
   Indices sequences;
   Indices heads;
@@ -97,7 +97,7 @@ std::vector<std::string> WrongElements::describe(const Problem& p, Output output
     heads.insert(at.head);
     rows.insert(at.row - range.begin);
     longest = std::max(longest, range.size());
-    all_empty = all_empty && p.visible_keys(at.row).empty();
+    all_empty = all_empty && p.visible_keys(at).empty();
   }
   for (Index d = 0; d < std::ssize(columns_); ++d) {
     if (columns_[d]) columns.insert(d);

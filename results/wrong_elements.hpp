@@ -14,7 +14,7 @@ class WrongElements {
   void add(const Position& at);
 
   /// What they have in common: a head, a tile, some channels. Empty if nothing.
-  [[nodiscard]] std::vector<std::string> describe(const Problem& problem, Output output) const;
+  [[nodiscard]] std::vector<std::string> describe(const Problem& problem, Operand output) const;
 
   /// The rows that have a wrong element.
   [[nodiscard]] const std::vector<Position>& rows() const { return rows_; }

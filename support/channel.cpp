@@ -9,8 +9,6 @@
 namespace attncheck {
 namespace {
 
-constexpr std::uint64_t kMaxTextBytes = 1 << 20;
-
 /// How many bytes a call to send() or recv() moved.
 std::size_t moved(ssize_t result) {
   if (result > 0) return result;
@@ -48,15 +46,15 @@ void Channel::receive_bytes(std::span<std::byte> bytes) const {
   }
 }
 
-void Channel::send_text(std::string_view text) const {
-  text = text.substr(0, kMaxTextBytes);
+void Channel::send_text(std::string_view text, std::size_t longest) const {
+  text = text.substr(0, longest);
   send<std::uint64_t>(text.size());
   send_bytes(std::as_bytes(std::span(text)));
 }
 
-std::string Channel::receive_text() const {
+std::string Channel::receive_text(std::size_t longest) const {
   const auto size = receive<std::uint64_t>();
-  if (size > kMaxTextBytes) throw ChannelBroken("a message was garbled");
+  if (size > longest) throw ChannelBroken("a message was garbled");
   std::string text(size, '\0');
   receive_bytes(std::as_writable_bytes(std::span(text)));
   return text;

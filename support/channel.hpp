@@ -42,8 +42,12 @@ class Channel {
     return value;
   }
 
-  void send_text(std::string_view text) const;
-  [[nodiscard]] std::string receive_text() const;
+  /// Unless both sides agree on another limit.
+  static constexpr std::size_t kLongestText = 1 << 20;
+
+  /// A longer text is cut short when it is sent, and breaks the channel when it is received.
+  void send_text(std::string_view text, std::size_t longest = kLongestText) const;
+  [[nodiscard]] std::string receive_text(std::size_t longest = kLongestText) const;
 
  private:
   using Clock = std::chrono::steady_clock;

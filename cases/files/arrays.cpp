@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
-
 #include "oracle/problem.hpp"
 
 namespace attncheck {
@@ -11,57 +9,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct ElementInfo {
-  std::string_view name;
-  int bytes;
-};
-
-constexpr std::array<ElementInfo, 10> kElements{{{"fp16", 2},
-                                                 {"bf16", 2},
-                                                 {"fp32", 4},
-                                                 {"fp64", 8},
-                                                 {"bool", 1},
-                                                 {"uint8", 1},
-                                                 {"int32", 4},
-                                                 {"int64", 8},
-                                                 {"int16", 2},
-                                                 {"uint16", 2}}};
-
-template <class T>
-double read_as(const char* from) {
-  T value;
-  std::memcpy(&value, from, sizeof value);
-  return static_cast<double>(value);
-}
-
 bool names_folder(const fs::path& path) {
   return fs::is_directory(path) || !path.has_filename();
 }
 
 }  // namespace
 
-int bytes_of(Element element) {
-  return kElements.at(static_cast<std::size_t>(element)).bytes;
-}
-
-std::string_view name_of(Element element) {
-  return kElements.at(static_cast<std::size_t>(element)).name;
-}
-
-std::optional<DType> float_type(Element element) {
-  static_assert(int(Element::fp16) == int(DType::fp16) && int(Element::fp64) == int(DType::fp64));
-  return element <= Element::fp64 ? std::optional(static_cast<DType>(element)) : std::nullopt;
-}
-
 double Array::operator[](Index i) const {
-  const char* from = bytes.data() + i * bytes_of(element);
-  if (const auto type = float_type(element)) {
-    return load(*type, reinterpret_cast<const std::byte*>(from));
-  }
-  if (element == Element::int16) return read_as<std::int16_t>(from);
-  if (element == Element::uint16) return read_as<std::uint16_t>(from);
-  if (element == Element::int32) return read_as<std::int32_t>(from);
-  return element == Element::int64 ? read_as<std::int64_t>(from) : read_as<std::uint8_t>(from);
+  return load(dtype, reinterpret_cast<const std::byte*>(bytes.data()) + i * bytes_of(dtype));
 }
 
 std::string Array::shape_text() const {
@@ -78,7 +33,7 @@ Index checked_bytes(const std::string& name, const Array& array) {
                        array.shape_text(), kMaxElements);
     }
   }
-  return static_cast<Index>(elements) * bytes_of(array.element);
+  return static_cast<Index>(elements) * bytes_of(array.dtype);
 }
 
 void refuse_pickle(const fs::path& path) {

@@ -17,35 +17,18 @@
 
 namespace attncheck {
 
-enum class Element : std::uint8_t {
-  fp16,
-  bf16,
-  fp32,
-  fp64,
-  boolean,
-  uint8,
-  int32,
-  int64,
-  int16,
-  uint16
+/// How a file format writes the name of a type.
+struct TypeName {
+  DType dtype;
+  std::string_view name;
 };
 
-int bytes_of(Element element);
-std::string_view name_of(Element element);
-
-/// Nothing for a boolean or an integer.
-std::optional<DType> float_type(Element element);
-
-inline Element element_of(DType type) {
-  return static_cast<Element>(type);
-}
-
 struct Array {
-  Element element = Element::fp64;
+  DType dtype = DType::fp64;
   std::vector<Index> shape;
   std::string bytes;  // little-endian, last axis fastest
 
-  [[nodiscard]] Index size() const { return std::ssize(bytes) / bytes_of(element); }
+  [[nodiscard]] Index size() const { return std::ssize(bytes) / bytes_of(dtype); }
   double operator[](Index i) const;
   [[nodiscard]] std::string shape_text() const;
 };

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "oracle/problem.hpp"
+#include "oracle/call_tensors.hpp"
 
 namespace attncheck {
 
@@ -11,21 +11,21 @@ struct FileLayout {
   Layout layout = Layout::bshd;
   std::size_t rank = 4;
 
-  [[nodiscard]] std::vector<Index> axes(const Shape& s) const {
-    if (rank == 2) return {s.rows, s.columns};
-    std::vector<Index> all{s.batch, s.rows, s.heads, s.columns};
-    if (layout == Layout::bhsd) std::swap(all[1], all[2]);
-    return {all.end() - Index(rank), all.end()};
+  /// The lengths of the axes that an operand of this shape has in the file.
+  [[nodiscard]] std::vector<Index> axes(Operand operand, const Shape& s) const {
+    switch (info_of(operand).axes) {
+      case Axes::per_query: return last(rank - 1, {s.batch, s.heads, s.rows});
+      case Axes::per_score: return {s.batch, s.heads, s.rows, s.columns};
+      case Axes::per_head: return {s.batch, s.heads};
+      case Axes::offsets: return {s.batch};
+      default: break;
+    }
+    if (rank == 2 || layout == Layout::bhsd)
+      return last(rank, {s.batch, s.heads, s.rows, s.columns});
+    return last(rank, {s.batch, s.rows, s.heads, s.columns});
   }
 
-  [[nodiscard]] std::vector<Index> axes(const Problem& problem, Output output) const {
-    const Shape s = shape_of(problem, output);
-    if (output != Output::lse) return axes(s);
-    const std::vector all{s.batch, s.heads, s.rows};
-    return {all.end() - Index(rank - 1), all.end()};
-  }
-
-  /// The inverse of axes().
+  /// The inverse of axes(), for an operand that has channels.
   [[nodiscard]] Shape shape(std::vector<Index> axes) const {
     if (rank == 2) return {1, 1, axes[0], axes[1]};
     if (rank == 3) axes.insert(axes.begin(), 1);
@@ -33,14 +33,19 @@ struct FileLayout {
     return {axes[0], axes[1], axes[2], axes[3]};
   }
 
-  [[nodiscard]] Strides strides(const Shape& shape, bool is_lse) const {
-    return packed_strides(shape, is_lse ? Layout::bhsd : layout);
+  [[nodiscard]] Strides strides(Operand operand, const Shape& shape) const {
+    return packed_strides(shape, has_channels(operand) ? layout : Layout::bhsd);
   }
 
   [[nodiscard]] std::string name() const {
     if (rank == 2) return "(S, D)";
     return fmt::format("({}{}, D)", rank == 3 ? "" : "B, ",
                        layout == Layout::bshd ? "S, H" : "H, S");
+  }
+
+ private:
+  static std::vector<Index> last(std::size_t count, const std::vector<Index>& all) {
+    return {all.end() - Index(count), all.end()};
   }
 };
 

@@ -25,9 +25,19 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 // NumPy's own limit is 10,000.
 constexpr std::uint32_t kMaxHeaderBytes = 65'535;
 
-// In the order of Element. NumPy has no bfloat16, so that of ml_dtypes is saved as two raw bytes.
-constexpr std::array<std::string_view, 10> kTypeCodes{"<f2", "<V2", "<f4", "<f8", "|b1",
-                                                      "|u1", "<i4", "<i8", "<i2", "<u2"};
+// NumPy has no bfloat16, so that of ml_dtypes is saved as two raw bytes.
+constexpr auto kTypeCodes = std::to_array<TypeName>({
+    {DType::fp16, "<f2"},
+    {DType::bf16, "<V2"},
+    {DType::fp32, "<f4"},
+    {DType::fp64, "<f8"},
+    {DType::boolean, "|b1"},
+    {DType::uint8, "|u1"},
+    {DType::int16, "<i2"},
+    {DType::uint16, "<u2"},
+    {DType::int32, "<i4"},
+    {DType::int64, "<i8"},
+});
 
 // Deflate cannot do better.
 constexpr std::uint64_t kMostCompression = 1032;
@@ -66,7 +76,7 @@ std::vector<Index> parse_shape(const std::string& name, std::string_view text) {
 /// From first axis fastest to last axis fastest.
 void reorder(Array& array) {
   const std::string from = array.bytes;
-  const Index width = bytes_of(array.element);
+  const Index width = bytes_of(array.dtype);
   for (Index i = 0; i < array.size(); ++i) {
     Index rest = i;
     Index source = 0;
@@ -97,21 +107,19 @@ Array read_npy(const std::string& name, const Source& source, std::uint64_t avai
   const std::string header = take(header_bytes);
 
   const std::string_view code = field(name, header, "descr", "'", '\'');
-  const auto* found = std::ranges::find_if(kTypeCodes, [&](std::string_view known) {
-    return code.size() == 3 && code.substr(1) == known.substr(1);
+  const auto* found = std::ranges::find_if(kTypeCodes, [&](const TypeName& known) {
+    return code.size() == 3 && code.substr(1) == known.name.substr(1);
   });
   if (found == kTypeCodes.end()) {
     throw InputError("tensor '{}' has the unsupported type '{}'", name, code);
   }
-  Array array{Element(found - kTypeCodes.begin()),
-              parse_shape(name, field(name, header, "shape", "(", ')')),
-              {}};
+  Array array{found->dtype, parse_shape(name, field(name, header, "shape", "(", ')')), {}};
   array.bytes = take(checked_bytes(name, array));
   if (available != 0) {
     throw InputError("tensor '{}' has {} bytes more than its shape {} calls for", name, available,
                      array.shape_text());
   }
-  const Index width = bytes_of(array.element);
+  const Index width = bytes_of(array.dtype);
   for (auto at = array.bytes.begin(); code[0] == '>' && at != array.bytes.end(); at += width) {
     std::reverse(at, at + width);
   }
@@ -121,7 +129,7 @@ Array read_npy(const std::string& name, const Source& source, std::uint64_t avai
 
 std::string npy_header(const Array& array) {
   std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                 kTypeCodes.at(static_cast<std::size_t>(array.element)),
+                                 std::ranges::find(kTypeCodes, array.dtype, &TypeName::dtype)->name,
                                  fmt::join(array.shape, ", "), array.shape.size() == 1 ? "," : "");
   constexpr std::size_t kPrefix = kMagic.size() + 4;
   text.resize((kPrefix + text.size() + 64) / 64 * 64 - kPrefix, ' ');  // keeps the data aligned

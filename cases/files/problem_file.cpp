@@ -36,23 +36,18 @@ class Reader {
     read_sizes_and_options();
     const Problem& p = file_.problem;
     Inputs& in = file_.inputs;
-    in.bias = read_bias();
+    in[Operand::bias] = read_bias();
     const Usage usage = find_usage(p, in);
-    in.q = read_input("q", p.query_shape(), usage.queries);
-    in.k = read_input("k", p.key_shape(), usage.keys);
-    in.v = read_input("v", p.value_shape(), usage.keys);
-    if (find("do")) in.d_o = read_input("do", p.output_shape(), usage.queries);
-
-    for (const Output output : kOutputs) {
-      const std::string name(name_of(output));
-      if (!find(name)) continue;
-      if (is_gradient(output) && !in.d_o) {
-        throw InputError("tensor '{}' cannot be judged without tensor 'do'", name);
+    for (const Operand input : kChannelInputs) {
+      if (pass_of(input) == Pass::backward && !find(input)) continue;
+      in[input] = read_input(input, is_key_side(input) ? usage.keys : usage.queries);
+    }
+    for (const Operand output : kOutputs) {
+      if (!find(output)) continue;
+      if (is_gradient(output) && !in.backward()) {
+        throw InputError("tensor '{}' cannot be judged without tensor 'do'", name_of(output));
       }
-      const Shape shape = shape_of(p, output);
-      file_.outputs[output] = output == Output::lse ? read_lse()
-                                                    : gather(floats(name, layout_.axes(shape)),
-                                                             shape, layout_.strides(shape, false));
+      file_.outputs[output] = has_channels(output) ? read_rows(output) : read_lse();
     }
     file_.layout = layout_;
     if (!ignored_.empty()) {
@@ -62,43 +57,45 @@ class Reader {
   }
 
  private:
-  [[nodiscard]] const Array* find(const std::string& name) const {
-    const auto found = arrays_.find(name);
+  [[nodiscard]] const Array* find(Operand operand) const {
+    const auto found = arrays_.find(std::string(name_of(operand)));
     return found == arrays_.end() ? nullptr : &found->second;
   }
 
-  [[nodiscard]] const Array& need(const std::string& name) const {
-    if (const Array* array = find(name)) return *array;
-    throw InputError("the file has no tensor '{}'{}", name,
+  [[nodiscard]] const Array& need(Operand operand) const {
+    if (const Array* array = find(operand)) return *array;
+    throw InputError("the file has no tensor '{}'{}", name_of(operand),
                      ignored_.empty() ? "" : fmt::format("; it has {}", fmt::join(ignored_, ", ")));
   }
 
-  [[nodiscard]] const Array& floats(const std::string& name) const {
-    const Array& array = need(name);
-    if (!float_type(array.element)) {
-      throw InputError("tensor '{}' is {}, not a floating-point type", name,
-                       name_of(array.element));
+  [[nodiscard]] const Array& floats(Operand operand) const {
+    const Array& array = need(operand);
+    if (!is_floating(array.dtype)) {
+      throw InputError("tensor '{}' is {}, not a floating-point type", name_of(operand),
+                       name_of(array.dtype));
     }
     return array;
   }
 
-  [[nodiscard]] const Array& floats(const std::string& name, const std::vector<Index>& axes) const {
-    const Array& array = floats(name);
+  [[nodiscard]] const Array& floats(Operand operand, const std::vector<Index>& axes) const {
+    const Array& array = floats(operand);
     if (array.shape != axes) {
-      throw InputError("tensor '{}' has shape {}, but the others, read as {}, call for ({})", name,
-                       array.shape_text(), layout_.name(), fmt::join(axes, ", "));
+      throw InputError("tensor '{}' has shape {}, but the others, read as {}, call for ({})",
+                       name_of(operand), array.shape_text(), layout_.name(), fmt::join(axes, ", "));
     }
     return array;
   }
 
-  [[nodiscard]] bool is_packed() const { return find("cu_seqlens_q") || find("cu_seqlens_k"); }
+  [[nodiscard]] bool is_packed() const {
+    return find(Operand::cu_seqlens_q) || find(Operand::cu_seqlens_k);
+  }
 
   [[nodiscard]] FileLayout choose_layout() const {
-    const std::vector<Index>& q = need("q").shape;
-    const std::vector<Index>& k = need("k").shape;
+    const std::vector<Index>& q = need(Operand::q).shape;
+    const std::vector<Index>& k = need(Operand::k).shape;
     if (q.size() < 2 || q.size() > 4 || k.size() != q.size()) {
       throw InputError("tensor 'q' has shape {} and 'k' {}, but both need 2, 3 or 4 axes",
-                       need("q").shape_text(), need("k").shape_text());
+                       need(Operand::q).shape_text(), need(Operand::k).shape_text());
     }
     if (q.size() != 3 || is_packed() || options_.layout) {
       return {options_.layout.value_or(Layout::bshd), q.size()};
@@ -110,20 +107,27 @@ class Reader {
         "tensor 'q' has shape {}, which is ambiguous: pass --layout bhsd if that is (H, S, D) or "
         "(B, S, D), "
         "or --layout bshd if it is (S, H, D)",
-        need("q").shape_text());
+        need(Operand::q).shape_text());
   }
 
-  [[nodiscard]] Shape shape_from(const std::string& name) const {
-    if (floats(name).shape.size() == layout_.rank) return layout_.shape(need(name).shape);
-    throw InputError("tensor '{}' has shape {}, but must be {}", name, need(name).shape_text(),
-                     layout_.name());
+  [[nodiscard]] Shape shape_from(Operand operand) const {
+    if (floats(operand).shape.size() == layout_.rank) return layout_.shape(need(operand).shape);
+    throw InputError("tensor '{}' has shape {}, but must be {}", name_of(operand),
+                     need(operand).shape_text(), layout_.name());
   }
 
-  /// (B, H, S) or (B, S, H), with or without axes of 1.
+  /// Reads an operand that has channels.
+  [[nodiscard]] Tensor read_rows(Operand operand) const {
+    const Shape shape = shape_of(file_.problem, operand);
+    return gather(floats(operand, layout_.axes(operand, shape)), shape,
+                  layout_.strides(operand, shape));
+  }
+
+  /// LSE may be (B, H, S) or (B, S, H), with or without axes of 1.
   [[nodiscard]] Tensor read_lse() const {
-    const Array& array = floats("lse");
+    const Array& array = floats(Operand::lse);
     const Shape s = file_.problem.row_shape();
-    const std::vector<Index> usual = layout_.axes(file_.problem, Output::lse);
+    const std::vector<Index> usual = layout_.axes(Operand::lse, s);
     const bool heads_first = without_ones(array.shape) == without_ones(usual);
     const bool heads_last = without_ones(array.shape) == without_ones({s.batch, s.rows, s.heads});
     if (heads_first && heads_last && s.heads > 1 && s.rows > 1 && array.shape != usual &&
@@ -134,14 +138,15 @@ class Reader {
           array.shape_text());
     }
     if (!heads_first && heads_last) return gather(array, s, packed_strides(s, Layout::bshd));
-    return gather(heads_first ? array : floats("lse", usual), s, packed_strides(s, Layout::bhsd));
+    return gather(heads_first ? array : floats(Operand::lse, usual), s,
+                  packed_strides(s, Layout::bhsd));
   }
 
-  [[nodiscard]] std::vector<Index> read_offsets(const std::string& name) const {
-    const Array& array = need(name);
+  [[nodiscard]] std::vector<Index> read_offsets(Operand operand) const {
+    const Array& array = need(operand);
     if (array.shape.size() != 1 || array.size() == 0 ||
-        (array.element != Element::int32 && array.element != Element::int64)) {
-      throw InputError("tensor '{}' must be a list of int32 or int64 offsets", name);
+        (array.dtype != DType::int32 && array.dtype != DType::int64)) {
+      throw InputError("tensor '{}' must be a list of int32 or int64 offsets", name_of(operand));
     }
     std::vector<Index> offsets(array.size());
     for (Index i = 0; i < array.size(); ++i) {
@@ -160,8 +165,8 @@ class Reader {
                       "that, pass --dtype {0}",
                       name_of(*file_.narrower)));
     }
-    const Shape q = shape_from("q");
-    const Shape k = shape_from("k");
+    const Shape q = shape_from(Operand::q);
+    const Shape k = shape_from(Operand::k);
     Problem& p = file_.problem;
     p = {.batch = q.batch,
          .heads = q.heads,
@@ -169,18 +174,18 @@ class Reader {
          .queries = q.rows,
          .keys = k.rows,
          .head_size = q.columns,
-         .value_size = shape_from("v").columns,
+         .value_size = shape_from(Operand::v).columns,
          .dtype = type};
     set_options(p, options_.values);
     if (q.size() == 0) throw InputError("tensor 'q' has no elements");
     if (is_packed()) {
-      p.cu_seqlens_q = read_offsets("cu_seqlens_q");
-      p.cu_seqlens_k = read_offsets("cu_seqlens_k");
+      p.cu_seqlens_q = read_offsets(Operand::cu_seqlens_q);
+      p.cu_seqlens_k = read_offsets(Operand::cu_seqlens_k);
     }
     validate(p, options_.rows);
-    if (!find("alibi_slopes")) return;
+    if (!find(Operand::alibi_slopes)) return;
 
-    const Array& slopes = floats("alibi_slopes");
+    const Array& slopes = floats(Operand::alibi_slopes);
     if (slopes.shape != std::vector{p.heads} &&
         slopes.shape != std::vector{p.sequences(), p.heads}) {
       throw InputError("tensor 'alibi_slopes' has shape {}, but must be ({}) or ({}, {})",
@@ -193,33 +198,36 @@ class Reader {
   }
 
   /// Axes are matched from the last, as NumPy broadcasts.
-  [[nodiscard]] Tensor read_broadcast(const std::string& name) const {
-    const Array& array = need(name);
+  [[nodiscard]] Tensor read_broadcast(Operand operand) const {
+    const Array& array = need(operand);
     const Problem& p = file_.problem;
-    if (p.packed()) throw InputError("tensor '{}' cannot be used with cu_seqlens", name);
+    if (p.packed())
+      throw InputError("tensor '{}' cannot be used with cu_seqlens", name_of(operand));
     const std::array full{p.batch, p.heads, p.queries, p.keys};
     std::vector<Index> axes = array.shape;
     while (axes.size() < full.size()) axes.insert(axes.begin(), 1);
     if (!std::ranges::equal(axes, full, [](Index a, Index f) { return a == 1 || a == f; })) {
       throw InputError(
-          "tensor '{}' has shape {}, which does not broadcast to (B, H, Sq, Sk) = ({})", name,
-          array.shape_text(), fmt::join(full, ", "));
+          "tensor '{}' has shape {}, which does not broadcast to (B, H, Sq, Sk) = ({})",
+          name_of(operand), array.shape_text(), fmt::join(full, ", "));
     }
     const Shape shape{axes[0], axes[1], axes[2], axes[3]};
     return gather(array, shape, packed_strides(shape, Layout::bhsd));
   }
 
-  /// The bias, with the mask folded in as -inf.
-  [[nodiscard]] std::optional<Tensor> read_bias() const {
-    if (!find("mask") && !find("bias")) return std::nullopt;
-    if (find("mask") && float_type(need("mask").element)) {
+  /// The bias, with the mask folded in as -inf. Absent if the file has neither.
+  [[nodiscard]] Tensor read_bias() const {
+    if (!find(Operand::mask) && !find(Operand::bias)) return {};
+    if (find(Operand::mask) && is_floating(need(Operand::mask).dtype)) {
       throw InputError(
           "tensor 'mask' must be boolean, with true for a visible key; "
           "name an additive mask 'bias'");
     }
-    if (find("bias")) std::ignore = floats("bias");
-    const Tensor mask = find("mask") ? read_broadcast("mask") : Tensor({1, 1, 1, 1}, 1);
-    const Tensor bias = find("bias") ? read_broadcast("bias") : Tensor({1, 1, 1, 1}, 0);
+    if (find(Operand::bias)) std::ignore = floats(Operand::bias);
+    const Tensor mask =
+        find(Operand::mask) ? read_broadcast(Operand::mask) : Tensor({1, 1, 1, 1}, 1);
+    const Tensor bias =
+        find(Operand::bias) ? read_broadcast(Operand::bias) : Tensor({1, 1, 1, 1}, 0);
     if (!std::ranges::all_of(mask.values(), [](double x) { return x == 0 || x == 1; })) {
       throw InputError("tensor 'mask' has values other than 0 and 1");
     }
@@ -245,12 +253,13 @@ class Reader {
   }
 
   /// `used` is not zero for the rows that take part in the problem.
-  Tensor read_input(const std::string& name, const Shape& shape, const RowFlags& used) {
-    const DType type = file_.problem.dtype;
-    Tensor tensor = gather(floats(name, layout_.axes(shape)), shape, layout_.strides(shape, false));
+  Tensor read_input(Operand operand, const RowFlags& used) {
+    const DType type = dtype_of(file_.problem, operand);
+    const std::string_view name = name_of(operand);
+    Tensor tensor = read_rows(operand);
     Index rounded = 0;
     Index cleared = 0;
-    for_each_position(shape, [&](const Position& at) {
+    for_each_position(tensor.shape(), [&](const Position& at) {
       const double given = std::exchange(tensor[at], round_to(type, tensor[at]));
       if (std::isfinite(tensor[at])) {
         rounded += Index(tensor[at] != given);
@@ -292,13 +301,12 @@ ProblemFile read_problem_file(const std::filesystem::path& path, const FileOptio
   });
   std::vector<std::string> ignored;
   Arrays arrays = read_arrays(path, [&](const std::string& name) {
-    const std::optional<std::string> usual = usual_name(name);
-    if (!usual || (name != usual && names.contains(*usual))) {
+    const std::optional<Operand> operand = operand_called(name);
+    if (!operand || (name != name_of(*operand) && names.contains(std::string(name_of(*operand))))) {
       ignored.push_back(name);
       return false;
     }
-    const auto is_it = [&](Output output) { return usual == name_of(output); };
-    return saved == SavedOutputs::read || std::ranges::none_of(kOutputs, is_it);
+    return saved == SavedOutputs::read || !is_output(*operand);
   });
   return read_problem(std::move(arrays), options, std::move(ignored));
 }

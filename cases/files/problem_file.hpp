@@ -23,7 +23,7 @@ struct FileOptions {
 struct ProblemFile {
   Problem problem;
   Inputs inputs;  // finite, and rounded to the problem's type
-  KernelOutputs outputs;
+  Outputs outputs;
   std::vector<std::string> notes;  // what was ignored or changed on the way
   FileLayout layout;
   std::optional<DType> narrower;  // that the kernel may have had, if its type was taken as fp32

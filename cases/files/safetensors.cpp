@@ -14,9 +14,18 @@ using Json = nlohmann::json;
 // The format's own limit.
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;
 
-// In the order of Element.
-constexpr std::array<std::string_view, 10> kTypeNames{"F16", "BF16", "F32", "F64", "BOOL",
-                                                      "U8",  "I32",  "I64", "I16", "U16"};
+constexpr auto kTypeNames = std::to_array<TypeName>({
+    {DType::fp16, "F16"},
+    {DType::bf16, "BF16"},
+    {DType::fp32, "F32"},
+    {DType::fp64, "F64"},
+    {DType::boolean, "BOOL"},
+    {DType::uint8, "U8"},
+    {DType::int16, "I16"},
+    {DType::uint16, "U16"},
+    {DType::int32, "I32"},
+    {DType::int64, "I64"},
+});
 
 struct Entry {
   Array array;
@@ -34,11 +43,11 @@ Entry parse_entry(const std::string& name, const Json& json) {
     throw InputError("the header entry of tensor '{}' is malformed", name);
   }
   const auto type = json["dtype"].get<std::string>();
-  const auto* found = std::ranges::find(kTypeNames, type);
+  const auto* found = std::ranges::find(kTypeNames, type, &TypeName::name);
   if (found == kTypeNames.end()) {
     throw InputError("tensor '{}' has the unsupported type {}", name, type);
   }
-  return {{Element(found - kTypeNames.begin()), json["shape"].get<std::vector<Index>>(), {}},
+  return {{found->dtype, json["shape"].get<std::vector<Index>>(), {}},
           json["data_offsets"][0],
           json["data_offsets"][1]};
 }
@@ -91,7 +100,7 @@ void write_safetensors(const std::filesystem::path& path, const Arrays& arrays) 
   Json header = Json::object();
   std::size_t offset = 0;
   for (const auto& [name, array] : arrays) {
-    header[name] = {{"dtype", kTypeNames.at(static_cast<std::size_t>(array.element))},
+    header[name] = {{"dtype", std::ranges::find(kTypeNames, array.dtype, &TypeName::dtype)->name},
                     {"shape", array.shape},
                     {"data_offsets", {offset, offset + array.bytes.size()}}};
     offset += array.bytes.size();

@@ -3,11 +3,17 @@
 #include <algorithm>
 #include <cmath>
 
+#include "oracle/operands.hpp"
+
 namespace attncheck {
 namespace {
 
-constexpr std::array kInputs{"q", "k", "v", "do"};
-constexpr std::array kInKernelType{"q", "k", "v", "do", "o", "dq", "dk", "dv", "bias"};
+/// Null if the file lacks it.
+template <class AnyArrays>
+auto* find(AnyArrays& arrays, Operand operand) {
+  const auto found = arrays.find(std::string(name_of(operand)));
+  return found == arrays.end() ? nullptr : &found->second;
+}
 
 bool holds(DType type, const Array& array) {
   for (Index i = 0; i < array.size(); ++i) {
@@ -19,45 +25,46 @@ bool holds(DType type, const Array& array) {
 }  // namespace
 
 DType settle_type(Arrays& arrays, std::optional<DType> given) {
-  for (const char* name : kInKernelType) {
-    const auto found = arrays.find(name);
-    if (found == arrays.end()) continue;
-    Element& element = found->second.element;
-    if (element != Element::int16 && element != Element::uint16) continue;
+  for (const OperandInfo& row : kOperandTable) {
+    Array* array = find(arrays, row.operand);
+    if (array == nullptr || row.dtype) continue;
+    DType& dtype = array->dtype;
+    if (dtype != DType::int16 && dtype != DType::uint16) continue;
     if (given != DType::bf16 && given != DType::fp16) {
       throw InputError(
           "tensor '{}' is {}; if it holds the bits of 16-bit numbers, pass --dtype bf16 or --dtype "
           "fp16",
-          name, name_of(element));
+          row.name, name_of(dtype));
     }
-    element = element_of(*given);
+    dtype = *given;
   }
   if (given) return *given;
 
-  const Element element = arrays.at("q").element;
-  if (!float_type(element)) {
-    throw InputError("tensor 'q' is {}, not a floating-point type", name_of(element));
+  const DType dtype = arrays.at("q").dtype;
+  if (!is_floating(dtype)) {
+    throw InputError("tensor 'q' is {}, not a floating-point type", name_of(dtype));
   }
-  for (const char* name : kInputs) {
-    const auto found = arrays.find(name);
-    if (found == arrays.end() || found->second.element == element) continue;
-    throw InputError("tensor '{}' is {}, but 'q' is {}; give the kernel's type with --dtype", name,
-                     name_of(found->second.element), name_of(element));
+  for (const Operand input : kChannelInputs) {
+    const Array* array = find(arrays, input);
+    if (array == nullptr || array->dtype == dtype) continue;
+    throw InputError("tensor '{}' is {}, but 'q' is {}; give the kernel's type with --dtype",
+                     name_of(input), name_of(array->dtype), name_of(dtype));
   }
-  if (element == Element::fp64) {
+  if (dtype == DType::fp64) {
     throw InputError("tensor 'q' is fp64; give the kernel's type with --dtype");
   }
-  return float_type(element).value();
+  return dtype;
 }
 
 std::optional<DType> narrower_type(const Arrays& arrays) {
-  if (arrays.at("q").element != Element::fp32) return std::nullopt;
+  if (arrays.at("q").dtype != DType::fp32) return std::nullopt;
   // Most bf16 values are fp16 values too, so bf16 comes first.
   for (const DType type : {DType::bf16, DType::fp16}) {
-    const auto fits = [&](const char* name) {
-      return !arrays.contains(name) || holds(type, arrays.at(name));
+    const auto fits = [&](Operand input) {
+      const Array* array = find(arrays, input);
+      return array == nullptr || holds(type, *array);
     };
-    if (std::ranges::all_of(kInputs, fits)) return type;
+    if (std::ranges::all_of(kChannelInputs, fits)) return type;
   }
   return std::nullopt;
 }

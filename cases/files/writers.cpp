@@ -1,13 +1,13 @@
 #include "cases/files/writers.hpp"
 
-#include <cstring>
-
 namespace attncheck {
 namespace {
 
-Array scatter(const Tensor& tensor, DType type, std::vector<Index> axes, const Strides& strides) {
-  const int bytes = format_of(type).bytes;
-  Array array{element_of(type), std::move(axes), std::string(tensor.values().size() * bytes, 0)};
+Array to_array(const FileLayout& layout, Operand operand, const Tensor& tensor, DType type) {
+  const int bytes = bytes_of(type);
+  const Strides strides = layout.strides(operand, tensor.shape());
+  Array array{type, layout.axes(operand, tensor.shape()),
+              std::string(tensor.values().size() * bytes, 0)};
   auto* data = reinterpret_cast<std::byte*>(array.bytes.data());
   for_each_position(tensor.shape(), [&](const Position& at) {
     store(type, tensor[at], data + bytes * strides.offset(at));
@@ -15,17 +15,11 @@ Array scatter(const Tensor& tensor, DType type, std::vector<Index> axes, const S
   return array;
 }
 
-Array output_array(const FileLayout& layout, const Problem& problem, Output output,
-                   const Tensor& tensor, DType type) {
-  return scatter(tensor, type, layout.axes(problem, output),
-                 layout.strides(tensor.shape(), output == Output::lse));
-}
-
-template <class T>
-Array plain_array(Element element, std::vector<Index> axes, const std::vector<T>& values) {
-  Array array{element, std::move(axes), std::string(values.size() * sizeof(T), 0)};
-  std::memcpy(array.bytes.data(), values.data(), array.bytes.size());
-  return array;
+/// The slopes and offsets are small, and are saved in 64 bits.
+DType saved_type(const Problem& problem, Operand operand) {
+  const DType type = dtype_of(problem, operand);
+  if (has_channels(operand) || is_output(operand)) return type;
+  return is_floating(type) ? DType::fp64 : DType::int64;
 }
 
 template <class T>
@@ -45,39 +39,25 @@ std::string flag_value(Window window) {
 
 Arrays output_arrays(const ProblemFile& like, const Outputs& outputs, std::string_view suffix) {
   Arrays arrays;
-  for (const Output output : kOutputs) {
-    if (is_gradient(output) && !like.inputs.d_o) continue;
+  for (const Operand output : kOutputs) {
+    if (!outputs[output]) continue;
     arrays[fmt::format("{}{}", name_of(output), suffix)] =
-        output_array(like.layout, like.problem, output, outputs[output], DType::fp64);
+        to_array(like.layout, output, outputs[output], DType::fp64);
   }
   return arrays;
 }
 
 void write_case_file(const std::filesystem::path& path, const Problem& problem,
-                     const Inputs& inputs, const KernelOutputs& outputs) {
+                     const Inputs& inputs, const Outputs& outputs) {
   const FileLayout layout{Layout::bshd, problem.packed() ? 3U : 4U};
   Arrays arrays;
-  const auto add_input = [&](const char* name, const Tensor& tensor) {
-    arrays[name] = scatter(tensor, problem.dtype, layout.axes(tensor.shape()),
-                           layout.strides(tensor.shape(), false));
+  const auto add = [&](Operand operand, const Tensor& tensor) {
+    arrays[std::string(name_of(operand))] =
+        to_array(layout, operand, tensor, saved_type(problem, operand));
   };
-  add_input("q", inputs.q);
-  add_input("k", inputs.k);
-  add_input("v", inputs.v);
-  if (inputs.d_o) add_input("do", *inputs.d_o);
-  if (!problem.alibi_slopes.empty()) {
-    arrays["alibi_slopes"] =
-        plain_array(Element::fp64, {problem.sequences(), problem.heads}, problem.alibi_slopes);
-  }
-  if (problem.packed()) {
-    const std::vector<Index> axes{problem.sequences() + 1};
-    arrays["cu_seqlens_q"] = plain_array(Element::int64, axes, problem.cu_seqlens_q);
-    arrays["cu_seqlens_k"] = plain_array(Element::int64, axes, problem.cu_seqlens_k);
-  }
-  for (const Output output : kOutputs) {
-    if (!outputs[output]) continue;
-    arrays[std::string(name_of(output))] =
-        output_array(layout, problem, output, *outputs[output], dtype_of(problem, output));
+  for_each_input(problem, inputs, add);
+  for (const Operand output : kOutputs) {
+    if (outputs[output]) add(output, outputs[output]);
   }
   write_arrays(path, arrays);
 }

@@ -12,7 +12,7 @@ Arrays output_arrays(const ProblemFile& like, const Outputs& outputs, std::strin
 /// Writes a generated case's inputs and a kernel's outputs, in the kernel's type. Throws
 /// InputError.
 void write_case_file(const std::filesystem::path& path, const Problem& problem,
-                     const Inputs& inputs, const KernelOutputs& outputs);
+                     const Inputs& inputs, const Outputs& outputs);
 
 /// The words of a command line that say what such a file cannot.
 std::vector<std::string> options_for(const Problem& problem, const Conventions& conventions);

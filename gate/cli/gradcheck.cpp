@@ -21,7 +21,7 @@ Status gradcheck(std::uint64_t seed) {
       double worst = 0;
       for (Index splits = 1; splits <= most_splits; ++splits) {
         const GradientCheck check = check_gradients(small.problem, small.inputs, splits, precision);
-        worst = std::max({worst, check.error.dq, check.error.dk, check.error.dv});
+        for (const Operand gradient : kGradients) worst = std::max(worst, check.error[gradient]);
         passed &= check.passed();
       }
       fmt::print("{:>12.1e}", worst);

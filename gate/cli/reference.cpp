@@ -29,8 +29,8 @@ Status reference(const ReferenceCommand& command) {
 
   std::vector<std::string_view> names;
   std::vector<std::string> notes = file.notes;
-  for (const Output output : kOutputs) {
-    if (is_gradient(output) && !file.inputs.d_o) continue;
+  for (const Operand output : kOutputs) {
+    if (is_gradient(output) && !file.inputs.backward()) continue;
     names.push_back(name_of(output));
     if (const auto n = std::ranges::count(reference.bounds[output].values(), HUGE_VAL); n > 0) {
       notes.push_back(

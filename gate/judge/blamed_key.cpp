@@ -36,10 +36,10 @@ std::string diagonal_text(Index offset) {
 
 // A wrong weight on key j moves O along V_j - O, and dQ along K_j.
 std::optional<std::string> blamed_key(const std::vector<Position>& wrong_rows, const Problem& p,
-                                      const Inputs& inputs, Output output, const Tensor& truth,
+                                      const Inputs& inputs, Operand output, const Tensor& truth,
                                       const Tensor& got) {
-  const bool of_o = output == Output::o;
-  if ((!of_o && output != Output::dq) || truth.shape().columns < kLeastChannels) return {};
+  const bool of_o = output == Operand::o;
+  if ((!of_o && output != Operand::dq) || truth.shape().columns < kLeastChannels) return {};
   std::map<std::string, Index> votes;
   const Index sampled = std::min(std::ssize(wrong_rows), kRowsSampled);
   for (Index n = 0; n < sampled; ++n) {
@@ -48,12 +48,13 @@ std::optional<std::string> blamed_key(const std::vector<Position>& wrong_rows, c
     std::vector<double> error(true_row.size());
     std::ranges::transform(got.row(b, h, i), true_row, error.begin(), std::minus{});
 
-    const Range keys = p.sequence_of(b, i).keys;
+    const Sequence sequence = p.sequence_of(b, i);
+    const Range& keys = sequence.keys;
     for (Index j = keys.begin; j < keys.end; ++j) {
-      const auto key = (of_o ? inputs.v : inputs.k).row(b, p.kv_head(h), j);
+      const auto key = (of_o ? inputs[Operand::v] : inputs[Operand::k]).row(b, p.kv_head(h), j);
       if (!(cosine(error, key, of_o ? true_row : true_row.first(0)) >= kAligned)) continue;
       ++votes[j + 1 == keys.end ? "the last key" : fmt::format("key {}", j - keys.begin)];
-      ++votes[diagonal_text(j - p.diagonal(i))];
+      ++votes[diagonal_text(j - p.diagonal(sequence, i))];
     }
   }
   // With few rows, or with keys that are alike, several descriptions fit.

@@ -79,7 +79,7 @@ Cause cause_of(const Explanation& explanation, const Problem& problem,
       break;
     default: break;
   }
-  if (explanation.pass == Pass::backward && info.pass == Pass::both) {
+  if (explanation.pass == Passes::backward && info.pass == Passes::both) {
     cause.description = "in the backward pass, " + cause.description;
     cause.options.clear();  // they would make the forward pass wrong
   }
@@ -88,10 +88,10 @@ Cause cause_of(const Explanation& explanation, const Problem& problem,
 
 }  // namespace
 
-std::vector<Explanation> candidates(const Problem& problem, Pass pass, Index splits) {
+std::vector<Explanation> candidates(const Problem& problem, Passes pass, Index splits) {
   std::vector<Explanation> all;
   for (const FaultInfo& info : all_faults()) {
-    if (pass != Pass::both && info.pass != Pass::both && info.pass != pass) continue;
+    if (pass != Passes::both && info.pass != Passes::both && info.pass != pass) continue;
     const std::vector<Index> counts = splits == 0 && info.kind == "split-K"
                                           ? std::vector<Index>{2, 3, 4, 8}
                                           : std::vector{std::max<Index>(splits, 1)};

@@ -9,14 +9,14 @@ namespace attncheck {
 struct Explanation {
   Model model;
   /// The pass that has the fault. The backward pass alone starts from the kernel's own O and LSE.
-  Pass pass = Pass::forward;
+  Passes pass = Passes::forward;
 
   bool operator==(const Explanation&) const = default;
 };
 
 /// Every fault that can be in this pass, at each tiling that would change its effect. `splits` is
 /// the kernel's count, or 0 if that is not known.
-std::vector<Explanation> candidates(const Problem& problem, Pass pass, Index splits);
+std::vector<Explanation> candidates(const Problem& problem, Passes pass, Index splits);
 
 /// One for each fault, in the same order. None if so many fit that the output tells nothing.
 std::vector<Cause> causes_of(const std::vector<Explanation>& explanations, const Problem& problem,

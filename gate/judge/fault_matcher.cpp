@@ -45,31 +45,32 @@ double dot(const std::vector<double>& a, const std::vector<double>& b) {
 
 }  // namespace
 
-FaultMatcher::FaultMatcher(const Judge& judge, const KernelOutputs& observed, Index splits)
+FaultMatcher::FaultMatcher(const Judge& judge, const Outputs& observed, Index splits)
     : judge_(judge),
       observed_(observed),
       splits_(splits),
-      predicted_(zero_outputs<double>(judge.problem(), judge.inputs().d_o.has_value())) {
+      predicted_(zero_outputs<double>(judge.problem(), judge.inputs().backward())) {
   const CaseResult result = judge.verdict_on(observed);
   for (const TensorResult& tensor : result.tensors) {
     wrong_[tensor.output] = result.is_suspect(tensor.output);
     if (wrong_[tensor.output] && !focus_) focus_ = {tensor.output, tensor.worst.at};
   }
 
-  given_.o = observed.o.value_or(judge.truth(Output::o).values);
-  for (double& x : given_.o.values()) x = round_to(judge.problem().dtype, x);
-  given_.lse = judge.natural_lse();
-  if (!observed.lse) return;
-  const Tensor& truth = judge.truth(Output::lse).values;
+  given_[Operand::o] = observed[Operand::o] ? observed[Operand::o] : judge.truth(Operand::o).values;
+  for (double& x : given_[Operand::o].values()) x = round_to(judge.problem().dtype, x);
+  given_[Operand::lse] = judge.natural_lse();
+  if (!observed[Operand::lse]) return;
+  const Tensor& truth = judge.truth(Operand::lse).values;
   for_each_position(truth.shape(), [&](const Position& at) {
-    if (std::isinf(given_.lse[at])) return;
-    given_.lse[at] += ((*observed.lse)[at] - truth[at]) / judge.conventions().lse_unit();
+    if (std::isinf(given_[Operand::lse][at])) return;
+    given_[Operand::lse][at] +=
+        ((observed[Operand::lse])[at] - truth[at]) / judge.conventions().lse_unit();
   });
 }
 
 bool FaultMatcher::is_distinctive() const {
-  return std::ranges::any_of(kOutputs, [&](Output output) {
-    return wrong_[output] && std::ranges::any_of(observed_[output]->values(), [](double x) {
+  return std::ranges::any_of(kOutputs, [&](Operand output) {
+    return wrong_[output] && std::ranges::any_of(observed_[output].values(), [](double x) {
              return std::isfinite(x) && x != 0;
            });
   });
@@ -78,29 +79,29 @@ bool FaultMatcher::is_distinctive() const {
 void FaultMatcher::predict(const Explanation& explanation, const std::optional<Focus>& focus) {
   const Problem& problem = judge_.problem();
   const Model model = explanation.model.with_splits(splits_);
-  const Pass pass = explanation.pass;
+  const Passes pass = explanation.pass;
 
-  if (pass != Pass::backward) {
+  if (pass != Passes::backward) {
     model.forward(problem, judge_.inputs(), predicted_,
-                  pass == Pass::forward ? focus : std::nullopt);
-  } else if (predicted_pass_ != Pass::backward) {
-    predicted_.o = given_.o;
-    predicted_.lse = given_.lse;
+                  pass == Passes::forward ? focus : std::nullopt);
+  } else if (predicted_pass_ != Passes::backward) {
+    predicted_[Operand::o] = given_[Operand::o];
+    predicted_[Operand::lse] = given_[Operand::lse];
   }
   predicted_pass_ = pass;
-  if (pass != Pass::forward) model.backward(problem, judge_.inputs(), predicted_, focus);
-  if (pass != Pass::backward) {
-    to_convention(problem, model.followed(judge_.conventions()), predicted_.lse);
+  if (pass != Passes::forward) model.backward(problem, judge_.inputs(), predicted_, focus);
+  if (pass != Passes::backward) {
+    to_convention(problem, model.followed(judge_.conventions()), predicted_[Operand::lse]);
   }
 }
 
 // Once the forward pass is wrong, the gradients follow from that.
-bool FaultMatcher::is_compared(Output output, Pass pass) const {
+bool FaultMatcher::is_compared(Operand output, Passes pass) const {
   return observed_[output] &&
-         (pass == Pass::both || is_gradient(output) == (pass == Pass::backward));
+         (pass == Passes::both || is_gradient(output) == (pass == Passes::backward));
 }
 
-Residual FaultMatcher::residual_of(Output output, const Tensor& seen) const {
+Residual FaultMatcher::residual_of(Operand output, const Tensor& seen) const {
   Shape judged = seen.shape();
   judged.rows = judged_rows(judge_.problem(), output, judge_.conventions());
   const Truth truth = judge_.truth(output);
@@ -112,11 +113,11 @@ Residual FaultMatcher::residual_of(Output output, const Tensor& seen) const {
 }
 
 /// How far a correct model is from the truth.
-const PerOutput<double>& FaultMatcher::noise(Pass pass) {
+const PerOperand<double>& FaultMatcher::noise(Passes pass) {
   const auto [entry, is_new] = noise_.try_emplace(pass);
   if (!is_new) return entry->second;
   predict({{}, pass}, std::nullopt);
-  for (const Output output : kOutputs) {
+  for (const Operand output : kOutputs) {
     if (!is_compared(output, pass)) continue;
     const double error = residual_of(output, predicted_[output]).error();
     entry->second[output] = std::isfinite(error) ? std::max(error, 1.0) : 1;
@@ -129,7 +130,7 @@ std::optional<double> FaultMatcher::screen(const Explanation& explanation) {
   const auto [output, at] = focus_.value();
   predict(explanation, focus_);
   Residual row;
-  row.add(judge_.truth(output), at, *observed_[output], predicted_[output]);
+  row.add(judge_.truth(output), at, observed_[output], predicted_[output]);
   const bool promising =
       std::isfinite(row.distance()) && row.distance() <= kUnexplainedInRow * row.error();
   return promising ? std::optional(row.distance()) : std::nullopt;
@@ -137,12 +138,12 @@ std::optional<double> FaultMatcher::screen(const Explanation& explanation) {
 
 /// The largest over the tensors, if it is within rounding in each.
 std::optional<double> FaultMatcher::distance(const Explanation& explanation) {
-  const PerOutput<double>& unit = noise(explanation.pass);
+  const PerOperand<double>& unit = noise(explanation.pass);
   predict(explanation, std::nullopt);
   std::optional<double> largest;  // stays empty if the kernel gave nothing to compare
-  for (const Output output : kOutputs) {
+  for (const Operand output : kOutputs) {
     if (!is_compared(output, explanation.pass)) continue;
-    const double apart = residual_of(output, *observed_[output]).distance();
+    const double apart = residual_of(output, observed_[output]).distance();
     if (!(apart <= kRoundingApart * unit[output])) return std::nullopt;
     largest = std::max(largest.value_or(0), apart);
   }
@@ -151,8 +152,8 @@ std::optional<double> FaultMatcher::distance(const Explanation& explanation) {
 
 /// In the tensor of the focus.
 bool FaultMatcher::prediction_fails() const {
-  const Output output = focus_.value().output;
-  KernelOutputs alone{.o = predicted_.o};
+  const Operand output = focus_.value().output;
+  Outputs alone{{Operand::o, predicted_[Operand::o]}};
   alone[output] = predicted_[output];
   return judge_.verdict_on(alone).is_suspect(output);
 }
@@ -160,8 +161,8 @@ bool FaultMatcher::prediction_fails() const {
 // A model that copies the kernel's rounding can come close without having its fault, so it must
 // also fail.
 bool FaultMatcher::accounts_for_error() const {
-  const Output output = focus_.value().output;
-  const Residual whole = residual_of(output, *observed_[output]);
+  const Operand output = focus_.value().output;
+  const Residual whole = residual_of(output, observed_[output]);
   return whole.distance() <= kUnexplained * whole.error() && prediction_fails();
 }
 
@@ -173,7 +174,7 @@ Agreement FaultMatcher::agreement_with(const Explanation& explanation) {
 
 /// The factors on the scale that come closest on the worst row: the best of the usual mistakes, and
 /// what Gauss-Newton makes of that.
-std::vector<double> FaultMatcher::fit_scale(Pass pass) {
+std::vector<double> FaultMatcher::fit_scale(Passes pass) {
   const Focus focus = focus_.value();
   const auto row = [&](const Tensor& t) {
     return t.row(focus.at.batch, focus.at.head, focus.at.row);
@@ -183,7 +184,7 @@ std::vector<double> FaultMatcher::fit_scale(Pass pass) {
     predict({{{.wide_weights = true, .delta = Delta::wide_o}, Fault::wrong_scale, factor}, pass},
             focus);
     std::vector<double> r(row(predicted_[focus.output]).size());
-    std::ranges::transform(row(predicted_[focus.output]), row(*observed_[focus.output]), r.begin(),
+    std::ranges::transform(row(predicted_[focus.output]), row(observed_[focus.output]), r.begin(),
                            std::minus{});
     return r;
   };
@@ -193,7 +194,7 @@ std::vector<double> FaultMatcher::fit_scale(Pass pass) {
   };
   const double scale = judge_.problem().scale;
   const double usual = default_scale(judge_.problem().head_size);
-  if (scale == 0 || std::ssize(observed_[focus.output]->values()) < kLeastFitted) return {};
+  if (scale == 0 || std::ssize(observed_[focus.output].values()) < kLeastFitted) return {};
   const std::array mistakes{
       -1.0, 1 / scale, scale, usual / scale, std::numbers::log2e, std::numbers::ln2, 0.5, 2.0};
   const double mistake = std::ranges::min(mistakes, {}, misfit);
@@ -212,9 +213,10 @@ std::vector<double> FaultMatcher::fit_scale(Pass pass) {
 
 std::vector<Explanation> FaultMatcher::explain() {
   if (!focus_) return {};
-  Pass pass = is_gradient(focus_->output) ? Pass::backward : Pass::forward;
+  Passes pass = is_gradient(focus_->output) ? Passes::backward : Passes::forward;
   // With no output of the forward pass to show that it was right, it is in doubt too.
-  if (!observed_.o && !observed_.lse && judge_.problem().work() <= kSmallWork) pass = Pass::both;
+  if (!observed_[Operand::o] && !observed_[Operand::lse] && judge_.problem().work() <= kSmallWork)
+    pass = Passes::both;
 
   std::vector<Explanation> all = candidates(judge_.problem(), pass, splits_);
   std::erase_if(all, [](const Explanation& e) { return e.model.fault == Fault::wrong_scale; });

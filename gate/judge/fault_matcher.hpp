@@ -21,7 +21,7 @@ class FaultMatcher {
  public:
   /// The judge must have deviations. It and the outputs must outlive this. `splits` is the kernel's
   /// count, or 0 if that is not known.
-  FaultMatcher(const Judge& judge, const KernelOutputs& observed, Index splits);
+  FaultMatcher(const Judge& judge, const Outputs& observed, Index splits);
 
   /// Whether some tensor has wrong numbers.
   [[nodiscard]] bool has_errors() const { return focus_.has_value(); }
@@ -39,24 +39,25 @@ class FaultMatcher {
 
  private:
   void predict(const Explanation& explanation, const std::optional<Focus>& focus);
-  [[nodiscard]] bool is_compared(Output output, Pass pass) const;
-  [[nodiscard]] Residual residual_of(Output output, const Tensor& seen) const;
-  const PerOutput<double>& noise(Pass pass);
+  [[nodiscard]] bool is_compared(Operand output, Passes pass) const;
+  [[nodiscard]] Residual residual_of(Operand output, const Tensor& seen) const;
+  const PerOperand<double>& noise(Passes pass);
   [[nodiscard]] std::optional<double> screen(const Explanation& explanation);
   [[nodiscard]] std::optional<double> distance(const Explanation& explanation);
   [[nodiscard]] bool prediction_fails() const;
   [[nodiscard]] bool accounts_for_error() const;
-  std::vector<double> fit_scale(Pass pass);
+  std::vector<double> fit_scale(Passes pass);
 
   const Judge& judge_;
-  const KernelOutputs& observed_;
+  const Outputs& observed_;
   Index splits_;
   std::optional<Focus> focus_;  // the worst row of the first wrong tensor
-  PerOutput<bool> wrong_;
+  PerOperand<bool> wrong_;
   Outputs given_;  // the kernel's O, and its LSE in base e
   Outputs predicted_;
-  Pass predicted_pass_ = Pass::forward;  // other than backward, O and LSE are not the given ones
-  std::map<Pass, PerOutput<double>> noise_;
+  Passes predicted_pass_ =
+      Passes::forward;  // other than backward, O and LSE are not the given ones
+  std::map<Passes, PerOperand<double>> noise_;
 };
 
 }  // namespace attncheck

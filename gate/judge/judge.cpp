@@ -88,8 +88,8 @@ struct Judge::Element {
 
 void apply_conventions(const Problem& problem, const Conventions& conventions,
                        Reference& reference) {
-  to_convention(problem, conventions, reference.values.lse);
-  for (Tensor* widths : {&reference.bounds.lse, &reference.deviations.lse}) {
+  to_convention(problem, conventions, reference.values[Operand::lse]);
+  for (Tensor* widths : {&reference.bounds[Operand::lse], &reference.deviations[Operand::lse]}) {
     for (double& width : widths->values()) width *= conventions.lse_unit();
   }
 }
@@ -107,8 +107,8 @@ Judge::Judge(const Problem& problem, const Inputs& inputs, const Conventions& co
   run_oracle(deviations);
   range_ = output_range(problem, inputs, natural_lse_, criteria.profile);
   bool with_models = criteria.with_models;
-  for (const Output output : kOutputs) {
-    if ((is_gradient(output) && !inputs.d_o) || (is_key_side(output) && problem.sampled())) {
+  for (const Operand output : kOutputs) {
+    if ((is_gradient(output) && !inputs.backward()) || (is_key_side(output) && problem.sampled())) {
       continue;
     }
     sight_[output] = measure_sight(output);
@@ -116,16 +116,16 @@ Judge::Judge(const Problem& problem, const Inputs& inputs, const Conventions& co
   }
   if (!with_models) return;
   if (deviations == Deviations::skip) run_oracle(Deviations::compute);
-  model_errors_.emplace(problem, inputs, criteria.profile, [&](Output o) { return truth(o); });
+  model_errors_.emplace(problem, inputs, criteria.profile, [&](Operand o) { return truth(o); });
 }
 
 void Judge::run_oracle(Deviations deviations) {
   reference_ = bounded_attention(problem_, inputs_, criteria_.profile, deviations);
-  natural_lse_ = reference_.values.lse;
+  natural_lse_ = reference_.values[Operand::lse];
   apply_conventions(problem_, conventions_, reference_);
 }
 
-Truth Judge::truth(Output output) const {
+Truth Judge::truth(Operand output) const {
   return {problem_,
           output,
           reference_.values[output],
@@ -144,7 +144,7 @@ void Judge::for_each_element(const Truth& truth, const Visit& visit) const {
     for (; e.at.column < judged.columns; ++e.at.column, ++e.offset) {
       e.truth = truth.values.values()[e.offset];
       e.bound = truth.bounds.values()[e.offset];
-      if (truth.output == Output::o) {
+      if (truth.output == Operand::o) {
         e.low = range_.low.values()[e.offset];
         e.high = range_.high.values()[e.offset];
       }
@@ -153,7 +153,7 @@ void Judge::for_each_element(const Truth& truth, const Visit& visit) const {
   });
 }
 
-TensorResult Judge::measure_sight(Output output) const {
+TensorResult Judge::measure_sight(Operand output) const {
   TensorResult tensor{.output = output};
   const Index last_column = shape_of(problem_, output).columns - 1;
   // Long sums in 16 bits make the bound many times its terms.
@@ -188,11 +188,11 @@ TensorResult Judge::measure_sight(Output output) const {
 }
 
 bool Judge::is_unsettled(const TensorResult& tensor) const {
-  return tensor.sight == Sight::blind && tensor.output != Output::lse &&
+  return tensor.sight == Sight::blind && tensor.output != Operand::lse &&
          !criteria_.expectation.may_be_blind[tensor.output];
 }
 
-std::string Judge::describe(Output output, Check check, const Comparison& worst) const {
+std::string Judge::describe(Operand output, Check check, const Comparison& worst) const {
   const std::string found =
       fmt::format("{}: got {:.6g}", position_text(problem_.in_whole(worst.at)), worst.got);
   switch (check) {
@@ -216,7 +216,7 @@ std::string Judge::describe(Output output, Check check, const Comparison& worst)
 
 TensorResult Judge::check_elements(const Truth& truth, const Tensor& got,
                                    std::vector<Finding>& findings) const {
-  const Output output = truth.output;
+  const Operand output = truth.output;
   Tally all;
   Index near_misses = 0;
   double squares = 0;
@@ -256,13 +256,13 @@ TensorResult Judge::check_elements(const Truth& truth, const Tensor& got,
   return tensor;
 }
 
-TensorResult Judge::examine(Output output, const KernelOutputs& observed,
+TensorResult Judge::examine(Operand output, const Outputs& observed,
                             std::vector<Finding>& findings) const {
-  const Tensor& got = observed[output].value();
+  const Tensor& got = observed[output];
   const Truth wide = truth(output);
   const Tensor tight =
-      output == Output::dq && observed.o
-          ? dq_bound_given(*observed.o, inputs_.d_o.value(), problem_.dtype, reference_)
+      output == Operand::dq && observed[Operand::o]
+          ? dq_bound_given(observed[Operand::o], inputs_[Operand::d_o], problem_.dtype, reference_)
           : Tensor();
   const Truth given{problem_,        output,
                     wide.values,     tight.values().empty() ? wide.bounds : tight,
@@ -270,7 +270,7 @@ TensorResult Judge::examine(Output output, const KernelOutputs& observed,
 
   // Each check runs only if the ones before it held. LSE's bound is tight as it is.
   const std::size_t earlier = findings.size();
-  const auto goes_on = [&] { return findings.size() == earlier && output != Output::lse; };
+  const auto goes_on = [&] { return findings.size() == earlier && output != Operand::lse; };
   TensorResult tensor = check_elements(given, got, findings);
   if (goes_on() && criteria_.expectation.independent_roundings) {
     const RowFlags& other = is_key_side(output) ? usage_.queries : usage_.keys;
@@ -295,8 +295,8 @@ TensorResult Judge::examine(Output output, const KernelOutputs& observed,
   return tensor;
 }
 
-void Judge::examine(const KernelOutputs& observed, CaseResult& result) const {
-  for (const Output output : kOutputs) {
+void Judge::examine(const Outputs& observed, CaseResult& result) const {
+  for (const Operand output : kOutputs) {
     if (!observed[output]) continue;
     const TensorResult tensor = examine(output, observed, result.findings);
     if (tensor.elements == 0) continue;
@@ -317,7 +317,7 @@ void Judge::decide(CaseResult& result) const {
                     criteria_.expectation.may_lack_bound);
 }
 
-CaseResult Judge::verdict_on(const KernelOutputs& observed) const {
+CaseResult Judge::verdict_on(const Outputs& observed) const {
   CaseResult result{.problem = problem_};
   examine(observed, result);
   decide(result);

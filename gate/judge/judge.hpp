@@ -35,18 +35,18 @@ class Judge {
 
   /// Adds a finding for each check that fails, and a result for each tensor. If a tensor already
   /// has one, from another run of the same case, the worse is kept.
-  void examine(const KernelOutputs& observed, CaseResult& result) const;
+  void examine(const Outputs& observed, CaseResult& result) const;
 
   /// Sets the verdict of what has been examined.
   void decide(CaseResult& result) const;
 
   /// Both.
-  [[nodiscard]] CaseResult verdict_on(const KernelOutputs& observed) const;
+  [[nodiscard]] CaseResult verdict_on(const Outputs& observed) const;
 
   [[nodiscard]] const Problem& problem() const { return problem_; }
   [[nodiscard]] const Inputs& inputs() const { return inputs_; }
   [[nodiscard]] const Conventions& conventions() const { return conventions_; }
-  [[nodiscard]] Truth truth(Output output) const;
+  [[nodiscard]] Truth truth(Operand output) const;
 
   /// The true LSE in base e, whatever the conventions.
   [[nodiscard]] const Tensor& natural_lse() const { return natural_lse_; }
@@ -58,12 +58,12 @@ class Judge {
   void run_oracle(Deviations deviations);
   template <class Visit>
   void for_each_element(const Truth& truth, const Visit& visit) const;
-  [[nodiscard]] TensorResult measure_sight(Output output) const;
+  [[nodiscard]] TensorResult measure_sight(Operand output) const;
   [[nodiscard]] bool is_unsettled(const TensorResult& tensor) const;
-  [[nodiscard]] std::string describe(Output output, Check check, const Comparison& worst) const;
+  [[nodiscard]] std::string describe(Operand output, Check check, const Comparison& worst) const;
   TensorResult check_elements(const Truth& truth, const Tensor& got,
                               std::vector<Finding>& findings) const;
-  TensorResult examine(Output output, const KernelOutputs& observed,
+  TensorResult examine(Operand output, const Outputs& observed,
                        std::vector<Finding>& findings) const;
 
   Problem problem_;
@@ -74,7 +74,7 @@ class Judge {
   Reference reference_;
   Tensor natural_lse_;
   ValueRange range_;
-  PerOutput<TensorResult> sight_;  // what the checks of single elements can see
+  PerOperand<TensorResult> sight_;  // what the checks of single elements can see
   std::optional<ModelErrors> model_errors_;
 };
 

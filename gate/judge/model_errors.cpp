@@ -66,11 +66,11 @@ double least_error(const Truth& truth, const Group& group, bool whole) {
   const Shape& shape = truth.values.shape();
   const Index others = truth.other_length() * (whole ? shape.batch * shape.heads : 1);
   const Index rows = std::max<Index>(std::min(group.rows, others), 1);
-  const bool has_delta = truth.output == Output::dq || truth.output == Output::dk;
+  const bool has_delta = truth.output == Operand::dq || truth.output == Operand::dk;
   return 0.4 + (has_delta ? 1.1 : 0.4) / std::sqrt(double(rows));
 }
 
-Finding far_above(Output output, const Group& group, bool whole, double models, double limit) {
+Finding far_above(Operand output, const Group& group, bool whole, double models, double limit) {
   const std::string place =
       whole ? "" : fmt::format(" in the {} rows from {}", group.rows, position_text(group.first));
   return {Check::models, std::string(symbol_of(output)), Index(group.count),
@@ -82,16 +82,16 @@ Finding far_above(Output output, const Group& group, bool whole, double models, 
 }  // namespace
 
 ModelErrors::ModelErrors(const Problem& problem, const Inputs& inputs, Profile profile,
-                         const std::function<Truth(Output)>& truth_of) {
+                         const std::function<Truth(Operand)>& truth_of) {
   for (const Variant& variant : all_variants()) {
     if (!variant.is_compared_with || variant.profile > profile ||
         !variant.applies_to(problem.dtype)) {
       continue;
     }
-    const KernelOutputs outputs = as_kernel_outputs(Model{variant.method}.run(problem, inputs));
-    for (const Output output : kOutputs) {
-      if (!outputs[output] || output == Output::lse) continue;
-      const std::vector<Group> groups = measure(truth_of(output), *outputs[output]);
+    const Outputs outputs = Model{variant.method}.run(problem, inputs);
+    for (const Operand output : kOutputs) {
+      if (!outputs[output] || output == Operand::lse) continue;
+      const std::vector<Group> groups = measure(truth_of(output), outputs[output]);
       std::vector<double>& worst = worst_[output];
       worst.resize(groups.size());
       std::ranges::transform(groups, worst, worst.begin(), [](const Group& group, double z) {

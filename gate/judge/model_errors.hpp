@@ -14,7 +14,7 @@ class ModelErrors {
  public:
   /// Runs the models that the profile admits. Each truth must have deviations.
   ModelErrors(const Problem& problem, const Inputs& inputs, Profile profile,
-              const std::function<Truth(Output)>& truth_of);
+              const std::function<Truth(Operand)>& truth_of);
 
   /// Sets the tensor's comparison, lowers its resolution to what that can see, and adds a finding
   /// if the error is far above the models'.
@@ -23,7 +23,7 @@ class ModelErrors {
 
  private:
   /// The largest RMS z of any model: of the whole tensor, and then of each block of rows.
-  PerOutput<std::vector<double>> worst_;
+  PerOperand<std::vector<double>> worst_;
 };
 
 }  // namespace attncheck

@@ -2,14 +2,14 @@
 
 namespace attncheck {
 
-std::optional<Profile> accepting_profile(const Judge& judge, const KernelOutputs& observed,
+std::optional<Profile> accepting_profile(const Judge& judge, const Outputs& observed,
                                          const CaseResult& result, Profile failed,
                                          const std::function<Criteria(Profile)>& criteria) {
   if (!std::ranges::all_of(result.findings, is_about_rounding, &Finding::check)) {
     return std::nullopt;
   }
   const Problem& problem = judge.problem();
-  const bool forward_is_wrong = result.is_suspect(Output::o) || result.is_suspect(Output::lse);
+  const bool forward_is_wrong = result.is_suspect(Operand::o) || result.is_suspect(Operand::lse);
 
   for (const Profile profile : kProfiles) {
     // Skip those that add nothing for this type, or for this pass.

@@ -6,7 +6,7 @@ namespace attncheck {
 
 /// For outputs that `result` holds suspect under `failed`: the tightest profile that accepts them.
 /// `criteria` gives what each profile holds them to.
-std::optional<Profile> accepting_profile(const Judge& judge, const KernelOutputs& observed,
+std::optional<Profile> accepting_profile(const Judge& judge, const Outputs& observed,
                                          const CaseResult& result, Profile failed,
                                          const std::function<Criteria(Profile)>& criteria);
 

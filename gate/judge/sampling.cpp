@@ -13,25 +13,25 @@ namespace {
 
 constexpr std::array<Index, 5> kTileSizes{16, 32, 64, 128, 256};
 
-bool cannot_be_right(Output output, double x) {
-  return output == Output::o ? !std::isfinite(x) : std::isnan(x);
+bool cannot_be_right(Operand output, double x) {
+  return output == Operand::o ? !std::isfinite(x) : std::isnan(x);
 }
 
 /// A gradient may overflow rightly, and LSE is infinite in a row whose keys are all hidden. Only
 /// the truth would tell.
-bool is_in_doubt(const Problem& whole, bool has_bias, Output output, const Tensor& got,
+bool is_in_doubt(const Problem& whole, bool has_bias, Operand output, const Tensor& got,
                  Index rows) {
   Shape judged = got.shape();
   judged.rows = rows;
   bool found = false;
   for_each_row(judged, [&](Index b, Index h, Index i) {
-    if (output == Output::lse && (has_bias || whole.visible_keys(i).empty())) return;
+    if (output == Operand::lse && (has_bias || whole.visible_keys({b, h, i}).empty())) return;
     found = found || std::ranges::any_of(got.row(b, h, i), [](double x) { return std::isinf(x); });
   });
   return found;
 }
 
-void find_nan(const Tensor& got, Output output, Index rows, std::vector<Finding>& findings) {
+void find_nan(const Tensor& got, Operand output, Index rows, std::vector<Finding>& findings) {
   Shape judged = got.shape();
   judged.rows = rows;
   Index count = 0;
@@ -77,25 +77,24 @@ std::optional<Problem> choose_sample(const Problem& problem, Index count, std::u
   return sample_of(problem, choose_rows(problem, count, seed));
 }
 
-KernelOutputs take_sample(const Problem& whole, const Problem& sample,
-                          const Conventions& conventions, const KernelOutputs& outputs,
-                          std::vector<Finding>& findings) {
-  KernelOutputs some;
-  for (const Output output : kOutputs) {
-    const std::optional<Tensor>& got = outputs[output];
+Outputs take_sample(const Problem& whole, const Problem& sample, const Conventions& conventions,
+                    const Outputs& outputs, std::vector<Finding>& findings) {
+  Outputs some;
+  for (const Operand output : kOutputs) {
+    const Tensor& got = outputs[output];
     if (!got) continue;
-    find_nan(*got, output, judged_rows(whole, output, conventions), findings);
-    if (!is_key_side(output)) some[output] = sample_of(*got, sample);
+    find_nan(got, output, judged_rows(whole, output, conventions), findings);
+    if (!is_key_side(output)) some[output] = sample_of(got, sample);
   }
   return some;
 }
 
 void qualify_sampled(const Problem& whole, bool has_bias, const Conventions& conventions,
-                     const KernelOutputs& outputs, CaseResult& result) {
-  for (const Output output : kOutputs) {
-    const std::optional<Tensor>& got = outputs[output];
+                     const Outputs& outputs, CaseResult& result) {
+  for (const Operand output : kOutputs) {
+    const Tensor& got = outputs[output];
     if (!got || result.verdict != Verdict::pass ||
-        !is_in_doubt(whole, has_bias, output, *got, judged_rows(whole, output, conventions))) {
+        !is_in_doubt(whole, has_bias, output, got, judged_rows(whole, output, conventions))) {
       continue;
     }
     result.verdict = Verdict::undecided;

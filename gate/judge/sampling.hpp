@@ -18,12 +18,11 @@ std::optional<Problem> choose_sample(const Problem& problem, Index count, std::u
 
 /// What is judged of the outputs: the sampled rows of O, LSE and dQ. All of the rest is searched
 /// for NaN, which adds a finding.
-KernelOutputs take_sample(const Problem& whole, const Problem& sample,
-                          const Conventions& conventions, const KernelOutputs& outputs,
-                          std::vector<Finding>& findings);
+Outputs take_sample(const Problem& whole, const Problem& sample, const Conventions& conventions,
+                    const Outputs& outputs, std::vector<Finding>& findings);
 
 /// After the verdict: a pass becomes undecided if the whole `outputs` hold an infinity.
 void qualify_sampled(const Problem& whole, bool has_bias, const Conventions& conventions,
-                     const KernelOutputs& outputs, CaseResult& result);
+                     const Outputs& outputs, CaseResult& result);
 
 }  // namespace attncheck

@@ -1,8 +1,6 @@
 // What the checks are given.
 #pragma once
 
-#include <optional>
-
 #include "oracle/visibility.hpp"
 
 namespace attncheck {
@@ -10,7 +8,7 @@ namespace attncheck {
 /// What the oracle says of one output.
 struct Truth {
   const Problem& problem;
-  Output output;
+  Operand output;
   const Tensor& values;
   const Tensor& bounds;
   const Tensor& deviations;  // may have no elements

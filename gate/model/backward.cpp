@@ -19,15 +19,18 @@ class HeadGradients {
  public:
   HeadGradients(const Head& head, const Outputs& forward)
       : h_(head),
-        d_o_(head.call.load(head.call.inputs.d_o.value(), head.origin, head.queries)),
+        d_o_(head.call.load(head.call.inputs[Operand::d_o], head.origin, head.queries)),
         v_transposed_(head.v.transpose()),
         row_tiles_(head.row_tiles()),
         lse_(head.queries),
-        delta_((d_o_ * head.call.load(forward.o, head.origin, head.queries)).rowwise().sum()),
+        delta_((d_o_ * head.call.load(forward[Operand::o], head.origin, head.queries))
+                   .rowwise()
+                   .sum()),
         dq_(Tile::Zero(head.queries, head.q.cols())),
         of_keys_{Tile::Zero(head.keys, head.k.cols()), Tile::Zero(head.keys, head.v.cols())} {
     for (Index i = 0; i < h_.queries; ++i) {
-      const auto lse = float(forward.lse[{h_.origin.batch, h_.origin.head, h_.origin.row + i}]);
+      const auto lse =
+          float(forward[Operand::lse][{h_.origin.batch, h_.origin.head, h_.origin.row + i}]);
       lse_[i] = h_.unit * (h_.is(Fault::narrow_lse) ? narrow(h_.type, lse) : lse);
       if (h_.is(Fault::narrow_delta)) delta_[i] = narrow(h_.type, delta_[i]);
     }
@@ -143,7 +146,8 @@ void backward_group(const ModelPass& call, Index batch, Index kv_head, const Seq
                      Tile::Zero(keys, call.problem.value_size)};
   for (const Index index : call.heads_of(kv_head)) {
     const Head head(call, batch, index, sequence);
-    KeyGradients share = HeadGradients(head, outputs).run(sequence.keys.begin, outputs.dq);
+    KeyGradients share =
+        HeadGradients(head, outputs).run(sequence.keys.begin, outputs[Operand::dq]);
     for (const auto part : {&KeyGradients::dk, &KeyGradients::dv}) {
       if (head.method.rounds_each_head) narrow(head.type, share.*part);
       if (call.is(Fault::group_not_summed)) (total.*part).setZero();
@@ -152,8 +156,8 @@ void backward_group(const ModelPass& call, Index batch, Index kv_head, const Seq
   }
   call.finish(total.dk);
   call.finish(total.dv);
-  call.store(total.dk, outputs.dk, {batch, kv_head, sequence.keys.begin});
-  call.store(total.dv, outputs.dv, {batch, kv_head, sequence.keys.begin});
+  call.store(total.dk, outputs[Operand::dk], {batch, kv_head, sequence.keys.begin});
+  call.store(total.dv, outputs[Operand::dv], {batch, kv_head, sequence.keys.begin});
 }
 
 }  // namespace

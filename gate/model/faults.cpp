@@ -6,7 +6,7 @@ namespace attncheck {
 namespace {
 
 using enum Fault;
-using enum Pass;
+using enum Passes;
 
 constexpr std::array kFaults = std::to_array<FaultInfo>({
     {last_key_dropped, "last-key-dropped", "tail tile", "the last key is left out", both},

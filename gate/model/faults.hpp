@@ -84,7 +84,8 @@ enum class Fault : std::uint8_t {
   truncated_ds,
 };
 
-enum class Pass : std::uint8_t { forward, backward, both };
+/// The passes that a fault can be in.
+enum class Passes : std::uint8_t { forward, backward, both };
 
 /// What the output of a faulty kernel depends on, beyond the problem.
 enum class Tiling : std::uint8_t {
@@ -100,7 +101,7 @@ struct FaultInfo {
   std::string_view name;
   std::string_view kind;
   std::string_view description;  // reads after "likely cause: "
-  Pass pass;
+  Passes pass;
   Tiling tiling = Tiling::none;
 };
 

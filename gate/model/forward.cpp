@@ -134,11 +134,11 @@ void forward_head(const Head& h, Outputs& outputs) {
 
   for (Index i = 0; i < h.queries; ++i) {
     if (h.is(Fault::empty_row_nan) && lse[i] == -kInf) o.row(i) = NAN;
-    outputs.lse[{h.origin.batch, h.origin.head, h.origin.row + i}] =
+    outputs[Operand::lse][{h.origin.batch, h.origin.head, h.origin.row + i}] =
         h.is(Fault::narrow_lse) ? narrow(h.type, lse[i]) : lse[i];
   }
   if (h.method.delta != Delta::wide_o) h.call.finish(o);
-  h.call.store(o, outputs.o, h.origin);
+  h.call.store(o, outputs[Operand::o], h.origin);
 }
 
 void overrun_empty_sequences(const ModelPass& call, Index batch, Index head, Tensor& o) {
@@ -157,7 +157,8 @@ void overrun_empty_sequences(const ModelPass& call, Index batch, Index head, Ten
 void Model::forward(const Problem& problem, const Inputs& inputs, Outputs& outputs,
                     const std::optional<Focus>& focus) const {
   const model::ModelPass call{*this, problem, inputs, Pass::forward, focus};
-  std::ranges::fill(outputs.lse.values(), -HUGE_VAL);  // for the spare rows of a packed batch
+  std::ranges::fill(outputs[Operand::lse].values(),
+                    -HUGE_VAL);  // for the spare rows of a packed batch
   call.for_each_kv_head([&](Index batch, Index kv_head) {
     for (const Index head : call.heads_of(kv_head)) {
       for (const Sequence& sequence : call.sequences(batch)) {
@@ -166,7 +167,7 @@ void Model::forward(const Problem& problem, const Inputs& inputs, Outputs& outpu
         }
       }
       if (call.is(Fault::zero_fill_overruns)) {
-        model::overrun_empty_sequences(call, batch, head, outputs.o);
+        model::overrun_empty_sequences(call, batch, head, outputs[Operand::o]);
       }
     }
   });

@@ -42,9 +42,9 @@ Head::Head(const ModelPass& call, Index batch, Index head, const Sequence& seque
       keys(sequence.keys.size()),
       scale(static_cast<float>(scale_used(call))),
       unit(method.base_2 && !is(Fault::fused_scale) ? kLog2e : 1),
-      q(call.load(call.inputs.q, origin, queries)),
-      k(call.load(call.inputs.k, {batch, call.kv_head(head), sequence.keys.begin}, keys)),
-      v(call.load(call.inputs.v, {batch, call.kv_head(head), sequence.keys.begin}, keys)),
+      q(call.load(call.inputs[Operand::q], origin, queries)),
+      k(call.load(call.inputs[Operand::k], {batch, call.kv_head(head), sequence.keys.begin}, keys)),
+      v(call.load(call.inputs[Operand::v], {batch, call.kv_head(head), sequence.keys.begin}, keys)),
       real_keys_(keys),
       first_key_(sequence.keys.begin) {
   const std::vector<double>& slopes = call.problem.alibi_slopes;
@@ -125,7 +125,9 @@ std::vector<Range> Head::key_tiles(const Range& part) const {
 
 Index Head::position(Index row) const {
   const Problem& p = call.problem;
-  return p.sampled() ? p.sample.diagonals[origin.row + row] - first_key_ - shift_ : row;
+  return p.sampled()
+             ? p.diagonal({origin.batch, origin.head, origin.row + row}) - first_key_ - shift_
+             : row;
 }
 
 Range Head::visible(Index row) const {
@@ -150,7 +152,7 @@ float Head::masked_score() const {
 }
 
 void Head::add_biases(const Range& rows, const Range& tile, Tile& s) const {
-  if (alibi_slope_ == 0 && !call.inputs.bias) return;
+  if (alibi_slope_ == 0 && !call.inputs[Operand::bias]) return;
   for (Index i = rows.begin; i < rows.end; ++i) {
     for (Index j = tile.begin; j < std::min(tile.end, real_keys_); ++j) {
       const double bias =

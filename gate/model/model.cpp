@@ -18,13 +18,13 @@ Conventions Model::followed(Conventions asked) const {
 
 Outputs Model::run(const Problem& problem, const Inputs& inputs,
                    const Conventions& conventions) const {
-  Outputs outputs = zero_outputs<double>(problem, inputs.d_o.has_value());
+  Outputs outputs = zero_outputs<double>(problem, inputs.backward());
   forward(problem, inputs, outputs);
-  if (inputs.d_o) backward(problem, inputs, outputs);
+  if (inputs.backward()) backward(problem, inputs, outputs);
   if (method.delta == Delta::wide_o) {
-    for (double& x : outputs.o.values()) x = round_to(problem.dtype, x);
+    for (double& x : outputs[Operand::o].values()) x = round_to(problem.dtype, x);
   }
-  to_convention(problem, followed(conventions), outputs.lse);
+  to_convention(problem, followed(conventions), outputs[Operand::lse]);
   return outputs;
 }
 

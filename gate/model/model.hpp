@@ -12,7 +12,7 @@ namespace attncheck {
 
 /// One row of one output.
 struct Focus {
-  Output output = Output::o;
+  Operand output = Operand::o;
   Position at;
 };
 

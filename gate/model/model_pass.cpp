@@ -52,7 +52,7 @@ bool ModelPass::needs(const Range& rows, bool of_keys) const {
 
 Position ModelPass::address(const Tensor& tensor, const Position& at) const {
   const Shape& shape = tensor.shape();
-  const bool is_do = inputs.d_o && &tensor == &*inputs.d_o;
+  const bool is_do = &tensor == &inputs[Operand::d_o];
   if (is(Fault::read_as_bhsd) || (is_do && is(Fault::do_read_as_bhsd))) {
     const Index n = at.head * shape.rows + at.row;
     return {at.batch, n % shape.heads, n / shape.heads};

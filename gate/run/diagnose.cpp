@@ -55,7 +55,7 @@ std::pair<Check, bool> way_of_failing(const CaseResult& result) {
   const Check check = result.findings.empty() ? Check::models : result.findings.front().check;
   const bool numeric = is_about_rounding(check) || check == Check::finite || check == Check::zero;
   return {numeric ? Check::bound : check,
-          result.is_suspect(Output::o) || result.is_suspect(Output::lse)};
+          result.is_suspect(Operand::o) || result.is_suspect(Operand::lse)};
 }
 
 /// Then the numbers are an accident of the schedule or of the poison, and no model explains them.

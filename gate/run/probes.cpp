@@ -50,7 +50,7 @@ std::vector<Probe> run_probes(Subject& subject, const CaseOptions& options) {
   std::vector<Probe> probes;
   for (const auto& [what, c] : outside(subject.info().capabilities)) {
     Inputs inputs = make_inputs(c, options.seed);
-    inputs.d_o.reset();
+    inputs[Operand::d_o] = {};
     const KernelResult returned = subject.execute(c, inputs, settings);
 
     CaseResult result{.findings = returned.findings};

@@ -28,23 +28,23 @@ Tensor swap_axes(const Tensor& tensor) {
 bool is_right_in_other_layout(const ProblemFile& file, const Conventions& conventions,
                               Profile profile) {
   Problem p = file.problem;
-  if (file.layout.rank == 2 || p.packed() || file.inputs.bias || !p.alibi_slopes.empty()) {
+  if (file.layout.rank == 2 || p.packed() || file.inputs[Operand::bias] ||
+      !p.alibi_slopes.empty()) {
     return false;
   }
   std::swap(p.heads, p.queries);
   std::swap(p.kv_heads, p.keys);
   if (p.kv_heads == 0 || p.heads % p.kv_heads != 0 || p.work() > kMostSwappedWork) return false;
 
-  const Inputs& given = file.inputs;
-  Inputs inputs{swap_axes(given.q), swap_axes(given.k), swap_axes(given.v)};
-  if (given.d_o) inputs.d_o = swap_axes(*given.d_o);
-  KernelOutputs observed;
-  for (const Output output : kOutputs) {
+  Inputs inputs;
+  for (const Operand input : kChannelInputs) inputs[input] = swap_axes(file.inputs[input]);
+  Outputs observed;
+  for (const Operand output : kOutputs) {
     if (!file.outputs[output]) continue;
     // LSE has one layout, so a misread file can have it only if the two axes are equally long.
-    if (output == Output::lse && p.heads != p.queries) return false;
+    if (output == Operand::lse && p.heads != p.queries) return false;
     observed[output] =
-        output == Output::lse ? *file.outputs[output] : swap_axes(*file.outputs[output]);
+        output == Operand::lse ? file.outputs[output] : swap_axes(file.outputs[output]);
   }
   return Judge(p, inputs, conventions, {profile}).verdict_on(observed).verdict == Verdict::pass;
 }
@@ -78,9 +78,9 @@ void refuse_if_type_decides(const ProblemFile& file, const Conventions& conventi
 }
 
 void note_what_is_left_out(const ProblemFile& file, CaseResult& result) {
-  for (const Output output : kOutputs) {
-    if (file.outputs[output] || output == Output::lse ||
-        (is_gradient(output) && !file.inputs.d_o)) {
+  for (const Operand output : kOutputs) {
+    if (file.outputs[output] || output == Operand::lse ||
+        (is_gradient(output) && !file.inputs.backward())) {
       continue;
     }
     result.notes.push_back(
@@ -96,7 +96,7 @@ void note_what_is_left_out(const ProblemFile& file, CaseResult& result) {
 
 CaseResult judge_saved(ProblemFile file, const Conventions& conventions, Profile profile,
                        Index rows) {
-  const auto is_saved = [&](Output output) { return file.outputs[output].has_value(); };
+  const auto is_saved = [&](Operand output) { return bool(file.outputs[output]); };
   if (std::ranges::none_of(kOutputs, is_saved)) {
     throw InputError("there are no outputs to judge: it takes o, lse, dq, dk or dv{}{}",
                      file.notes.empty() ? "" : "; ", fmt::join(file.notes, "; "));
@@ -104,7 +104,7 @@ CaseResult judge_saved(ProblemFile file, const Conventions& conventions, Profile
   CaseResult result{.id = "input", .family = "input", .problem = file.problem, .notes = file.notes};
   result.backward = std::ranges::any_of(kGradients, is_saved);
   note_what_is_left_out(file, result);
-  KernelOutputs whole;
+  Outputs whole;
   if (const std::optional<Problem> sample = choose_sample(file.problem, rows, 0)) {
     whole = std::move(file.outputs);
     file.outputs = take_sample(file.problem, *sample, conventions, whole, result.findings);
@@ -116,7 +116,7 @@ CaseResult judge_saved(ProblemFile file, const Conventions& conventions, Profile
   const Judge judge(file.problem, file.inputs, conventions, own_tensors(profile));
   judge.examine(file.outputs, result);
   judge.decide(result);
-  qualify_sampled(result.problem, file.inputs.bias.has_value(), conventions, whole, result);
+  qualify_sampled(result.problem, bool(file.inputs[Operand::bias]), conventions, whole, result);
   if (!result.is_suspect()) return result;
   refuse_if_type_decides(file, conventions, profile);
 

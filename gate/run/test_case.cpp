@@ -17,13 +17,13 @@ double default_seconds(const Problem& problem) {
   return 30 + 2e-6 * problem.work();
 }
 
-bool same_bits(const std::optional<Tensor>& a, const std::optional<Tensor>& b) {
+bool same_bits(const Tensor& a, const Tensor& b) {
   if (!a || !b) return !a && !b;
-  return std::memcmp(a->values().data(), b->values().data(), a->values().size_bytes()) == 0;
+  return std::memcmp(a.values().data(), b.values().data(), a.values().size_bytes()) == 0;
 }
 
-void compare_bits(const KernelOutputs& first, const KernelOutputs& second, CaseResult& result) {
-  for (const Output output : kOutputs) {
+void compare_bits(const Outputs& first, const Outputs& second, CaseResult& result) {
+  for (const Operand output : kOutputs) {
     if (same_bits(first[output], second[output])) continue;
     result.findings.push_back({Check::repeatable, std::string(symbol_of(output)), 0,
                                "differs between two runs in deterministic mode"});
@@ -32,18 +32,18 @@ void compare_bits(const KernelOutputs& first, const KernelOutputs& second, CaseR
 
 /// The outputs that both runs gave, and in whose judged rows they differ.
 std::vector<std::string_view> differences(const Problem& problem, const Conventions& conventions,
-                                          const KernelOutputs& first, const KernelOutputs& second) {
+                                          const Outputs& first, const Outputs& second) {
   const auto same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
   std::vector<std::string_view> symbols;
-  for (const Output output : kOutputs) {
-    const std::optional<Tensor>& a = first[output];
-    const std::optional<Tensor>& b = second[output];
+  for (const Operand output : kOutputs) {
+    const Tensor& a = first[output];
+    const Tensor& b = second[output];
     if (!a || !b) continue;
-    Shape judged = a->shape();
+    Shape judged = a.shape();
     judged.rows = judged_rows(problem, output, conventions);
     bool differs = false;
     for_each_row(judged, [&](Index n, Index h, Index i) {
-      differs = differs || !std::ranges::equal(a->row(n, h, i), b->row(n, h, i), same);
+      differs = differs || !std::ranges::equal(a.row(n, h, i), b.row(n, h, i), same);
     });
     if (differs) symbols.push_back(symbol_of(output));
   }
@@ -64,11 +64,11 @@ JudgedCase::JudgedCase(const TestCase& test, Subject& subject, const CaseOptions
                        Deviations deviations)
     : result(test.not_run()), inputs(test.inputs()) {
   const SubjectInfo& info = subject.info();
-  if (!info.capabilities.has(Feature::backward)) inputs.d_o.reset();
-  result.backward = inputs.d_o.has_value();
+  if (!info.capabilities.has(Feature::backward)) inputs[Operand::d_o] = {};
+  result.backward = inputs.backward();
 
   std::optional<std::string> unsupported = why_unsupported(test.setup, info.capabilities);
-  if (inputs.bias) {
+  if (inputs[Operand::bias]) {
     unsupported = "a kernel cannot be given a mask or bias tensor; `check` takes them";
   }
   if (unsupported) {
@@ -140,11 +140,11 @@ void JudgedCase::run(const TestCase& test, Subject& subject, const Setup& setup,
   };
   const auto is_clean = [&] { return !result.is_suspect() && !not_run && !declined; };
 
-  const KernelOutputs first = execute(settings);
+  const Outputs first = execute(settings);
   if (is_clean() && setup.problem.deterministic) {
     ptxemu::Settings reordered = settings;
     reordered.schedule_seed = mix(settings.schedule_seed, "again");
-    const KernelOutputs second = execute(reordered);
+    const Outputs second = execute(reordered);
     if (is_clean()) compare_bits(first, second, result);
   }
   const bool huge_scores =

@@ -44,7 +44,7 @@ class JudgedCase {
   CaseResult result;
   Inputs inputs;
   std::optional<Judge> judge;           // none if the case is unsupported
-  KernelOutputs outputs;                // of the last run, as they were judged
+  Outputs outputs;                      // of the last run, as they were judged
   std::vector<PassMeasurement> passes;  // if they were timed
   bool hung = false;
 

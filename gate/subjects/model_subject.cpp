@@ -10,8 +10,7 @@ ModelSubject::ModelSubject(const Model& model)
 KernelResult ModelSubject::execute(const Setup& setup, const Inputs& inputs,
                                    const ptxemu::Settings& /*settings*/) {
   const Model model = model_.with_splits(setup.problem.splits);
-  return {.outputs = as_kernel_outputs(model.run(setup.problem, inputs)),
-          .splits = model.method.splits};
+  return {.outputs = model.run(setup.problem, inputs), .splits = model.method.splits};
 }
 
 }  // namespace attncheck

@@ -22,7 +22,7 @@ struct SubjectInfo {
 };
 
 struct KernelResult {
-  KernelOutputs outputs;
+  Outputs outputs;
   std::vector<Finding> findings;           // the subject's faults, apart from wrong numbers
   std::optional<std::string> not_run;      // why it could not be run, through no fault of its own
   std::optional<std::string> refusal;      // what it said, if it refused; that is a finding too

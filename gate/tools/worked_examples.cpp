@@ -73,17 +73,21 @@ class Example {
 
   Json forward(const std::string& id) {
     Json json = heading(id);
-    json["results"] = {{"p", list(steps_.p)}, {"y", list(truth_.o)}, {"lse", list(truth_.lse)}};
+    json["results"] = {{"p", list(steps_.p)},
+                       {"y", list(truth_[Operand::o])},
+                       {"lse", list(truth_[Operand::lse])}};
     json["float64_error"] = checked(
-        distance(Exact(fast_attention(problem_, small_.inputs).o), truth_.o), kFastTolerance);
+        distance(Exact(fast_attention(problem_, small_.inputs)[Operand::o]), truth_[Operand::o]),
+        kFastTolerance);
 
     for (Index splits = 1; splits <= kMostSplits; ++splits) {
       const std::vector<Range> parts = even_partition(problem_.keys, splits);
       const auto merged = split_attention(problem_, in_, parts);
-      const double error = std::max(distance(merged.o, truth_.o), distance(merged.lse, truth_.lse));
+      const double error = std::max(distance(merged[Operand::o], truth_[Operand::o]),
+                                    distance(merged[Operand::lse], truth_[Operand::lse]));
       json["splits"].push_back({{"count", splits},
                                 {"states", states(parts)},
-                                {"y", list(merged.o)},
+                                {"y", list(merged[Operand::o])},
                                 {"error", checked(error, kExactTolerance)}});
     }
     return json;
@@ -94,22 +98,25 @@ class Example {
     json["objective"] = "the sum of y";
     json["intermediates"] = {
         {"p", list(steps_.p)}, {"delta", list(steps_.delta)}, {"ds", list(steps_.ds)}};
-    json["results"] = {
-        {"dy_ds", list(truth_.dk)}, {"dy_dv", list(truth_.dv)}, {"dy_dq", list(truth_.dq)}};
-    json["sum_of_dy_ds"] = checked(static_cast<double>(abs(sum(truth_.dk))), kExactTolerance);
+    json["results"] = {{"dy_ds", list(truth_[Operand::dk])},
+                       {"dy_dv", list(truth_[Operand::dv])},
+                       {"dy_dq", list(truth_[Operand::dq])}};
+    json["sum_of_dy_ds"] =
+        checked(static_cast<double>(abs(sum(truth_[Operand::dk]))), kExactTolerance);
 
     for (const Precision precision : {Precision::digits50, Precision::float64}) {
       for (Index splits = 1; splits <= kMostSplits; ++splits) {
         const GradientCheck check = check_gradients(problem_, small_.inputs, splits, precision);
         passed_ &= check.passed();
-        json["central_differences"].push_back(
-            {{"precision", name_of(precision)},
-             {"splits", splits},
-             {"step", rule_for(precision).step},
-             {"dy_ds", list(check.differences.dk)},
-             {"error",
-              {{"dy_ds", check.error.dk}, {"dy_dv", check.error.dv}, {"dy_dq", check.error.dq}}},
-             {"tolerance", check.tolerance}});
+        json["central_differences"].push_back({{"precision", name_of(precision)},
+                                               {"splits", splits},
+                                               {"step", rule_for(precision).step},
+                                               {"dy_ds", list(check.differences[Operand::dk])},
+                                               {"error",
+                                                {{"dy_ds", check.error[Operand::dk]},
+                                                 {"dy_dv", check.error[Operand::dv]},
+                                                 {"dy_dq", check.error[Operand::dq]}}},
+                                               {"tolerance", check.tolerance}});
       }
     }
     return json;
@@ -123,8 +130,8 @@ class Example {
     }
     return {{"description", "Normalising each block and averaging the outputs"},
             {"y", list(y)},
-            {"error", distance(y, truth_.o)},
-            {"rejected", judge_rejects(Output::o, y)}};
+            {"error", distance(y, truth_[Operand::o])},
+            {"rejected", judge_rejects(Operand::o, y)}};
   }
 
   /// p (v - y), with the output of the key's own block in place of y.
@@ -133,17 +140,19 @@ class Example {
     for (const Range& part : even_partition(problem_.keys, 2)) {
       const State state = split_state(problem_, in_, {}, part);
       for (Index j = part.begin; j < part.end; ++j) {
-        ds[{0, 0, j}] = steps_.p[{0, 0, 0, j}] * (in_.v[{0, 0, j}] - state.output(0));
+        ds[{0, 0, j}] = steps_.p[{0, 0, 0, j}] * (in_[Operand::v][{0, 0, j}] - state.output(0));
       }
     }
-    const Outputs claimed{.dq = Tensor(truth_.dq), .dk = Tensor(ds), .dv = Tensor(truth_.dv)};
+    const Outputs claimed{{Operand::dq, Tensor(truth_[Operand::dq])},
+                          {Operand::dk, Tensor(ds)},
+                          {Operand::dv, Tensor(truth_[Operand::dv])}};
     const GradientCheck check = check_gradients(problem_, small_.inputs, 2, claimed);
     passed_ &= !check.passed();
     return {{"description", "Each block's own output in place of y. It sums to 0 too"},
             {"dy_ds", list(ds)},
             {"sum_of_dy_ds", static_cast<double>(sum(ds))},
-            {"error", check.error.dk},
-            {"rejected", judge_rejects(Output::dk, ds) && !check.passed()}};
+            {"error", check.error[Operand::dk]},
+            {"rejected", judge_rejects(Operand::dk, ds) && !check.passed()}};
   }
 
  private:
@@ -154,8 +163,8 @@ class Example {
             {"inputs",
              {{"queries", problem_.queries},
               {"causal", name_of(problem_.causal)},
-              {"scores", list(small_.inputs.k)},
-              {"values", list(small_.inputs.v)}}}};
+              {"scores", list(small_.inputs[Operand::k])},
+              {"values", list(small_.inputs[Operand::v])}}}};
   }
 
   [[nodiscard]] Json states(const std::vector<Range>& parts) const {
@@ -179,10 +188,10 @@ class Example {
   }
 
   /// By the judge of real kernels, which must also accept the true value.
-  bool judge_rejects(Output output, const Exact& wrong) {
+  bool judge_rejects(Operand output, const Exact& wrong) {
     const Judge judge(problem_, small_.inputs, {});
     const auto accepts = [&](const Exact& values) {
-      KernelOutputs observed;
+      Outputs observed;
       observed[output] = Tensor(values);
       CaseResult result;
       judge.examine(observed, result);

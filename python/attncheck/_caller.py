@@ -32,7 +32,7 @@ class BadResultError(Exception):
 
 
 def _visible(call: dict[str, Any]) -> torch.Tensor:
-    queries, keys = call["q"].shape[2], call["k"].shape[2]
+    queries, keys = call["tensors"]["q"].shape[2], call["tensors"]["k"].shape[2]
     offset = torch.arange(keys) - torch.arange(queries)[:, None]
     if call["options"]["causal"] != "top-left":
         offset -= keys - queries
@@ -86,9 +86,8 @@ class Caller:
         """No keyword says so, and a function that never meant to will raise."""
         q, kv = np.zeros((1, 4, length, head_size)), np.zeros((1, 2, length, head_size))
         call = {"dtype": dtype, "options": _core.neutral_options(head_size)}
-        call |= {"alibi_slopes": None, "do": None}
-        grouped = self(call | {"q": q, "k": kv, "v": kv})
-        return not grouped.raised or self(call | {"q": q, "k": q, "v": q}).raised
+        grouped = self(call | {"tensors": {"q": q, "k": kv, "v": kv}})
+        return not grouped.raised or self(call | {"tensors": dict.fromkeys("qkv", q)}).raised
 
     def __call__(self, call: dict[str, Any]) -> Reply:
         reply = Reply()
@@ -112,7 +111,7 @@ class Caller:
         return tensor.transpose(1, 2) if self.signature.style == "flash" else tensor
 
     def _keywords(self, call: dict[str, Any]) -> dict[str, Any]:
-        options, slopes = call["options"], call["alibi_slopes"]
+        options, slopes = call["options"], call["tensors"].get("alibi_slopes")
         plain = options["causal"] != "bottom-right" and options["window"] == (-1, -1)
         every = {row["keyword"]: options[row["name"]] for row in _core.OPTIONS} | {
             "causal": options["causal"] != "none",
@@ -121,7 +120,7 @@ class Caller:
             else torch.from_numpy(slopes).float().to(self.device),
             "scale": options["scale"],
             "is_causal": plain and options["causal"] == "top-left",
-            "enable_gqa": call["q"].shape[1] != call["k"].shape[1],
+            "enable_gqa": call["tensors"]["q"].shape[1] != call["tensors"]["k"].shape[1],
         }
         if "attn_mask" in self.signature.names:
             every["attn_mask"] = None if plain else _visible(call).to(self.device)
@@ -130,7 +129,7 @@ class Caller:
     def _run(self, call: dict[str, Any], reply: Reply) -> None:
         def given(name: str) -> torch.Tensor:
             return (
-                self._swap(torch.from_numpy(call[name]))
+                self._swap(torch.from_numpy(call["tensors"][name]))
                 .to(self.device, TYPES[call["dtype"]])
                 .contiguous()
             )
@@ -138,7 +137,7 @@ class Caller:
         def keep(name: str, tensor: torch.Tensor) -> None:
             reply.outputs[name] = tensor.detach().cpu().resolve_neg().double().contiguous().numpy()
 
-        backward = call["do"] is not None
+        backward = "do" in call["tensors"]
         inputs = {name: given(name).requires_grad_(backward) for name in "qkv"}
         result = self.fn(*inputs.values(), **self._keywords(call))
         parts: list[Any] = list(result) if isinstance(result, tuple | list) else [result]
@@ -146,7 +145,7 @@ class Caller:
         _expect("O", o, inputs["q"].shape)
         keep("o", self._swap(o))
         if lse is not None:
-            _expect("LSE", lse, call["q"].shape[:3])
+            _expect("LSE", lse, call["tensors"]["q"].shape[:3])
             keep("lse", lse)
             self.gave_lse = True
 

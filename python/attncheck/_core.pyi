@@ -12,6 +12,9 @@ class OptionRow(TypedDict):
     describes_files: bool
 
 OPTIONS: list[OptionRow]
+# The names of the operands.
+INPUTS: list[str]
+OUTPUTS: list[str]
 
 def neutral_options(head_size: int, /) -> dict[str, Any]: ...
 

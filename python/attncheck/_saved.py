@@ -22,8 +22,8 @@ class Conventions(TypedDict, total=False):
 CONVENTIONS: dict[str, Any] = {"lse_base": "e", "empty_lse": -math.inf, "alibi_lse": "distance"}
 DEFAULTS: dict[str, Any] = CONVENTIONS | {"layout": None, "dtype": None, "profile": "strict"}
 OPTIONS = {*DEFAULTS, *(row["name"] for row in _core.OPTIONS if row["describes_files"])}
-INPUTS = {"do", "mask", "bias", "alibi_slopes", "cu_seqlens_q", "cu_seqlens_k"}
-OUTPUTS = {"o", "lse", "dq", "dk", "dv"}
+INPUTS = set(_core.INPUTS) - {"q", "k", "v"}  # those three are not keywords
+OUTPUTS = set(_core.OUTPUTS)
 
 
 class Reference(dict[str, NDArray[np.float64]]):

@@ -7,16 +7,23 @@ namespace {
 
 using Code = nb::dlpack::dtype_code;
 
-// In the order of Element.
-constexpr std::array kCodes{Code::Float, Code::Bfloat, Code::Float, Code::Float, Code::Bool,
-                            Code::UInt,  Code::Int,    Code::Int,   Code::Int,   Code::UInt};
+constexpr auto kCodes = std::to_array<std::pair<DType, Code>>({
+    {DType::fp16, Code::Float},
+    {DType::bf16, Code::Bfloat},
+    {DType::fp32, Code::Float},
+    {DType::fp64, Code::Float},
+    {DType::boolean, Code::Bool},
+    {DType::uint8, Code::UInt},
+    {DType::int16, Code::Int},
+    {DType::uint16, Code::UInt},
+    {DType::int32, Code::Int},
+    {DType::int64, Code::Int},
+});
 
-Element element_for(const std::string& name, nb::dlpack::dtype type) {
-  for (std::size_t n = 0; n < kCodes.size(); ++n) {
-    if (Code(type.code) == kCodes.at(n) && type.bits == 8 * bytes_of(Element(n)) &&
-        type.lanes == 1) {
-      return Element(n);
-    }
+DType dtype_for(const std::string& name, nb::dlpack::dtype type) {
+  for (const auto& [dtype, code] : kCodes) {
+    if (Code(type.code) == code && type.bits == 8 * bytes_of(dtype) && type.lanes == 1)
+      return dtype;
   }
   throw InputError("tensor '{}' has an unsupported type, of {} bits", name, type.bits);
 }
@@ -24,12 +31,12 @@ Element element_for(const std::string& name, nb::dlpack::dtype type) {
 }  // namespace
 
 Array to_array(const std::string& name, const AnyArray& from) {
-  Array array{element_for(name, from.dtype()), {from.shape_ptr(), from.shape_ptr() + from.ndim()}};
+  Array array{dtype_for(name, from.dtype()), {from.shape_ptr(), from.shape_ptr() + from.ndim()}};
   array.bytes.resize(checked_bytes(name, array));
   if (array.size() == 0) return array;
   const auto* data = static_cast<const char*>(from.data());
   if (data == nullptr) throw InputError("tensor '{}' has no memory", name);
-  const Index width = bytes_of(array.element);
+  const Index width = bytes_of(array.dtype);
   for (Index i = 0; i < array.size(); ++i) {
     Index offset = 0;
     Index rest = i;

@@ -1,6 +1,7 @@
 // verify(): a Python function as the subject.
 
 #include "cases/families.hpp"
+#include "cases/files/file_layout.hpp"
 #include "cases/suites.hpp"
 #include "gate/run/runner.hpp"
 #include "python/native/binding.hpp"
@@ -48,22 +49,17 @@ Capabilities capabilities_in(const nb::dict& options) {
   return c;
 }
 
-nb::object to_numpy(const Tensor& tensor) {
-  const Shape& s = tensor.shape();
-  return python::to_numpy(tensor.values(), {s.batch, s.heads, s.rows, s.columns});
-}
-
 nb::dict describe(const Setup& setup, const Inputs& inputs) {
   const Problem& p = setup.problem;
   nb::dict call;
   call["dtype"] = std::string(name_of(p.dtype));
   call["options"] = options_of(p);
-  call["alibi_slopes"] =
-      p.alibi_slopes.empty() ? nb::none() : python::to_numpy(p.alibi_slopes, {p.batch, p.heads});
-  call["q"] = to_numpy(inputs.q);
-  call["k"] = to_numpy(inputs.k);
-  call["v"] = to_numpy(inputs.v);
-  call["do"] = inputs.d_o ? to_numpy(*inputs.d_o) : nb::none();
+  nb::dict tensors;
+  for_each_input(p, inputs, [&](Operand operand, const Tensor& tensor) {
+    tensors[nb::cast(name_of(operand))] =
+        to_numpy(tensor.values(), FileLayout{Layout::bhsd}.axes(operand, tensor.shape()));
+  });
+  call["tensors"] = tensors;
   return call;
 }
 
@@ -95,8 +91,8 @@ class FunctionSubject : public Subject {
     using Packed = nb::ndarray<const double, nb::c_contig, nb::device::cpu>;
     for (const auto& [name, values] :
          nb::cast<std::map<std::string, Packed>>(reply.attr("outputs"))) {
-      const Output output = choose("an output", name, kOutputs);
-      Tensor& tensor = result.outputs[output].emplace(shape_of(setup.problem, output));
+      const Operand output = choose("an output", name, kOutputs);
+      Tensor& tensor = result.outputs[output] = Tensor(shape_of(setup.problem, output));
       if (values.size() != tensor.values().size()) throw InputError("{} has the wrong size", name);
       std::copy_n(values.data(), values.size(), tensor.values().begin());
     }

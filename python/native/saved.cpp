@@ -18,7 +18,7 @@ ProblemFile read(const Tensors& tensors, const nb::dict& options, bool bounded) 
   Arrays arrays;
   for (const auto& [name, tensor] : tensors) arrays[name] = to_array(name, tensor);
   for (const auto& name : entry<std::vector<std::string>>(options, "bf16")) {
-    arrays.at(name).element = Element::bf16;
+    arrays.at(name).dtype = DType::bf16;
   }
 
   FileOptions file{.values = file_options_in(options)};
@@ -28,7 +28,7 @@ ProblemFile read(const Tensors& tensors, const nb::dict& options, bool bounded) 
   if (const auto name = entry<Name>(options, "dtype")) {
     file.dtype = choose("dtype", *name, kKernelTypes);
   }
-  if (!bounded && !file.dtype && arrays.at("q").element == Element::fp64) file.dtype = DType::fp64;
+  if (!bounded && !file.dtype && arrays.at("q").dtype == DType::fp64) file.dtype = DType::fp64;
   return read_problem(std::move(arrays), file);
 }
 

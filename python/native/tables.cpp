@@ -1,4 +1,4 @@
-// The table of options, as Python sees it.
+// The tables of options and of operands, as Python sees them.
 
 #include "cases/case.hpp"
 #include "python/native/binding.hpp"
@@ -74,6 +74,12 @@ nb::dict options_of(const Problem& problem) {
 
 void bind_tables(nb::module_& module) {
   module.attr("OPTIONS") = describe_options();
+  nb::list inputs;
+  nb::list outputs;
+  for (const Operand operand : kOperands)
+    (is_output(operand) ? outputs : inputs).append(name_of(operand));
+  module.attr("INPUTS") = inputs;
+  module.attr("OUTPUTS") = outputs;
   module.def("neutral_options", neutral_options);
 }
 

@@ -35,16 +35,16 @@ TEST_CASE("a bad id is refused, with the part that is wrong") {
 
 TEST_CASE("values follow from the id and the seed, and are exact in the type") {
   const Sample s = sample("bf16/d8/q5-k9/normal", 3);
-  CHECK(s.inputs.q == sample("bf16/d8/q5-k9/normal", 3).inputs.q);
-  CHECK(s.inputs.q != sample("bf16/d8/q5-k9/normal", 4).inputs.q);
-  CHECK(std::ranges::all_of(s.inputs.k.values(),
+  CHECK(s.inputs[Operand::q] == sample("bf16/d8/q5-k9/normal", 3).inputs[Operand::q]);
+  CHECK(s.inputs[Operand::q] != sample("bf16/d8/q5-k9/normal", 4).inputs[Operand::q]);
+  CHECK(std::ranges::all_of(s.inputs[Operand::k].values(),
                             [](double x) { return round_to(DType::bf16, x) == x; }));
 }
 
 TEST_CASE("the patterns give the scores that they promise") {
   const auto lse = [](const char* id) {
     const Sample s = sample(id);
-    return fast_attention(s.problem, s.inputs).lse[{}];
+    return fast_attention(s.problem, s.inputs)[Operand::lse][{}];
   };
   CHECK(lse("fp16/d64/q1-k9/flat") == doctest::Approx(std::log(9)));
   CHECK(lse("fp16/d64/q1-k9/shifted") == doctest::Approx(200).epsilon(0.03));

@@ -44,13 +44,14 @@ TEST_CASE("any case comes back from its file unchanged") {
     const Sample s = random_sample(seed, std::array{"fp16", "bf16", "fp32"}.at(seed % 3));
     const auto path =
         folder / std::to_string(seed) / std::array{"a.safetensors", "a.npz", "a/"}.at(seed / 3 % 3);
-    write_case_file(path, s.problem, s.inputs, {.dk = s.inputs.k});
+    write_case_file(path, s.problem, s.inputs, {{Operand::dk, s.inputs[Operand::k]}});
     const ProblemFile file = read_problem_file(path, {}, SavedOutputs::read);
     CHECK(file.problem.dtype == s.problem.dtype);
     CHECK(file.problem.alibi_slopes == s.problem.alibi_slopes);
     CHECK(file.problem.cu_seqlens_k == s.problem.cu_seqlens_k);
-    CHECK((file.inputs.q == s.inputs.q && file.inputs.v == s.inputs.v &&
-           file.outputs.dk == s.inputs.k));
+    CHECK((file.inputs[Operand::q] == s.inputs[Operand::q] &&
+           file.inputs[Operand::v] == s.inputs[Operand::v] &&
+           file.outputs[Operand::dk] == s.inputs[Operand::k]));
   }
   std::filesystem::remove_all(folder);
 }

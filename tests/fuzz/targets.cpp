@@ -105,7 +105,7 @@ std::vector<std::string> seeds() {
   for (const std::string_view name : kFiles) {
     const fs::path file = scratch() / name;
     write_case_file(name.ends_with(".npy") ? file.parent_path() : file, c.problem, inputs,
-                    {.o = inputs.q});
+                    {{Operand::o, inputs[Operand::q]}});
     all.push_back(char(all.size()) + read_file(file, 1 << 20));
   }
   all.push_back(char(kPtx) + std::string(kKernel));

@@ -89,7 +89,7 @@ TEST_CASE("the statistical test sees what the bound does not, and only on inputs
 TEST_CASE("the predicted deviation is near the real one") {
   for (const char* id : {"t/fp16/d64/q200-k300/normal", "t/bf16/d64/q200-k300-br-h4x2/normal"}) {
     for (const TensorResult& tensor : run({{.uses_rounded_p = true}}, parse_case(id)).tensors) {
-      if (tensor.output == Output::lse) continue;
+      if (tensor.output == Operand::lse) continue;
       CAPTURE(name_of(tensor.output));
       CHECK(tensor.statistics.value().rms_z > 0.5);
       CHECK(tensor.statistics.value().rms_z < 1);
@@ -100,10 +100,10 @@ TEST_CASE("the predicted deviation is near the real one") {
 TEST_CASE("a 16-bit delta is seen only because the kernel's own O is known") {
   for (const char* id : {"fp16/d32/q64-k64-w0,0/normal", "bf16/d32/q64-k64-w0,0/normal"}) {
     const Sample s = sample(id);
-    KernelOutputs got = as_kernel_outputs(Model{{}, Fault::narrow_delta}.run(s.problem, s.inputs));
+    Outputs got = Model{{}, Fault::narrow_delta}.run(s.problem, s.inputs);
     const Judge judge(s.problem, s.inputs, {});
     CHECK(judge.verdict_on(got).scope().starts_with("dQ only"));
-    got.o.reset();
+    got[Operand::o] = {};
     CHECK(judge.verdict_on(got).findings.empty());
   }
 }
@@ -113,12 +113,12 @@ TEST_CASE("every rule accepts the rounded truth, and rejects NaN and zeros in O"
   const PeerReferences references(s.problem, s.inputs);
   for (const Rule& rule : make_rules(Tolerance{1e-2, 1e-2})) {
     CAPTURE(rule.name);
-    Tensor o = references.truth.o;
+    Tensor o = references.truth[Operand::o];
     for (double& x : o.values()) x = round_to(DType::fp16, x);
-    CHECK(rule.accepts(references, Output::o, o));
+    CHECK(rule.accepts(references, Operand::o, o));
     o[{}] = NAN;
-    CHECK_FALSE(rule.accepts(references, Output::o, o));
-    CHECK_FALSE(rule.accepts(references, Output::o, Tensor(o.shape())));
+    CHECK_FALSE(rule.accepts(references, Operand::o, o));
+    CHECK_FALSE(rule.accepts(references, Operand::o, Tensor(o.shape())));
   }
 }
 

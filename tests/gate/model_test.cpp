@@ -14,11 +14,11 @@ Outputs worked(Fault fault) {
 
 TEST_CASE("the model gives the worked example, and both of its counter-examples") {
   const auto near = [](double x) { return doctest::Approx(x).epsilon(1e-6); };
-  CHECK(worked(Fault::none).o[{}] == near(1.61295498251793773));
-  CHECK(worked(Fault::none).dk[{0, 0, 2}] == near(-0.50933657351695157));
-  CHECK(worked(Fault::splits_averaged).o[{}] == near(2.66853270779337355));
-  CHECK(worked(Fault::split_own_delta).dk[{}] == near(-0.0907332086639));
-  CHECK(worked(Fault::split_own_delta).dk[{0, 0, 3}] == near(0.119565512169));
+  CHECK(worked(Fault::none)[Operand::o][{}] == near(1.61295498251793773));
+  CHECK(worked(Fault::none)[Operand::dk][{0, 0, 2}] == near(-0.50933657351695157));
+  CHECK(worked(Fault::splits_averaged)[Operand::o][{}] == near(2.66853270779337355));
+  CHECK(worked(Fault::split_own_delta)[Operand::dk][{}] == near(-0.0907332086639));
+  CHECK(worked(Fault::split_own_delta)[Operand::dk][{0, 0, 3}] == near(0.119565512169));
 }
 
 TEST_CASE("every variant meets its profile on every mix of features, with a bias too") {
@@ -26,15 +26,16 @@ TEST_CASE("every variant meets its profile on every mix of features, with a bias
   for (std::uint64_t seed = 0; seed < 150; ++seed) {
     Sample s = random_sample(seed, kTypes.at(seed % 3));
     if (seed % 2 == 0 && !s.problem.packed()) {
-      s.inputs.bias = Random(seed, "bias").normal(s.problem.score_shape());
-      for (double& x : s.inputs.bias->values()) x = x < -1 ? -HUGE_VAL : round_to(DType::fp16, x);
+      s.inputs[Operand::bias] = Random(seed, "bias").normal(s.problem.score_shape());
+      for (double& x : s.inputs[Operand::bias].values())
+        x = x < -1 ? -HUGE_VAL : round_to(DType::fp16, x);
     }
     for (const Variant& variant : all_variants()) {
       if (!variant.applies_to(s.problem.dtype)) continue;
       CAPTURE(seed);
       CAPTURE(variant.name);
       const Judge judge(s.problem, s.inputs, {}, own_tensors(variant.profile));
-      const KernelOutputs got = as_kernel_outputs(Model{variant.method}.run(s.problem, s.inputs));
+      const Outputs got = Model{variant.method}.run(s.problem, s.inputs);
       CHECK_FALSE(judge.verdict_on(got).is_suspect());
     }
   }
@@ -49,7 +50,7 @@ TEST_CASE("a fault that is said not to affect a problem changes no bit of it") {
       if (can_affect(info.fault, s.problem, method.splits)) continue;
       CAPTURE(info.name);
       const Outputs got = Model{method, info.fault}.run(s.problem, s.inputs);
-      CHECK(std::ranges::all_of(kOutputs, [&](Output o) { return got[o] == sound[o]; }));
+      CHECK(std::ranges::all_of(kOutputs, [&](Operand o) { return got[o] == sound[o]; }));
     }
   }
 }
@@ -62,7 +63,7 @@ TEST_CASE("with a focus, that row comes out as it does in a whole run") {
     Outputs whole = zero_outputs<double>(s.problem, true);
     model.forward(s.problem, s.inputs, whole);
     model.backward(s.problem, s.inputs, whole);
-    for (const Output output : {Output::o, Output::dq, Output::dk}) {
+    for (const Operand output : {Operand::o, Operand::dq, Operand::dk}) {
       Outputs part = whole;
       std::ranges::fill(part[output].values(), 7);
       const Focus focus{output, at};

@@ -16,7 +16,7 @@ TEST_CASE("central differences agree with the analytic gradients, for every spli
           check_gradients(small.problem, small.inputs, splits, Precision::digits50);
       const GradientCheck fast =
           check_gradients(small.problem, small.inputs, splits, Precision::float64);
-      for (const Output gradient : kGradients) {
+      for (const Operand gradient : kGradients) {
         CHECK(exact.error[gradient] <= 1e-25);
         CHECK(fast.error[gradient] <= 1e-7);
       }
@@ -28,7 +28,7 @@ TEST_CASE("one wrong element of any gradient fails the check") {
   const Sample s = sample("fp32/d2/q2-k3/normal");
   const Outputs right = fast_attention(s.problem, s.inputs);
   CHECK(check_gradients(s.problem, s.inputs, 2, right).passed());
-  for (const Output gradient : kGradients) {
+  for (const Operand gradient : kGradients) {
     for (const double damage : {1e-6, double{NAN}}) {
       Outputs wrong = right;
       wrong[gradient][{}] += damage;

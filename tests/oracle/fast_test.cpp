@@ -19,14 +19,18 @@ void check_tiers_agree(const Sample& s) {
   const Outputs exact = exact_attention(s.problem, s.inputs, &exact_steps);
 
   // The size of one term of each sum. P is at most 1.
-  const double v = largest(s.inputs.v);
-  const double d_o = largest(s.inputs.d_o.value());
+  const double v = largest(s.inputs[Operand::v]);
+  const double d_o = largest(s.inputs[Operand::d_o]);
   const double ds = v * d_o;
   const double scale = std::abs(s.problem.scale);
-  const PerOutput<double> term{v, std::max(1.0, scale * largest(s.inputs.q) * largest(s.inputs.k)),
-                               scale * ds * largest(s.inputs.k), scale * ds * largest(s.inputs.q),
-                               d_o};
-  for (const Output output : kOutputs) {
+  const double q = largest(s.inputs[Operand::q]);
+  const double k = largest(s.inputs[Operand::k]);
+  const PerOperand<double> term{{Operand::o, v},
+                                {Operand::lse, std::max(1.0, scale * q * k)},
+                                {Operand::dq, scale * ds * k},
+                                {Operand::dk, scale * ds * q},
+                                {Operand::dv, d_o}};
+  for (const Operand output : kOutputs) {
     CAPTURE(name_of(output));
     CHECK(distance(fast[output], exact[output]) <= 1e-12 * term[output]);
   }
@@ -58,11 +62,11 @@ TEST_CASE("the fast tier agrees with the exact one under a broadcast bias and a 
   for (const Shape& shape : {Shape{2, 2, 5, 7}, Shape{1, 2, 1, 7}, Shape{2, 1, 5, 1}}) {
     Sample s = sample("fp32/d3/q5-k7-b2-h2x1-br/normal");
     s.problem.value_size = 6;
-    s.inputs.v = random.normal(s.problem.value_shape());
-    s.inputs.d_o = random.normal(s.problem.output_shape());
+    s.inputs[Operand::v] = random.normal(s.problem.value_shape());
+    s.inputs[Operand::d_o] = random.normal(s.problem.output_shape());
     Tensor bias = random.normal(shape);
     for (double& x : bias.values()) x = x < -0.3 ? -HUGE_VAL : x;
-    s.inputs.bias = bias;
+    s.inputs[Operand::bias] = bias;
     check_tiers_agree(s);
   }
 }
@@ -71,22 +75,22 @@ TEST_CASE("a row that sees nothing has O = 0, LSE = -inf and no gradient, exactl
   const Sample s = sample("fp16/d4/q5-k2-br/normal");
   const Reference r = bounded_attention(s.problem, s.inputs);
   for_each_position({1, 1, 3, 4}, [&](const Position& at) {
-    CHECK(r.values.o[at] == 0);
-    CHECK(r.values.dq[at] == 0);
-    CHECK(r.bounds.o[at] == 0);
-    CHECK(r.values.lse[{0, 0, at.row}] == -HUGE_VAL);
+    CHECK(r.values[Operand::o][at] == 0);
+    CHECK(r.values[Operand::dq][at] == 0);
+    CHECK(r.bounds[Operand::o][at] == 0);
+    CHECK(r.values[Operand::lse][{0, 0, at.row}] == -HUGE_VAL);
   });
 }
 
 TEST_CASE("a hidden key has no effect, however large its values") {
   Sample s = sample("bf16/d4/q3-k3-br/normal");
   const Outputs before = fast_attention(s.problem, s.inputs);
-  std::ranges::fill(s.inputs.k.row(0, 0, 2), 1e38);
-  std::ranges::fill(s.inputs.v.row(0, 0, 2), 1e38);
+  std::ranges::fill(s.inputs[Operand::k].row(0, 0, 2), 1e38);
+  std::ranges::fill(s.inputs[Operand::v].row(0, 0, 2), 1e38);
   const Outputs after = fast_attention(s.problem, s.inputs);
   for_each_position({1, 1, 2, 4}, [&](const Position& at) {
-    CHECK(after.o[at] == before.o[at]);
-    CHECK(after.dq[at] == before.dq[at]);
+    CHECK(after[Operand::o][at] == before[Operand::o][at]);
+    CHECK(after[Operand::dq][at] == before[Operand::dq][at]);
   });
 }
 
@@ -98,7 +102,7 @@ TEST_CASE("the number of threads changes no bit") {
   omp_set_num_threads(3);
   const Reference three = bounded_attention(s.problem, s.inputs);
   omp_set_num_threads(threads);
-  for (const Output output : kOutputs) {
+  for (const Operand output : kOutputs) {
     CHECK(one.values[output] == three.values[output]);
     CHECK(one.bounds[output] == three.bounds[output]);
   }

@@ -41,14 +41,14 @@ TEST_CASE("the order of the keys does not matter") {
     Random random(seed, "order");
     std::vector<Index> order = indices({0, s.problem.keys});
     shuffle(order, random);
-    s.inputs.k = take_rows(s.inputs.k, order);
-    s.inputs.v = take_rows(s.inputs.v, order);
+    s.inputs[Operand::k] = take_rows(s.inputs[Operand::k], order);
+    s.inputs[Operand::v] = take_rows(s.inputs[Operand::v], order);
 
     Outputs expected = before;
-    expected.dk = take_rows(before.dk, order);
-    expected.dv = take_rows(before.dv, order);
+    expected[Operand::dk] = take_rows(before[Operand::dk], order);
+    expected[Operand::dv] = take_rows(before[Operand::dv], order);
     const Outputs after = fast_attention(s.problem, s.inputs);
-    for (const Output output : kOutputs) {
+    for (const Operand output : kOutputs) {
       CHECK(distance(after[output], expected[output]) < kTolerance);
     }
   }
@@ -60,10 +60,10 @@ TEST_CASE("shifting a row's scores moves its LSE and nothing else") {
     Outputs expected = fast_attention(s.problem, s.inputs);
     Tensor shift = Random(seed, "shift").normal(s.problem.row_shape());
     for_each_position(shift.shape(),
-                      [&](const Position& at) { expected.lse[at] += shift[at] *= 30; });
-    s.inputs.bias = shift;
+                      [&](const Position& at) { expected[Operand::lse][at] += shift[at] *= 30; });
+    s.inputs[Operand::bias] = shift;
     const Outputs after = fast_attention(s.problem, s.inputs);
-    for (const Output output : kOutputs) {
+    for (const Operand output : kOutputs) {
       CHECK(distance(after[output], expected[output]) < kTolerance);
     }
   }
@@ -82,19 +82,19 @@ TEST_CASE(
     shuffle(parts, random);
     const Outputs whole = fast_attention(s.problem, s.inputs);
     const Outputs merged = split_attention(s.problem, s.inputs, parts);
-    CHECK(distance(merged.o, whole.o) < kTolerance);
-    CHECK(distance(merged.lse, whole.lse) < kTolerance);
+    CHECK(distance(merged[Operand::o], whole[Operand::o]) < kTolerance);
+    CHECK(distance(merged[Operand::lse], whole[Operand::lse]) < kTolerance);
   }
 }
 
 TEST_CASE("O is linear in V") {
   for (std::uint64_t seed = 0; seed < kSeeds; ++seed) {
     Sample s = random_sample(seed);
-    const Tensor first = s.inputs.v;
+    const Tensor first = s.inputs[Operand::v];
     const Tensor second = Random(seed, "second").normal(first.shape());
     const auto output = [&](const Tensor& v) {
-      s.inputs.v = v;
-      return fast_attention(s.problem, s.inputs).o;
+      s.inputs[Operand::v] = v;
+      return fast_attention(s.problem, s.inputs)[Operand::o];
     };
     const auto combine = [](Tensor a, const Tensor& b) {
       for_each_position(a.shape(), [&](const Position& at) { a[at] = 2.5 * a[at] - 0.75 * b[at]; });
@@ -125,12 +125,11 @@ TEST_CASE("a packed batch equals separate calls") {
         single.alibi_slopes.assign(p.alibi_slopes.begin() + n * p.heads,
                                    p.alibi_slopes.begin() + (n + 1) * p.heads);
       }
-      const Outputs alone = fast_attention(single, {take_rows(s.inputs.q, queries),
-                                                    take_rows(s.inputs.k, keys),
-                                                    take_rows(s.inputs.v, keys),
-                                                    take_rows(s.inputs.d_o.value(), queries),
-                                                    {}});
-      for (const Output output : kOutputs) {
+      Inputs rows_alone;
+      for (const Operand input : kChannelInputs)
+        rows_alone[input] = take_rows(s.inputs[input], is_key_side(input) ? keys : queries);
+      const Outputs alone = fast_attention(single, rows_alone);
+      for (const Operand output : kOutputs) {
         const auto& rows = is_key_side(output) ? keys : queries;
         CHECK(distance(take_rows(packed[output], rows), alone[output]) < kTolerance);
       }

@@ -10,7 +10,7 @@ std::string picture(const std::string& shape) {
   std::string text;
   for (Index i = 0; i < p.queries; ++i) {
     if (i > 0) text += ' ';
-    for (Index j = 0; j < p.keys; ++j) text += p.visible_keys(i).contains(j) ? '1' : '0';
+    for (Index j = 0; j < p.keys; ++j) text += p.visible_keys({.row = i}).contains(j) ? '1' : '0';
   }
   return text;
 }
@@ -43,7 +43,7 @@ TEST_CASE("usage follows the window and the bias") {
 
   Tensor bias({1, 1, 1, 5});
   bias[{0, 0, 0, 2}] = bias[{0, 0, 0, 3}] = -HUGE_VAL;
-  s.inputs.bias = bias;
+  s.inputs[Operand::bias] = bias;
   CHECK(flags(find_usage(s.problem, s.inputs).keys) == std::vector{0, 0, 0, 0, 1});
   CHECK(flags(find_usage(s.problem, s.inputs).queries) == std::vector{0, 1});
 }

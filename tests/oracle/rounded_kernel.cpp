@@ -45,8 +45,8 @@ class Model {
       });
       for (double& x : total.values()) x = narrow(x);
     };
-    sum_group(dk_, late_scale(), out_.dk);
-    sum_group(dv_, 1, out_.dv);
+    sum_group(dk_, late_scale(), out_[Operand::dk]);
+    sum_group(dv_, 1, out_[Operand::dv]);
     return std::move(out_);
   }
 
@@ -60,7 +60,8 @@ class Model {
   [[nodiscard]] float late_scale() const { return cap_ > 0 ? cap_ : scale_; }
 
   [[nodiscard]] Score score(Index b, Index h, Index i, Index j) const {
-    Score s{dot(in_.q.row(b, h, i), in_.k.row(b, p_.kv_head(h), j)) * scale_, 1};
+    Score s{dot(in_[Operand::q].row(b, h, i), in_[Operand::k].row(b, p_.kv_head(h), j)) * scale_,
+            1};
     if (flaw_ == Flaw::narrow_scores) s.value = float(narrow(s.value));
     if (cap_ > 0) {
       // Nearly as wrong as tanh.approx may be.
@@ -68,14 +69,14 @@ class Model {
       const float t = std::tanh(s.value / cap_) * (1 + error);
       s = {cap_ * t, (1 - t * t) * scale_ / cap_};
     }
-    s.value -= float(p_.alibi_slope({b, h, i})) * float(std::abs(p_.diagonal(i) - j));
+    s.value -= float(p_.alibi_slope({b, h, i})) * float(std::abs(p_.diagonal({b, h, i}) - j));
     s.value += float(in_.bias_at({b, h, i, j}));
     return s;
   }
 
   void forward(Index b, Index h, Index i) {
-    const Range keys = p_.visible_keys(i);
-    const std::span<double> o = out_.o.row(b, h, i);
+    const Range keys = p_.visible_keys({b, h, i});
+    const std::span<double> o = out_[Operand::o].row(b, h, i);
     float m = -HUGE_VALF;
     float l = 0;
     for (Index j = keys.end - 1; j >= keys.begin; --j) {
@@ -88,27 +89,27 @@ class Model {
       for (double& x : o) {
         x = flaw_ == Flaw::narrow_accumulator ? narrow(x * rescale) : float(x) * rescale;
       }
-      accumulate(o, narrow(weight), in_.v.row(b, p_.kv_head(h), j));
+      accumulate(o, narrow(weight), in_[Operand::v].row(b, p_.kv_head(h), j));
     }
     for (double& x : o) x = l == 0 ? 0 : narrow(float(x) * (1 / l));
-    out_.lse[{b, h, i}] = m + std::log(l);
+    out_[Operand::lse][{b, h, i}] = m + std::log(l);
   }
 
   void backward(Index b, Index h, Index i) {
-    const Range keys = p_.visible_keys(i);
-    const auto d_o = in_.d_o.value().row(b, h, i);
-    const float delta = dot(d_o, out_.o.row(b, h, i));
+    const Range keys = p_.visible_keys({b, h, i});
+    const auto d_o = in_[Operand::d_o].row(b, h, i);
+    const float delta = dot(d_o, out_[Operand::o].row(b, h, i));
     for (Index j = keys.begin; j < keys.end; ++j) {
       if (in_.hides({b, h, i, j})) continue;
       const Score s = score(b, h, i, j);
-      const float weight = std::exp(s.value - float(out_.lse[{b, h, i}]));
+      const float weight = std::exp(s.value - float(out_[Operand::lse][{b, h, i}]));
       const double ds =
-          narrow(weight * (dot(d_o, in_.v.row(b, p_.kv_head(h), j)) - delta) * s.slope);
+          narrow(weight * (dot(d_o, in_[Operand::v].row(b, p_.kv_head(h), j)) - delta) * s.slope);
       accumulate(dv_.row(b, h, j), narrow(weight), d_o);
-      accumulate(dk_.row(b, h, j), ds, in_.q.row(b, h, i));
-      accumulate(out_.dq.row(b, h, i), ds, in_.k.row(b, p_.kv_head(h), j));
+      accumulate(dk_.row(b, h, j), ds, in_[Operand::q].row(b, h, i));
+      accumulate(out_[Operand::dq].row(b, h, i), ds, in_[Operand::k].row(b, p_.kv_head(h), j));
     }
-    for (double& x : out_.dq.row(b, h, i)) x = narrow(float(x) * late_scale());
+    for (double& x : out_[Operand::dq].row(b, h, i)) x = narrow(float(x) * late_scale());
   }
 
   const Problem& p_;

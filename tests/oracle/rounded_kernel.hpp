@@ -2,7 +2,7 @@
 // oracle. Its sums truncate, it scales late, and it rounds dK and dV for each query head.
 #pragma once
 
-#include "oracle/problem.hpp"
+#include "oracle/call_tensors.hpp"
 
 namespace attncheck::test {
 

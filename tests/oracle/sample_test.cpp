@@ -20,7 +20,7 @@ TEST_CASE("sampled rows have the values that they have in the whole problem") {
     const Problem some = sample_of(whole, rows);
     const Outputs got = fast_attention(some, sample_of(inputs, some));
     const Outputs truth = exact_attention(whole, inputs);
-    for (const Output output : {Output::o, Output::lse, Output::dq}) {
+    for (const Operand output : {Operand::o, Operand::lse, Operand::dq}) {
       CHECK(distance(got[output], sample_of(truth[output], some)) < 1e-9);
     }
   }

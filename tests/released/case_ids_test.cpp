@@ -24,7 +24,8 @@ std::string digest_of(const Case& c, std::uint64_t seed) {
                         p.window.right, c.problem.splits});
   digest = add(mix(digest, name_of(p.causal)), std::array{p.scale, p.softcap});
   digest = add(add(add(digest, p.alibi_slopes), p.cu_seqlens_q), p.cu_seqlens_k);
-  for (const Tensor* tensor : {&in.q, &in.k, &in.v, &*in.d_o})
+  for (const Tensor* tensor :
+       {&in[Operand::q], &in[Operand::k], &in[Operand::v], &in[Operand::d_o]})
     digest = add(digest, tensor->values());
   return fmt::format("{:016x}", digest);
 }

@@ -73,7 +73,7 @@ TEST_CASE("checking less is a regression") {
   check_regression("3", "rows", [](Report& r) { r.cases[3].sampled_rows = {0}; });
   check_regression("3", "shape", [](Report& r) { r.cases[3].problem.keys = 9; });
   check_regression("3", "O is no longer judged",
-                   [](Report& r) { r.cases[3].tensors[0].output = Output::lse; });
+                   [](Report& r) { r.cases[3].tensors[0].output = Operand::lse; });
 }
 
 TEST_CASE("grown error is a regression, in one case or a little in all") {

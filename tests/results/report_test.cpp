@@ -14,8 +14,8 @@ using enum Sight;
 CaseResult ran(DType type, Sight o, std::optional<Sight> dq = {},
                const Expectation& expected = {}) {
   CaseResult result{.problem = {.dtype = type}, .backward = dq.has_value()};
-  result.tensors.push_back({.output = Output::o, .elements = 1, .sight = o});
-  if (dq) result.tensors.push_back({.output = Output::dq, .elements = 1, .sight = *dq});
+  result.tensors.push_back({.output = Operand::o, .elements = 1, .sight = o});
+  if (dq) result.tensors.push_back({.output = Operand::dq, .elements = 1, .sight = *dq});
   decide(result, expected.may_be_blind, expected.may_lack_bound);
   return result;
 }
@@ -27,7 +27,8 @@ Verdict verdict_of(std::vector<CaseResult> cases) {
 }
 
 constexpr DType kHalf = DType::fp16;
-constexpr Expectation kMarked{.may_be_blind = {.o = true, .dq = true}, .may_lack_bound = true};
+constexpr Expectation kMarked{.may_be_blind = {{Operand::o, true}, {Operand::dq, true}},
+                              .may_lack_bound = true};
 
 TEST_CASE("a case passes only on tensors that can be seen") {
   CHECK(ran(kHalf, sighted, sighted).verdict == Verdict::pass);

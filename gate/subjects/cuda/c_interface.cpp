@@ -120,8 +120,7 @@ Conventions conventions_from(const attncheck_declaration& d) {
   return conventions;
 }
 
-attncheck_call call_for(const Setup& setup) {
-  const Problem& p = setup.problem;
+attncheck_call call_for(const Problem& p) {
   const auto narrow = [](Index n) { return static_cast<std::int32_t>(n); };
   return {.size = sizeof(attncheck_call),
           .dtype = encode(p.dtype, kTypeFlags),
@@ -140,6 +139,26 @@ attncheck_call call_for(const Setup& setup) {
           .total_keys = narrow(p.packed() ? p.keys : 0),
           .splits = narrow(p.splits),
           .deterministic = int(p.deterministic)};
+}
+
+void set_tensor(attncheck_call& call, Operand operand, void* data, const Strides& strides) {
+  const attncheck_tensor tensor{data, strides.batch, strides.row, strides.head};
+  switch (operand) {
+    case Operand::q: call.q = tensor; break;
+    case Operand::k: call.k = tensor; break;
+    case Operand::v: call.v = tensor; break;
+    case Operand::d_o: call.d_o = tensor; break;
+    case Operand::o: call.o = tensor; break;
+    case Operand::dq: call.dq = tensor; break;
+    case Operand::dk: call.dk = tensor; break;
+    case Operand::dv: call.dv = tensor; break;
+    case Operand::lse: call.lse = static_cast<float*>(data); break;
+    case Operand::alibi_slopes: call.alibi_slopes = static_cast<float*>(data); break;
+    case Operand::cu_seqlens_q: call.cu_seqlens_q = static_cast<std::int32_t*>(data); break;
+    case Operand::cu_seqlens_k: call.cu_seqlens_k = static_cast<std::int32_t*>(data); break;
+    case Operand::mask:
+    case Operand::bias: throw InputError("attncheck.h has no field for {}", name_of(operand));
+  }
 }
 
 }  // namespace attncheck

@@ -1,8 +1,8 @@
-// Between the C interface and the C++ model.
+// Translates between the structs of include/attncheck.h and the rest of the program.
 #pragma once
 
 #include "attncheck.h"
-#include "gate/subjects/subject.hpp"
+#include "cases/capabilities.hpp"
 
 namespace attncheck {
 
@@ -10,7 +10,10 @@ namespace attncheck {
 Capabilities capabilities_from(const attncheck_declaration& declaration);
 Conventions conventions_from(const attncheck_declaration& declaration);
 
-/// Everything but the tensors.
-attncheck_call call_for(const Setup& setup);
+/// A call with the sizes and options of a problem, and no tensors yet.
+attncheck_call call_for(const Problem& p);
+
+/// Gives a call one of its tensors.
+void set_tensor(attncheck_call& call, Operand operand, void* data, const Strides& strides);
 
 }  // namespace attncheck

@@ -4,13 +4,12 @@
 
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "results/wrong_elements.hpp"
 
 namespace attncheck {
 namespace {
-
-using Id = protocol::BufferId;
 
 // A stray access is usually within one tile of the end.
 constexpr Index kGuardRows = 128;
@@ -19,22 +18,12 @@ constexpr Index kMaxGuard = 16'384;
 // For a subject that reads padding: large enough to show if it is given any weight.
 constexpr double kReadablePadding = 8;
 
-constexpr PerOutput<Id> kIdOf{Id::o, Id::lse, Id::dq, Id::dk, Id::dv};
-
-template <class To, class From>
-protocol::Buffer plain_buffer(const std::vector<From>& values) {
-  if (values.empty()) return {};
-  const std::vector<To> converted(values.begin(), values.end());
-  const auto bytes = std::as_bytes(std::span(converted));
-  return {bytes.size(), 0, {{0, {bytes.begin(), bytes.end()}}}};
-}
-
-std::vector<double> slopes_per_sequence(const Problem& p) {
-  std::vector<double> slopes;
-  while (!p.alibi_slopes.empty() && std::ssize(slopes) < p.sequences() * p.heads) {
-    slopes.insert(slopes.end(), p.alibi_slopes.begin(), p.alibi_slopes.end());
-  }
-  return slopes;
+/// A packed tensor with nothing around it.
+protocol::Buffer plain_buffer(const Tensor& values, DType type) {
+  std::vector<std::byte> bytes(values.values().size() * bytes_of(type));
+  std::byte* to = bytes.data();
+  for (const double x : values.values()) store(type, x, std::exchange(to, to + bytes_of(type)));
+  return {bytes.size(), 0, {{0, bytes}}, packed_strides(values.shape(), Layout::bhsd)};
 }
 
 }  // namespace
@@ -43,77 +32,62 @@ CallMemory::CallMemory(const Setup& setup, const Inputs& inputs, const SubjectIn
                        ptxemu::Poison poison)
     : setup_(setup), inputs_(inputs), subject_(subject), poison_(poison) {}
 
-const PlacedTensor& CallMemory::place(Role role, const Shape& shape) {
-  const DType type = setup_.problem.dtype;
-  const Strides strides = strides_for(setup_.placement, role, shape, type);
+const PlacedTensor& CallMemory::place(Operand operand) {
+  const Shape shape = shape_of(setup_.problem, operand);
+  const DType type = dtype_of(setup_.problem, operand);
+  const Strides strides = strides_for(setup_.placement, operand, shape, type);
   const bool far_rows = strides.row > shape.size() * 2 + kMaxGuard;
   Index guard = far_rows ? shape.columns : kGuardRows * strides.row;
   guard = subject_.conventions.reads_padding ? 2 * guard : std::min(guard, kMaxGuard);
-  return tensors_.try_emplace(static_cast<Id>(role), shape, type, strides, guard).first->second;
+  return tensors_.try_emplace(operand, shape, type, strides, guard).first->second;
 }
 
-void CallMemory::add_input(Role role, const Tensor& values, Index used_rows) {
-  double padding = setup_.placement.huge_padding ? format_of(setup_.problem.dtype).max : NAN;
-  if (subject_.conventions.reads_padding) padding = kReadablePadding;
-  const PlacedTensor& tensor = place(role, values.shape());
-  protocol::Buffer& to = buffer(static_cast<Id>(role)) = tensor.filled(padding);
-  tensor.write(values, used_rows, to);
-}
-
-void CallMemory::add_output(Output output) {
-  const Id id = kIdOf[output];
-  const Shape shape = shape_of(setup_.problem, output);
-  if (output == Output::lse) {
-    tensors_.try_emplace(id, shape, DType::fp32, packed_strides(shape, Layout::bhsd), kGuardRows);
-  } else {
-    place(static_cast<Role>(id), shape);
-  }
-  const PlacedTensor& tensor = tensors_.at(id);
-  buffer(id) = tensor.unwritten();
-  const ptxemu::Poison fill = subject_.conventions.zeroed_outputs ? ptxemu::Poison::zero : poison_;
-  if (fill != ptxemu::Poison::nan) {
-    const auto bytes = std::bit_cast<std::array<std::byte, 4>>(ptxemu::word_of(fill));
-    tensor.write(Tensor(shape, load(dtype_of(setup_.problem, output), bytes.data())), shape.rows,
-                 buffer(id));
-  }
-  outputs_[id] = output;
-}
-
-const protocol::Buffers& CallMemory::prepare(bool backward, attncheck_call& call) {
+void CallMemory::add_input(Operand operand, const Tensor& values) {
   const Problem& p = setup_.problem;
-  outputs_.clear();
-  if (backward) {
-    add_input(Role::d_o, inputs_.d_o.value(), p.used_queries());
-    for (const Output gradient : kGradients) add_output(gradient);
-  } else {
-    add_input(Role::q, inputs_.q, p.used_queries());
-    add_input(Role::k, inputs_.k, p.used_keys());
-    add_input(Role::v, inputs_.v, p.used_keys());
-    buffer(Id::alibi_slopes) = plain_buffer<float>(slopes_per_sequence(p));
-    buffer(Id::cu_seqlens_q) = plain_buffer<std::int32_t>(p.cu_seqlens_q);
-    buffer(Id::cu_seqlens_k) = plain_buffer<std::int32_t>(p.cu_seqlens_k);
-    add_output(Output::o);
-    if (subject_.capabilities.has(Feature::lse)) add_output(Output::lse);
+  const DType type = dtype_of(p, operand);
+  if (!has_channels(operand)) {
+    buffers_[operand] = plain_buffer(values, type);
+    return;
   }
-  for (const auto& [id, tensor] : tensors_) {
-    if (id == Id::lse) continue;
-    const Strides& s = tensor.strides();
-    protocol::tensor_of(call, id) = {nullptr, s.batch, s.row, s.head};
+  double padding = setup_.placement.huge_padding ? format_of(type).max : NAN;
+  if (subject_.conventions.reads_padding) padding = kReadablePadding;
+  const PlacedTensor& tensor = place(operand);
+  protocol::Buffer& buffer = buffers_[operand] = tensor.filled(padding);
+  tensor.write(values, is_key_side(operand) ? p.used_keys() : p.used_queries(), buffer);
+}
+
+void CallMemory::add_output(Operand output) {
+  const PlacedTensor& tensor = place(output);
+  protocol::Buffer& buffer = buffers_[output] = tensor.unwritten();
+  const ptxemu::Poison fill = subject_.conventions.zeroed_outputs ? ptxemu::Poison::zero : poison_;
+  if (fill == ptxemu::Poison::nan) return;
+  const auto bytes = std::bit_cast<std::array<std::byte, 4>>(ptxemu::word_of(fill));
+  const Shape shape = shape_of(setup_.problem, output);
+  tensor.write(Tensor(shape, load(dtype_of(setup_.problem, output), bytes.data())), shape.rows,
+               buffer);
+}
+
+const protocol::Buffers& CallMemory::prepare(Pass pass) {
+  for_each_input(setup_.problem, inputs_, [&](Operand operand, const Tensor& values) {
+    if (pass_of(operand) == pass) add_input(operand, values);
+  });
+  for (const Operand output : kOutputs) {
+    const bool declared = output != Operand::lse || subject_.capabilities.has(Feature::lse);
+    if (declared && is_written_by(pass, output)) add_output(output);
   }
   return buffers_;
 }
 
-void CallMemory::collect_output(Output output, const protocol::Buffer& returned,
-                                KernelResult& result) {
+void CallMemory::collect_output(Operand output, const protocol::Buffer& returned,
+                                KernelResult& result) const {
   const Problem& p = setup_.problem;
-  const Id id = kIdOf[output];
-  const PlacedTensor& tensor = tensors_.at(id);
+  const PlacedTensor& tensor = tensors_.at(output);
   const Shape shape = shape_of(p, output);
 
-  const auto strays = tensor.find_changes(buffer(id), returned, true);
+  const auto strays = tensor.find_changes(buffers_.at(output), returned, true);
   if (!strays.empty()) {
     result.findings.push_back(
-        {Check::contained, std::string(symbol_of(id)), std::ssize(strays),
+        {Check::contained, std::string(symbol_of(output)), std::ssize(strays),
          fmt::format("{} elements written outside the tensor; first at offset {}", strays.size(),
                      strays.front())});
   }
@@ -126,17 +100,19 @@ void CallMemory::collect_output(Output output, const protocol::Buffer& returned,
   WrongElements wrong;
   for (const Position& at : unwritten) wrong.add(at);
   result.findings.push_back(
-      {Check::written, std::string(symbol_of(id)), std::ssize(unwritten),
+      {Check::written, std::string(symbol_of(output)), std::ssize(unwritten),
        fmt::format("{} of {} elements never written; first at {}", unwritten.size(), shape.size(),
                    position_text(unwritten.front())),
        wrong.describe(p, output)});
 }
 
-void CallMemory::check_unchanged(Id id, const protocol::Buffer& returned, KernelResult& result) {
-  if (returned.segments == buffer(id).segments) return;
-  Finding finding{Check::contained, std::string(symbol_of(id)), 0, "this input was changed"};
-  if (const auto tensor = tensors_.find(id); tensor != tensors_.end()) {
-    const auto changes = tensor->second.find_changes(buffer(id), returned, false);
+void CallMemory::check_unchanged(Operand operand, const protocol::Buffer& returned,
+                                 KernelResult& result) const {
+  const protocol::Buffer& given = buffers_.at(operand);
+  if (returned.segments == given.segments) return;
+  Finding finding{Check::contained, std::string(symbol_of(operand)), 0, "this input was changed"};
+  if (const auto tensor = tensors_.find(operand); tensor != tensors_.end()) {
+    const auto changes = tensor->second.find_changes(given, returned, false);
     finding.count = std::ssize(changes);
     finding.message +=
         fmt::format(" in {} elements; first at offset {}", changes.size(), changes.front());
@@ -144,13 +120,12 @@ void CallMemory::check_unchanged(Id id, const protocol::Buffer& returned, Kernel
   result.findings.push_back(std::move(finding));
 }
 
-void CallMemory::collect(protocol::Buffers returned, KernelResult& result) {
-  for (std::size_t n = 0; n < returned.size(); ++n) {
-    const auto id = static_cast<Id>(n);
-    if (const auto output = outputs_.find(id); output != outputs_.end()) {
-      collect_output(output->second, returned.at(n), result);
+void CallMemory::collect(Pass pass, protocol::Buffers returned, KernelResult& result) {
+  for (const auto& [operand, buffer] : returned) {
+    if (is_written_by(pass, operand)) {
+      collect_output(operand, buffer, result);
     } else {
-      check_unchanged(id, returned.at(n), result);
+      check_unchanged(operand, buffer, result);
     }
   }
   buffers_ = std::move(returned);

@@ -14,30 +14,27 @@ class CallMemory {
   CallMemory(const Setup& setup, const Inputs& inputs, const SubjectInfo& subject,
              ptxemu::Poison poison);
 
-  /// Adds the pass's tensors, and gives their strides to the call.
-  const protocol::Buffers& prepare(bool backward, attncheck_call& call);
+  /// Adds the tensors that are new in this pass, and returns all that it gets.
+  const protocol::Buffers& prepare(Pass pass);
 
   /// Takes the pass's outputs, and reports elements left unwritten and memory that was not the
   /// subject's to change. The outputs stay, as inputs of the next pass.
-  void collect(protocol::Buffers returned, KernelResult& result);
+  void collect(Pass pass, protocol::Buffers returned, KernelResult& result);
 
  private:
-  using Id = protocol::BufferId;
-
-  protocol::Buffer& buffer(Id id) { return buffers_.at(static_cast<std::size_t>(id)); }
-  const PlacedTensor& place(Role role, const Shape& shape);
-  void add_input(Role role, const Tensor& values, Index used_rows);
-  void add_output(Output output);
-  void collect_output(Output output, const protocol::Buffer& returned, KernelResult& result);
-  void check_unchanged(Id id, const protocol::Buffer& returned, KernelResult& result);
+  const PlacedTensor& place(Operand operand);
+  void add_input(Operand operand, const Tensor& values);
+  void add_output(Operand output);
+  void collect_output(Operand output, const protocol::Buffer& returned, KernelResult& result) const;
+  void check_unchanged(Operand operand, const protocol::Buffer& returned,
+                       KernelResult& result) const;
 
   const Setup& setup_;
   const Inputs& inputs_;
   const SubjectInfo& subject_;
   ptxemu::Poison poison_;
   protocol::Buffers buffers_;
-  std::map<Id, PlacedTensor> tensors_;
-  std::map<Id, Output> outputs_;  // of the current pass
+  std::map<Operand, PlacedTensor> tensors_;  // those of the buffers that have guard zones
 };
 
 }  // namespace attncheck

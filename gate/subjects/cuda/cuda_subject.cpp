@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <sstream>
-
 #include "gate/subjects/cuda/c_interface.hpp"
 #include "gate/subjects/cuda/call_memory.hpp"
 #include "gate/subjects/cuda/observations.hpp"
@@ -41,16 +39,9 @@ std::string version_text(int version) {
   return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
 }
 
-std::string_view pass_of(const protocol::Request& request) {
-  return request.backward ? "backward pass: " : "forward pass: ";
-}
-
-ptxemu::Observations read_observations(const std::string& text) {
-  try {
-    return text.empty() ? ptxemu::Observations{} : ptxemu::observations_from(text);
-  } catch (const std::exception&) {
-    throw ChannelBroken("a message was garbled");
-  }
+/// What each message about a pass starts with.
+std::string_view prefix_of(Pass pass) {
+  return pass == Pass::backward ? "backward pass: " : "forward pass: ";
 }
 
 class CudaSubject : public Subject {
@@ -68,12 +59,9 @@ class CudaSubject : public Subject {
     if (!worker_) start();
     KernelResult returned;
     CallMemory memory(setup, inputs, info_, settings.poison);
-    protocol::Request request{.call = call_for(setup),
-                              .settings = settings,
-                              .timing = setup.timing,
-                              .bhsd = setup.placement.kind == Placement::Kind::bhsd};
-    if (run_pass(request, memory, returned) && inputs.d_o) {
-      request.backward = true;
+    protocol::Request request{setup, settings};
+    if (run_pass(request, memory, returned) && inputs.backward()) {
+      request.pass = Pass::backward;
       run_pass(request, memory, returned);
     }
     return returned;
@@ -81,13 +69,9 @@ class CudaSubject : public Subject {
 
   KernelResult list_launches(const Setup& setup) {
     KernelResult returned;
-    for (const bool backward : {false, true}) {
-      protocol::Buffers none;
-      const auto [status, message] = exchange({.call = call_for(setup),
-                                               .settings = {.seconds = kLoadSeconds},
-                                               .backward = backward,
-                                               .dry = true},
-                                              none, returned);
+    for (const Pass pass : {Pass::forward, Pass::backward}) {
+      protocol::Request request{setup, {.seconds = kLoadSeconds}, pass, true};
+      const auto [status, message] = exchange(request, returned);
       if (status != Reply::Status::done) returned.not_run = message;
     }
     return returned;
@@ -105,9 +89,7 @@ class CudaSubject : public Subject {
     Channel& channel = worker->channel();
     channel.allow(kLoadSeconds);
     try {
-      const auto greeting = channel.receive<Greeting>();
-      info_.device.name = channel.receive_text();
-      accept(greeting, channel.receive_text());
+      accept(protocol::receive_greeting(channel));
     } catch (const TimedOut&) {
       throw InputError("{} did not load within {} s", library_.string(), kLoadSeconds);
     } catch (const ChannelBroken&) {
@@ -116,11 +98,13 @@ class CudaSubject : public Subject {
     worker_ = std::move(worker);
   }
 
-  void accept(const Greeting& greeting, const std::string& text) {
+  void accept(const Greeting& greeting) {
+    const std::string& text = greeting.message;
     if (greeting.status == Greeting::Status::no_device) throw Unavailable(text);
     if (greeting.status != Greeting::Status::ready) throw InputError("{}", text);
     info_.name = text.empty() ? library_.filename().string() : text;
     info_.capabilities = capabilities_from(greeting.declaration);
+    info_.device.name = greeting.device;
     info_.limits = greeting.limits;
     info_.conventions = conventions_from(greeting.declaration);
     info_.versions["cuda_runtime"] = version_text(greeting.runtime_version);
@@ -133,13 +117,13 @@ class CudaSubject : public Subject {
   bool run_pass(protocol::Request& request, CallMemory& memory, KernelResult& returned) {
     const auto fail = [&](std::string_view what) {
       returned.findings.push_back(
-          {Check::execution, "", 0, fmt::format("{}{}", pass_of(request), what)});
+          {Check::execution, "", 0, fmt::format("{}{}", prefix_of(request.pass), what)});
     };
     try {
-      protocol::Buffers buffers = memory.prepare(request.backward, request.call);
-      const auto [status, message] = exchange(request, buffers, returned);
+      request.buffers = memory.prepare(request.pass);
+      const auto [status, message] = exchange(request, returned);
       if (status == Reply::Status::done) {
-        memory.collect(std::move(buffers), returned);
+        memory.collect(request.pass, std::move(request.buffers), returned);
         return true;
       }
       returned.hung = status == Reply::Status::hung;
@@ -163,33 +147,22 @@ class CudaSubject : public Subject {
     return false;
   }
 
-  std::pair<Reply::Status, std::string> exchange(const protocol::Request& request,
-                                                 protocol::Buffers& buffers,
+  /// Has the worker run a pass. The request's buffers come back as the kernel left them.
+  std::pair<Reply::Status, std::string> exchange(protocol::Request& request,
                                                  KernelResult& returned) {
     Channel& channel = worker_->channel();
     channel.allow(request.settings.seconds + kGraceSeconds);
-    channel.send(request);
-    send_buffers(channel, buffers);
+    protocol::send_request(channel, request);
+    Reply reply = protocol::receive_reply(channel, request.buffers);
 
-    const auto reply = channel.receive<Reply>();
-    std::string message = channel.receive_text();
-    std::istringstream kernels(channel.receive_text());
-    for (std::string name; std::getline(kernels, name);) {
+    for (const std::string& name : reply.kernels) {
       if (std::ranges::count(returned.kernels, name) == 0) returned.kernels.push_back(name);
     }
-    add_observations(read_observations(channel.receive_text()), pass_of(request), returned);
-    PassMeasurement measured{reply.workspace_bytes, reply.times};
-    for (int n = 0; n < reply.launches; ++n) {
-      measured.launches.push_back({channel.receive<LaunchFigures>(), channel.receive_text()});
-    }
-    if (reply.launches > 0) returned.passes.push_back(std::move(measured));
-    if (!request.backward) returned.splits = std::max(reply.splits, 0);
-    if (reply.status == Reply::Status::done) {
-      for (protocol::Buffer& buffer : buffers) {
-        for (protocol::Segment& segment : buffer.segments) channel.receive_bytes(segment.bytes);
-      }
-    }
-    return {reply.status, std::move(message)};
+    add_observations(reply.observations, prefix_of(request.pass), returned);
+    if (!reply.measurement.launches.empty())
+      returned.passes.push_back(std::move(reply.measurement));
+    if (request.pass == Pass::forward) returned.splits = std::max(reply.splits, 0);
+    return {reply.status, std::move(reply.message)};
   }
 
   fs::path library_;

@@ -44,17 +44,18 @@ void tile(std::span<std::byte> bytes, std::span<const std::byte> pattern) {
 
 }  // namespace
 
-Strides strides_for(const Placement& placement, Role role, const Shape& shape, DType type) {
+Strides strides_for(const Placement& placement, Operand operand, const Shape& shape, DType type) {
+  if (!has_channels(operand)) return packed_strides(shape, Layout::bhsd);
   const Index alignment = kRowAlignmentBytes / format_of(type).bytes;
   std::array order{Axis::batch, Axis::head, Axis::row};
 
   if (placement.kind == Kind::strided) {
     // No two tensors have the same gap, so none can be addressed with another's strides.
-    const auto n = static_cast<Index>(role);
+    const Index n = std::ranges::find(kChannelOperands, operand) - kChannelOperands.begin();
     for (Index i = 0; i <= n; ++i) std::ranges::next_permutation(order);
     return nest(shape, order, alignment, (n + 1) * alignment);
   }
-  if (placement.kind == Kind::far && placement.far_role == role) {
+  if (placement.kind == Kind::far && placement.far_operand == operand) {
     std::swap(*std::ranges::find(order, placement.far_axis), order.back());
     Strides strides = nest(shape, order, alignment, 0);
     const Index steps = length(shape, placement.far_axis) - 1;
@@ -64,7 +65,8 @@ Strides strides_for(const Placement& placement, Role role, const Shape& shape, D
   }
   Strides strides =
       packed_strides(shape, placement.kind == Kind::bhsd ? Layout::bhsd : Layout::bshd);
-  if (placement.kind == Kind::expanded && (role == Role::k || role == Role::v)) strides.head = 0;
+  if (placement.kind == Kind::expanded && is_key_side(operand) && !is_output(operand))
+    strides.head = 0;
   return strides;
 }
 
@@ -92,7 +94,8 @@ auto* PlacedTensor::locate(AnyBuffer& buffer, Index b, Index h, Index i) const {
 }
 
 Buffer PlacedTensor::unwritten() const {
-  Buffer buffer{std::uint64_t(extents_.back().end * width_), std::uint64_t(guard_ * width_), {}};
+  Buffer buffer{
+      std::uint64_t(extents_.back().end * width_), std::uint64_t(guard_ * width_), {}, strides_};
   for (const Range& extent : extents_) {
     buffer.segments.push_back(
         {std::uint64_t(extent.begin * width_), std::vector<std::byte>(extent.size() * width_)});

@@ -9,7 +9,7 @@
 namespace attncheck {
 
 /// The strides that a placement gives one tensor.
-Strides strides_for(const Placement& placement, Role role, const Shape& shape, DType type);
+Strides strides_for(const Placement& placement, Operand operand, const Shape& shape, DType type);
 
 class PlacedTensor {
  public:

@@ -12,13 +12,12 @@ namespace {
 
 constexpr std::size_t kMostExamples = 3;
 
-bool any(const PerOutput<bool>& flags) {
-  return std::ranges::any_of(kOutputs, [&](Output output) { return flags[output]; });
+bool any(const PerOperand<bool>& flags) {
+  return std::ranges::any_of(kOutputs, [&](Operand output) { return flags[output]; });
 }
 
-KernelOutputs run_variant(const Variant& variant, const Case& c, const Inputs& inputs) {
-  return as_kernel_outputs(
-      Model{variant.method}.with_splits(c.problem.splits).run(c.problem, inputs));
+Outputs run_variant(const Variant& variant, const Case& c, const Inputs& inputs) {
+  return Model{variant.method}.with_splits(c.problem.splits).run(c.problem, inputs);
 }
 
 /// Keeps the first few in alphabetical order, so that threads do not decide which.
@@ -63,7 +62,7 @@ class Round {
 
   void run(std::size_t index, TightnessTally& tightness) const {
     const Variant& variant = all_variants()[index];
-    const KernelOutputs got = run_variant(variant, case_, judge_.inputs());
+    const Outputs got = run_variant(variant, case_, judge_.inputs());
     const CaseResult result = judge_.verdict_on(got);
     tightness.add(judge_, profile_, got, result);
     std::optional<CaseResult> own;
@@ -83,7 +82,7 @@ class Round {
   }
 
  private:
-  void score_rules(const KernelOutputs& got, const CaseResult& result) const {
+  void score_rules(const Outputs& got, const CaseResult& result) const {
     const auto add = [&](std::size_t rule, bool fails) {
       const std::scoped_lock lock(state_.mutex);
       state_.audit.rules[rule].alarms.suite.add(fails);
@@ -120,13 +119,12 @@ void run_on_case(AuditState& state, const Case& c, std::uint64_t seed, Tightness
   total.merge(tightness);
 }
 
-void raise_least_tolerance(const PeerReferences& references, const KernelOutputs& got,
-                           UserAudit& user) {
-  for (const Output output : {Output::o, Output::dq, Output::dk, Output::dv}) {
+void raise_least_tolerance(const PeerReferences& references, const Outputs& got, UserAudit& user) {
+  for (const Operand output : {Operand::o, Operand::dq, Operand::dk, Operand::dv}) {
     Tolerance& least = user.least[{references.type, is_gradient(output)}];
     const auto truth = references.truth[output].values();
     for (std::size_t n = 0; n < truth.size(); ++n) {
-      const double error = std::abs(got[output].value().values()[n] - truth[n]);
+      const double error = std::abs(got[output].values()[n] - truth[n]);
       const double size = std::abs(truth[n]);
       least.atol = std::max(least.atol, error - user.given.rtol * size);
       if (error > user.given.atol) {
@@ -142,7 +140,7 @@ void run_on_peer_case(AuditState& state, const Case& c, const Inputs& inputs,
   const PeerReferences references(c.problem, inputs);
   for (std::size_t n = 0; n < all_variants().size(); ++n) {
     if (all_variants()[n].profile != Profile::strict) continue;
-    const KernelOutputs got = run_variant(all_variants()[n], c, inputs);
+    const Outputs got = run_variant(all_variants()[n], c, inputs);
     for (const std::size_t rule : rules) {
       const bool fails = any(state.rules[rule].rejections(references, got));
       const std::scoped_lock lock(state.mutex);

@@ -14,9 +14,8 @@ constexpr Method kHost{.rows = 128, .last_to_first = true, .base_2 = true, .trun
 
 using Caught = std::set<DType> OnInputs<std::set<DType>>::*;
 
-KernelOutputs run_host(Fault fault, const Case& c, const Inputs& inputs) {
-  return as_kernel_outputs(
-      Model{kHost, fault}.with_splits(c.problem.splits).run(c.problem, inputs));
+Outputs run_host(Fault fault, const Case& c, const Inputs& inputs) {
+  return Model{kHost, fault}.with_splits(c.problem.splits).run(c.problem, inputs);
 }
 
 /// The peers' rules on one case. A rejection counts only for a tensor that the rule accepts without
@@ -35,7 +34,7 @@ class Peers {
     }
   }
 
-  [[nodiscard]] bool changes(const KernelOutputs& got, Output output) const {
+  [[nodiscard]] bool changes(const Outputs& got, Operand output) const {
     return got[output] != sound_[output];
   }
 
@@ -48,11 +47,11 @@ class Peers {
     return rules;
   }
 
-  void score(std::size_t fault, const KernelOutputs& got) const {
+  void score(std::size_t fault, const Outputs& got) const {
     for (const std::size_t rule : waiting(fault)) {
-      const bool catches = std::ranges::any_of(kOutputs, [&](Output output) {
+      const bool catches = std::ranges::any_of(kOutputs, [&](Operand output) {
         return !false_alarms_.at(rule)[output] && changes(got, output) &&
-               !state_.rules[rule].accepts(references_, output, got[output].value());
+               !state_.rules[rule].accepts(references_, output, got[output]);
       });
       const std::scoped_lock lock(state_.mutex);
       if (catches) caught(fault, rule).insert(references_.type);
@@ -66,9 +65,9 @@ class Peers {
 
   AuditState& state_;
   PeerReferences references_;
-  KernelOutputs sound_;
+  Outputs sound_;
   std::vector<std::size_t> rules_;
-  std::map<std::size_t, PerOutput<bool>> false_alarms_;
+  std::map<std::size_t, PerOperand<bool>> false_alarms_;
   Caught where_;
 };
 
@@ -83,8 +82,8 @@ void try_faults(AuditState& state, const Case& c, std::size_t index, Results& fa
 
   for (std::size_t n = 0; n < all_faults().size(); ++n) {
     if (!can_affect(all_faults()[n].fault, c.problem, c.problem.splits)) continue;
-    const KernelOutputs got = run_host(all_faults()[n].fault, c, inputs);
-    if (std::ranges::none_of(kOutputs, [&](Output o) { return peers.changes(got, o); })) continue;
+    const Outputs got = run_host(all_faults()[n].fault, c, inputs);
+    if (std::ranges::none_of(kOutputs, [&](Operand o) { return peers.changes(got, o); })) continue;
     peers.score(n, got);
     CaseResult result = judge.verdict_on(got);
     if (result.verdict != Verdict::fail) continue;

@@ -35,9 +35,9 @@ void lower_some_rows(const Problem& p, Random& random, Inputs& inputs) {
   for (double& sign : signs) sign = random.below(2) == 0 ? 1 : -1;
   const double size = std::exp2(std::ceil(std::log2(100 / (p.scale * double(p.head_size)))));
   for_each_position(p.key_shape(),
-                    [&](const Position& at) { inputs.k[at] += 2 * signs[at.column]; });
+                    [&](const Position& at) { inputs[Operand::k][at] += 2 * signs[at.column]; });
   for_each_position(p.query_shape(), [&](const Position& at) {
-    if (at.row % 16 == 0) inputs.q[at] = -size * signs[at.column];
+    if (at.row % 16 == 0) inputs[Operand::q][at] = -size * signs[at.column];
   });
 }
 
@@ -73,9 +73,11 @@ Inputs peer_inputs(const Case& c, Values values, std::uint64_t seed) {
     return t;
   };
   const bool scaled_normal = values == Values::triple_normal || values == Values::half_normal;
-  Inputs inputs{tensor(p.query_shape(), values), tensor(p.key_shape(), values),
-                tensor(p.value_shape(), values),
-                tensor(p.output_shape(), scaled_normal ? Values::normal : values)};
+  Inputs inputs;
+  for (const Operand input : kChannelInputs) {
+    inputs[input] = tensor(shape_of(p, input),
+                           input == Operand::d_o && scaled_normal ? Values::normal : values);
+  }
   if (values == Values::sparse_integers && p.causal == Causal::none && !p.window.limited()) {
     lower_some_rows(p, random, inputs);
   }

@@ -34,8 +34,8 @@ double largest_error(const Tensor& got, const Tensor& reference) {
   return largest;
 }
 
-bool flash_attention(const PeerReferences& b, Output output, const Tensor& got, bool adds_ulp) {
-  if (output == Output::lse) return true;
+bool flash_attention(const PeerReferences& b, Operand output, const Tensor& got, bool adds_ulp) {
+  if (output == Operand::lse) return true;
   const Tensor reference = rounded(b.truth[output], b.type);
   double floor = kFloor;
   if (adds_ulp) {
@@ -49,56 +49,57 @@ bool flash_attention(const PeerReferences& b, Output output, const Tensor& got, 
          factor * largest_error(b.plain[output], reference) + floor;
 }
 
-bool flash_attention_2(const PeerReferences& b, Output output, const Tensor& got) {
+bool flash_attention_2(const PeerReferences& b, Operand output, const Tensor& got) {
   return flash_attention(b, output, got, false);
 }
 
-bool flash_attention_3(const PeerReferences& b, Output output, const Tensor& got) {
+bool flash_attention_3(const PeerReferences& b, Operand output, const Tensor& got) {
   return flash_attention(b, output, got, true);
 }
 
-bool pytorch(const PeerReferences& b, Output output, const Tensor& got) {
-  constexpr PerOutput<double> kFactors{.o = 4, .dq = 180, .dk = 16, .dv = 4};
+bool pytorch(const PeerReferences& b, Operand output, const Tensor& got) {
+  constexpr PerOperand<double> kFactors{
+      {Operand::o, 4}, {Operand::dq, 180}, {Operand::dk, 16}, {Operand::dv, 4}};
   const Tensor& truth = b.truth[output];
-  return output == Output::lse ||
+  return output == Operand::lse ||
          largest_error(got, truth) <=
              kFactors[output] * largest_error(rounded(truth, b.type), truth) + kFloor;
 }
 
-bool cudnn(const PeerReferences& b, Output output, const Tensor& got) {
+bool cudnn(const PeerReferences& b, Operand output, const Tensor& got) {
   return close(got, b.truth[output], {is_gradient(output) ? 7e-2 : 2e-2, 2e-2});
 }
 
-bool xformers(const PeerReferences& b, Output output, const Tensor& got) {
+bool xformers(const PeerReferences& b, Operand output, const Tensor& got) {
   const bool fp16 = b.type == DType::fp16;
   Tolerance t = fp16 ? Tolerance{4e-3, 4e-4} : Tolerance{2e-2, 5e-3};
   if (is_gradient(output)) t = fp16 ? Tolerance{0.2, 0.02} : Tolerance{0.9, 0.1};
-  return close(got, b.truth[output], output == Output::lse ? Tolerance{2e-4, 2e-4} : t);
+  return close(got, b.truth[output], output == Operand::lse ? Tolerance{2e-4, 2e-4} : t);
 }
 
-bool flashinfer(const PeerReferences& b, Output output, const Tensor& got) {
+bool flashinfer(const PeerReferences& b, Operand output, const Tensor& got) {
   const double t = b.type == DType::fp16 ? 1e-3 : 1e-2;
   return is_gradient(output) || close(got, b.truth[output], {t, t});
 }
 
-bool triton(const PeerReferences& b, Output output, const Tensor& got) {
-  return output == Output::lse || close(got, b.plain[output], {1e-2, 0});
+bool triton(const PeerReferences& b, Operand output, const Tensor& got) {
+  return output == Operand::lse || close(got, b.plain[output], {1e-2, 0});
 }
 
-bool llama_cpp(const PeerReferences& b, Output output, const Tensor& got) {
-  if (output != Output::o) return true;
+bool llama_cpp(const PeerReferences& b, Operand output, const Tensor& got) {
+  if (output != Operand::o) return true;
   double errors = 0;
   double squares = 0;
   for (std::size_t n = 0; n < got.values().size(); ++n) {
-    const double truth = b.truth.o.values()[n];
+    const double truth = b.truth[Operand::o].values()[n];
     errors += (got.values()[n] - truth) * (got.values()[n] - truth);
     squares += truth * truth;
   }
   return errors <= 5e-4 * squares;
 }
 
-bool kernelbench(const PeerReferences& b, Output output, const Tensor& got) {
-  return output != Output::o || close(got, rounded(b.truth.o, b.type), {1e-2, 1e-2});
+bool kernelbench(const PeerReferences& b, Operand output, const Tensor& got) {
+  return output != Operand::o || close(got, rounded(b.truth[Operand::o], b.type), {1e-2, 1e-2});
 }
 
 constexpr Method kPlain{.keys = kWholeRow,
@@ -116,10 +117,10 @@ PeerReferences::PeerReferences(const Problem& problem, const Inputs& inputs)
       truth(fast_attention(problem, inputs)),
       plain(Model{kPlain}.run(problem, inputs)) {}
 
-PerOutput<bool> Rule::rejections(const PeerReferences& references, const KernelOutputs& got) const {
-  PerOutput<bool> rejected;
-  for (const Output output : kOutputs) {
-    rejected[output] = !accepts(references, output, got[output].value());
+PerOperand<bool> Rule::rejections(const PeerReferences& references, const Outputs& got) const {
+  PerOperand<bool> rejected;
+  for (const Operand output : kOutputs) {
+    rejected[output] = !accepts(references, output, got[output]);
   }
   return rejected;
 }
@@ -144,8 +145,8 @@ std::vector<Rule> make_rules(const std::optional<Tolerance>& user) {
   if (user) {
     rules.push_back({"yours", fmt::format("atol {:g} and rtol {:g}", user->atol, user->rtol),
                      Values::normal,
-                     [t = *user](const PeerReferences& b, Output output, const Tensor& got) {
-                       return output == Output::lse || close(got, b.truth[output], t);
+                     [t = *user](const PeerReferences& b, Operand output, const Tensor& got) {
+                       return output == Operand::lse || close(got, b.truth[output], t);
                      }});
   }
   return rules;

@@ -22,14 +22,14 @@ struct Rule {
   std::string name;
   std::string description;
   Values values;
-  std::function<bool(const PeerReferences&, Output, const Tensor&)> accepts;
+  std::function<bool(const PeerReferences&, Operand, const Tensor&)> accepts;
   bool has_bf16 = true;
 
   [[nodiscard]] bool applies_to(DType type) const { return has_bf16 || type != DType::bf16; }
 
   /// Which outputs it rejects.
-  [[nodiscard]] PerOutput<bool> rejections(const PeerReferences& references,
-                                           const KernelOutputs& got) const;
+  [[nodiscard]] PerOperand<bool> rejections(const PeerReferences& references,
+                                            const Outputs& got) const;
 };
 
 /// The peers', and then the user's if there is one.

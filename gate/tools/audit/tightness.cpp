@@ -22,7 +22,7 @@ double middle_of(std::size_t bin) {
 
 }  // namespace
 
-void TightnessTally::add(const Judge& judge, Profile profile, const KernelOutputs& got,
+void TightnessTally::add(const Judge& judge, Profile profile, const Outputs& got,
                          const CaseResult& result) {
   const Problem& problem = judge.problem();
   const std::size_t length = std::ranges::lower_bound(kMostKeys, problem.keys) - kMostKeys.begin();
@@ -31,7 +31,7 @@ void TightnessTally::add(const Judge& judge, Profile profile, const KernelOutput
     histogram.counts.resize(kBins);
     histogram.worst = std::max(histogram.worst, tensor.worst_ratio);
     const Truth truth = judge.truth(tensor.output);
-    const auto values = got[tensor.output].value().values();
+    const auto values = got[tensor.output].values();
     for (std::size_t n = 0; n < values.size(); ++n) {
       const double bound = truth.bounds.values()[n];
       if (bound == 0 || std::isinf(bound)) continue;

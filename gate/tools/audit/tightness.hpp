@@ -8,7 +8,7 @@ namespace attncheck {
 
 class TightnessTally {
  public:
-  void add(const Judge& judge, Profile profile, const KernelOutputs& got, const CaseResult& result);
+  void add(const Judge& judge, Profile profile, const Outputs& got, const CaseResult& result);
   void merge(const TightnessTally& other);
 
   /// By profile, type, length and tensor.
@@ -20,7 +20,7 @@ class TightnessTally {
     double worst = 0;
   };
 
-  std::map<std::tuple<Profile, DType, std::size_t, Output>, Histogram> histograms_;
+  std::map<std::tuple<Profile, DType, std::size_t, Operand>, Histogram> histograms_;
 };
 
 }  // namespace attncheck

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "gpu/emulator/settings.hpp"
 
@@ -10,7 +11,7 @@ namespace ptxemu {
 
 /// The part of an allocation that kernels may use, for the sanitizer.
 struct TensorExtent {
-  const char* name;
+  std::string_view name;
   const void* begin;
   std::uint64_t bytes;
   bool writable;

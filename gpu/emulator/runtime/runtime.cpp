@@ -144,7 +144,8 @@ void ptxemu_describe(const ptxemu::TensorExtent* extent) {
   ptxemu::GlobalMemory& memory = Runtime::instance().device.memory;
   const auto address = reinterpret_cast<std::uint64_t>(extent->begin);
   if (memory.find(address, extent->bytes) == nullptr) return;
-  memory.narrow({extent->name, address, extent->bytes, extent->writable, extent->may_read_around});
+  memory.narrow({std::string(extent->name), address, extent->bytes, extent->writable,
+                 extent->may_read_around});
   if (extent->uninitialised) memory.forget_writes(address);
 }
 

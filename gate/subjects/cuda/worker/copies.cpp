@@ -4,12 +4,10 @@
 
 #include <cstring>
 
+#include "gate/subjects/cuda/c_interface.hpp"
+
 namespace attncheck::worker {
 namespace {
-
-bool is_key_side(BufferId id) {
-  return id == BufferId::k || id == BufferId::v || id == BufferId::dk || id == BufferId::dv;
-}
 
 void copy_rows(void* to, std::size_t to_pitch, const void* from, std::size_t from_pitch,
                std::size_t width, std::size_t rows) {
@@ -20,44 +18,41 @@ void copy_rows(void* to, std::size_t to_pitch, const void* from, std::size_t fro
 
 }  // namespace
 
-Copies::Copies(const Timing& timing, bool bhsd, const protocol::Buffers& buffers,
-               const std::vector<DeviceMemory>& memory, attncheck_call& call)
-    : timing_(timing) {
-  for (std::size_t n = 0; n <= std::size_t(BufferId::lse); ++n) {
-    const auto id = static_cast<BufferId>(n);
-    const protocol::Buffer& buffer = buffers.at(n);
-    if (buffer.size == 0) continue;
-    const std::size_t bytes = buffer.size - 2 * buffer.origin;
-    const bool interleaved = !bhsd && id != BufferId::lse;
-    const std::size_t length = is_key_side(id) ? call.keys : call.queries;
+Copies::Copies(const protocol::Request& request, const Allocations& memory, attncheck_call& call)
+    : timing_(request.setup.timing) {
+  const Timing& timing = timing_;
+  const bool bhsd = request.setup.placement.kind == Placement::Kind::bhsd;
+  for (const auto& [operand, buffer] : request.buffers) {
+    const std::size_t bytes = buffer.tensor_bytes();
+    const bool interleaved = !bhsd && has_channels(operand);
+    const std::size_t length = is_key_side(operand) ? call.keys : call.queries;
     const std::size_t rows = interleaved ? length : 1;
     // A kernel may declare that it reads past the end.
     const std::size_t total =
         bytes * timing.batch * timing.kv_heads + buffer.origin * timing.kv_heads;
-    const Spread& tensor = tensors_.emplace_back(
-        Spread{id, memory[n].get() + buffer.origin, rows, bytes / rows, allocate(total)});
+    const CopiedTensor& tensor = tensors_.emplace_back(CopiedTensor{
+        operand, memory.at(operand).get() + buffer.origin, rows, bytes / rows, allocate(total)});
     check(RUNTIME(cudaMemset)(tensor.all.get(), 0, total), "clear a tensor");
     for (int copy = 0; copy < timing.batch * timing.kv_heads; ++copy) {
       copy_rows(start_of(tensor, copy), tensor.width * timing.kv_heads, tensor.original,
                 tensor.width, tensor.width, rows);
     }
-    point(call, id, tensor.all.get());
-    if (id == BufferId::lse) continue;
-    attncheck_tensor& strides = protocol::tensor_of(call, id);
-    strides.batch_stride *= timing.kv_heads;
-    if (interleaved) strides.row_stride *= timing.kv_heads;
+    Strides strides = buffer.strides;
+    strides.batch *= timing.kv_heads;
+    if (interleaved) strides.row *= timing.kv_heads;
+    set_tensor(call, operand, tensor.all.get(), strides);
   }
   call.batch = timing.batch;
   call.heads *= timing.kv_heads;
   call.kv_heads = timing.kv_heads;
 }
 
-std::byte* Copies::start_of(const Spread& tensor, int copy) const {
+std::byte* Copies::start_of(const CopiedTensor& tensor, int copy) const {
   const auto [batch, head] = std::div(copy, timing_.kv_heads);
   return tensor.all.get() + (batch * tensor.rows * timing_.kv_heads + head) * tensor.width;
 }
 
-void Copies::check_written(const Spread& tensor) const {
+void Copies::check_written(const CopiedTensor& tensor) const {
   // Several elements, since one that starts as zero may rightly stay so in one copy alone.
   constexpr std::size_t kPiece = 16;
   const std::size_t bytes = tensor.rows * tensor.width;
@@ -76,16 +71,16 @@ void Copies::check_written(const Spread& tensor) const {
       for (std::size_t at = 0; at < tensor.width; at += kPiece) {
         if (!is_untouched(copy, row, at) || is_untouched(last, row, at)) continue;
         throw Stop(Status::failed, fmt::format("{} is not written in batch entry {}, KV head {}",
-                                               symbol_of(tensor.id), copy / timing_.kv_heads,
+                                               symbol_of(tensor.operand), copy / timing_.kv_heads,
                                                copy % timing_.kv_heads));
       }
     }
   }
 }
 
-void Copies::return_last(bool backward) const {
-  for (const Spread& tensor : tensors_) {
-    if (!is_output(tensor.id, backward)) continue;
+void Copies::return_last(Pass pass) const {
+  for (const CopiedTensor& tensor : tensors_) {
+    if (!is_written_by(pass, tensor.operand)) continue;
     check_written(tensor);
     copy_rows(tensor.original, tensor.width, start_of(tensor, timing_.batch * timing_.kv_heads - 1),
               tensor.width * timing_.kv_heads, tensor.width, tensor.rows);

@@ -9,29 +9,28 @@ namespace attncheck::worker {
 class Copies {
  public:
   /// `memory` holds the buffers, and must outlive this. The call becomes that of the large problem.
-  Copies(const Timing& timing, bool bhsd, const protocol::Buffers& buffers,
-         const std::vector<DeviceMemory>& memory, attncheck_call& call);
+  Copies(const protocol::Request& request, const Allocations& memory, attncheck_call& call);
 
   /// Overwrites each output's original with its last copy. Stops the pass if another copy has been
   /// left as it was in a place where the last has not.
-  void return_last(bool backward) const;
+  void return_last(Pass pass) const;
 
  private:
   /// An original is `rows` runs of `width` bytes. Those of a batch entry's copies are interleaved.
-  struct Spread {
-    BufferId id;
+  struct CopiedTensor {
+    Operand operand;
     std::byte* original;
     std::size_t rows;
     std::size_t width;
     DeviceMemory all;
   };
 
-  [[nodiscard]] std::byte* start_of(const Spread& tensor, int copy) const;
+  [[nodiscard]] std::byte* start_of(const CopiedTensor& tensor, int copy) const;
 
-  void check_written(const Spread& tensor) const;
+  void check_written(const CopiedTensor& tensor) const;
 
   Timing timing_;
-  std::vector<Spread> tensors_;
+  std::vector<CopiedTensor> tensors_;
 };
 
 }  // namespace attncheck::worker

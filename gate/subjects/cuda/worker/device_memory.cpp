@@ -20,14 +20,4 @@ void download(void* to, const std::byte* from, std::size_t bytes) {
   check(RUNTIME(cudaMemcpy)(to, from, bytes, cudaMemcpyDeviceToHost), "copy from the device");
 }
 
-void point(attncheck_call& call, BufferId id, void* data) {
-  switch (id) {
-    case BufferId::lse: call.lse = static_cast<float*>(data); break;
-    case BufferId::alibi_slopes: call.alibi_slopes = static_cast<float*>(data); break;
-    case BufferId::cu_seqlens_q: call.cu_seqlens_q = static_cast<std::int32_t*>(data); break;
-    case BufferId::cu_seqlens_k: call.cu_seqlens_k = static_cast<std::int32_t*>(data); break;
-    default: protocol::tensor_of(call, id).data = data;
-  }
-}
-
 }  // namespace attncheck::worker

@@ -8,7 +8,6 @@
 
 namespace attncheck::worker {
 
-using protocol::BufferId;
 using Status = protocol::Reply::Status;
 
 /// Ends a pass early.
@@ -30,7 +29,7 @@ using DeviceMemory = std::unique_ptr<std::byte, Free>;
 DeviceMemory allocate(std::size_t bytes);
 void download(void* to, const std::byte* from, std::size_t bytes);
 
-/// Gives the call that buffer's address.
-void point(attncheck_call& call, BufferId id, void* data);
+/// The allocation of each of a request's buffers.
+using Allocations = std::map<Operand, DeviceMemory>;
 
 }  // namespace attncheck::worker

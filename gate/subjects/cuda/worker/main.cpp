@@ -19,47 +19,30 @@ using protocol::Greeting;
 std::optional<Library> greet(const Channel& channel, const std::string& path,
                              const std::optional<StandIn>& stand_in) {
   Greeting greeting;
-  std::string device;
-  std::string text;
   std::optional<Library> library;
   try {
-    device = load_runtime(stand_in, greeting.limits);
+    greeting.device = load_runtime(stand_in, greeting.limits);
     RUNTIME(cudaRuntimeGetVersion)(&greeting.runtime_version);
     RUNTIME(cudaDriverGetVersion)(&greeting.driver_version);
     library = load_library(path);
     greeting.declaration = library->declaration;
-    if (greeting.declaration.name != nullptr) text = greeting.declaration.name;
+    if (greeting.declaration.name != nullptr) greeting.message = greeting.declaration.name;
   } catch (const NoDevice& error) {
     greeting.status = Greeting::Status::no_device;
-    text = error.what();
+    greeting.message = error.what();
   } catch (const BadLibrary& error) {
     greeting.status = Greeting::Status::bad_library;
-    text = error.what();
+    greeting.message = error.what();
   }
-  channel.send(greeting);
-  channel.send_text(device);
-  channel.send_text(text);
+  protocol::send_greeting(channel, greeting);
   return library;
 }
 
 void serve_one(const Channel& channel, const Library& library) {
-  const auto request = channel.receive<protocol::Request>();
-  protocol::Buffers buffers = protocol::receive_buffers(channel);
-  const PassResult result = run_pass(library, request, buffers);
+  protocol::Request request = protocol::receive_request(channel);
+  const protocol::Reply reply = run_pass(library, request);
   std::ignore = std::fflush(nullptr);  // the gate may kill this process once it has the reply
-
-  channel.send(result.reply);
-  channel.send_text(result.message);
-  channel.send_text(fmt::format("{}", fmt::join(result.kernels, "\n")));
-  channel.send_text(is_emulated() ? RUNTIME(ptxemu_observations)() : "");
-  for (const KernelLaunch& launch : result.launches) {
-    channel.send<LaunchFigures>(launch);
-    channel.send_text(launch.kernel);
-  }
-  if (result.reply.status != protocol::Reply::Status::done) return;
-  for (const protocol::Buffer& buffer : buffers) {
-    for (const protocol::Segment& segment : buffer.segments) channel.send_bytes(segment.bytes);
-  }
+  protocol::send_reply(channel, reply, request.buffers);
 }
 
 }  // namespace

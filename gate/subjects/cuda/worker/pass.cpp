@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "gate/subjects/cuda/c_interface.hpp"
 #include "gate/subjects/cuda/worker/copies.hpp"
 #include "gate/subjects/cuda/worker/launch_log.hpp"
 #include "gate/subjects/cuda/worker/timing.hpp"
@@ -15,35 +16,28 @@ constexpr std::size_t kWorkspaceGuard = 4096;
 constexpr unsigned char kWorkspaceFill = 0xff;  // a NaN in every type
 
 /// Tells the sanitizer what each allocation is. A kernel that reads padding may read around any.
-void limit(const Library& library, const protocol::Request& request,
-           const protocol::Buffers& buffers, const std::vector<DeviceMemory>& memory,
-           const attncheck_call& call) {
+void describe_memory(const Library& library, const protocol::Request& request,
+                     const Allocations& memory, const attncheck_call& call) {
   const std::uint32_t conventions = library.declaration.conventions;
   const bool reads_padding = (conventions & ATTNCHECK_READS_PADDING) != 0;
   const bool zeroed = (conventions & ATTNCHECK_ZEROED_OUTPUTS) != 0;
   std::vector<ptxemu::TensorExtent> all{
       {"the workspace", call.workspace, call.workspace_bytes, true, reads_padding, true}};
-  for (std::size_t n = 0; n < buffers.size(); ++n) {
-    const auto id = static_cast<BufferId>(n);
-    const bool output = is_output(id, request.backward);
-    const protocol::Buffer& buffer = buffers.at(n);
-    if (buffer.size == 0) continue;
-    all.push_back({symbol_of(id), memory[n].get() + buffer.origin, buffer.size - 2 * buffer.origin,
-                   output, reads_padding, output && !zeroed});
+  for (const auto& [operand, buffer] : request.buffers) {
+    const bool output = is_written_by(request.pass, operand);
+    all.push_back({symbol_of(operand), memory.at(operand).get() + buffer.origin,
+                   buffer.tensor_bytes(), output, reads_padding, output && !zeroed});
   }
-  for (const ptxemu::TensorExtent& limits : all) RUNTIME(ptxemu_describe)(&limits);
+  for (const ptxemu::TensorExtent& extent : all) RUNTIME(ptxemu_describe)(&extent);
 }
 
-std::vector<DeviceMemory> upload(const protocol::Buffers& buffers, attncheck_call& call) {
-  std::vector<DeviceMemory> memory(buffers.size());
-  for (std::size_t n = 0; n < buffers.size(); ++n) {
-    const protocol::Buffer& buffer = buffers.at(n);
-    if (buffer.size == 0) continue;
-    memory[n] = allocate(buffer.size);
-    point(call, static_cast<BufferId>(n), memory[n].get() + buffer.origin);
+Allocations upload(const protocol::Buffers& buffers, attncheck_call& call) {
+  Allocations memory;
+  for (const auto& [operand, buffer] : buffers) {
+    std::byte* start = (memory[operand] = allocate(buffer.size)).get();
+    set_tensor(call, operand, start + buffer.origin, buffer.strides);
     for (const auto& [offset, bytes] : buffer.segments) {
-      check(RUNTIME(cudaMemcpy)(memory[n].get() + offset, bytes.data(), bytes.size(),
-                                cudaMemcpyHostToDevice),
+      check(RUNTIME(cudaMemcpy)(start + offset, bytes.data(), bytes.size(), cudaMemcpyHostToDevice),
             "copy to the device");
     }
   }
@@ -126,74 +120,72 @@ void check_outcome(const std::optional<std::string>& refusal, cudaError_t on_dev
 }
 
 /// Returns how it refused, if it did.
-std::optional<std::string> call_subject(const Library& library, bool backward,
+std::optional<std::string> call_subject(const Library& library, Pass pass,
                                         const attncheck_call& call) {
   try {
-    const int status = (backward ? library.backward : library.forward)(&call);
+    const int status = (pass == Pass::backward ? library.backward : library.forward)(&call);
     return status == 0 ? std::nullopt : std::optional(fmt::format("with status {}", status));
   } catch (const std::exception& error) {  // a failed TORCH_CHECK, say
     return fmt::format("saying: {}", error.what());
   }
 }
 
-void attempt(const Library& library, const protocol::Request& request, protocol::Buffers& buffers,
-             PassResult& result) {
+/// Throws Stop if the pass cannot be finished, leaving in the reply what is known by then.
+void run_to_end(const Library& library, protocol::Request& request, protocol::Reply& reply) {
+  PassMeasurement& measured = reply.measurement;
+  const int repeats = request.setup.timing.repeats;
   if (is_emulated()) RUNTIME(ptxemu_begin)(&request.settings);
-  attncheck_call call = request.call;
+  attncheck_call call = call_for(request.setup.problem);
   call.stream = stream();
-  const std::vector<DeviceMemory> memory = upload(buffers, call);
+  const Allocations memory = upload(request.buffers, call);
   std::optional<Copies> copies;
-  if (request.timing.repeats > 0)
-    copies.emplace(request.timing, request.bhsd, buffers, memory, call);
+  if (repeats > 0) copies.emplace(request, memory, call);
   if (library.workspace_bytes) {
-    result.reply.workspace_bytes = call.workspace_bytes =
-        library.workspace_bytes(&call, int(request.backward));
+    measured.workspace_bytes = call.workspace_bytes =
+        library.workspace_bytes(&call, int(request.pass == Pass::backward));
   }
   const Workspace workspace(request.dry ? 0 : call.workspace_bytes, request.settings.poison);
   call.workspace = workspace.data();
-  if (is_emulated() && !request.dry) limit(library, request, buffers, memory, call);
-  if (library.split_count) result.reply.splits = library.split_count(&call);
+  if (is_emulated() && !request.dry) describe_memory(library, request, memory, call);
+  if (library.split_count) reply.splits = library.split_count(&call);
   check(RUNTIME(cudaDeviceSynchronize)(), "prepare the device");
 
   begin_launch_log(request.dry ? Launching::withheld : Launching::plain);
-  const std::optional<std::string> refusal = call_subject(library, request.backward, call);
+  const std::optional<std::string> refusal = call_subject(library, request.pass, call);
   const cudaError_t on_device = RUNTIME(cudaDeviceSynchronize)();
   const LaunchLog log = take_launch_log();
-  result.kernels = log.kernels();
+  reply.kernels = log.kernels();
   if (is_emulated()) check_emulator(request.settings.seconds);
   check_outcome(refusal, on_device, log);
   RUNTIME(cudaGetLastError)();  // a harmless error must not leak into the next case
 
-  if (request.dry) result.launches = describe(log);
+  if (request.dry || copies) measured.launches = describe(log);
   if (copies) {
     // Before the repeats, which a kernel that adds to zeroed outputs would spoil.
-    copies->return_last(request.backward);
-    const auto pass = [&] { std::ignore = call_subject(library, request.backward, call); };
-    result.launches = describe(log);
-    result.reply.times = time_pass(pass, log, request.timing.repeats, result.launches);
+    copies->return_last(request.pass);
+    const auto pass = [&] { std::ignore = call_subject(library, request.pass, call); };
+    measured.times = time_pass(pass, log, repeats, measured.launches);
   }
   workspace.check_guards();
-  for (std::size_t n = 0; n < buffers.size(); ++n) {
-    for (auto& [offset, bytes] : buffers.at(n).segments) {
-      download(bytes.data(), memory[n].get() + offset, bytes.size());
+  for (auto& [operand, buffer] : request.buffers) {
+    for (auto& [offset, bytes] : buffer.segments) {
+      download(bytes.data(), memory.at(operand).get() + offset, bytes.size());
     }
   }
 }
 
 }  // namespace
 
-PassResult run_pass(const Library& library, const protocol::Request& request,
-                    protocol::Buffers& buffers) {
-  PassResult result;
+protocol::Reply run_pass(const Library& library, protocol::Request& request) {
+  protocol::Reply reply;
   try {
-    attempt(library, request, buffers, result);
+    run_to_end(library, request, reply);
   } catch (const Stop& stop) {
-    result.reply.status = stop.status;
-    result.message = stop.what();
+    reply.status = stop.status;
+    reply.message = stop.what();
   }
-  result.launches.resize(std::min<std::size_t>(result.launches.size(), UINT8_MAX));
-  result.reply.launches = std::uint8_t(result.launches.size());
-  return result;
+  if (is_emulated()) reply.observations = ptxemu::observations_from(RUNTIME(ptxemu_observations)());
+  return reply;
 }
 
 }  // namespace attncheck::worker
