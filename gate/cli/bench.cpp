@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "gate/cli/reporting.hpp"
-#include "gate/run/runner.hpp"
+#include "gate/run/run.hpp"
 #include "results/text.hpp"
 #include "support/atomic_write.hpp"
 #include "support/errors.hpp"
@@ -32,22 +32,34 @@ Status bench(const BenchCommand& command) {
     create_folder(*command.out);
     std::filesystem::remove(file);
   }
-  const std::unique_ptr<Subject> subject = open_on_gpu(library_for(command.selection));
-  const std::vector<Case> cases =
-      bench_cases(subject->info().capabilities, command.selection.globs);
+  const std::filesystem::path library = library_for(command.selection);
 
-  Bench timed{{.command = "bench", .profile = command.profile}};
-  Report& report = timed.report;
-  describe_subject(subject->info(), report);
-  report.versions["attncheck"] = ATTNCHECK_VERSION;
-  fmt::print("{}", format_bench_heading(report));
-  for (const Case& c : cases) {
-    time_case(c, *subject, command.repeats, timed);
-    fmt::print("{}", format_bench_case(timed, report.cases.back()));
+  // Each case is printed and saved as soon as it is timed, so `timed` holds those that are done.
+  Bench timed;
+  Report report{.command = "bench"};
+  Run run{.open = [&] { return open_on_gpu(library); }, .options = {{command.profile}}};
+  run.options.jobs = 1;  // other cases would take the GPU's time
+  run.options.diagnose = false;
+  run.select = [&](const Capabilities& subject) {
+    std::vector<TestCase> tests;
+    for (const Case& c : bench_cases(subject, command.selection.globs))
+      tests.push_back(timed_case(c, command.repeats, timed));
+    return tests;
+  };
+  run.started = [&](const Report& start) {
+    timed.report = start;
+    timed.report.cases.clear();
+    timed.report.versions["attncheck"] = ATTNCHECK_VERSION;
+    fmt::print("{}", format_bench_heading(start));
+  };
+  run.options.judged = [&](std::size_t n, const CaseResult& result) {
+    timed.report.cases.push_back(result);
+    timed.report.interrupted = n + 1 < report.cases.size();
+    fmt::print("{}", format_bench_case(timed, result));
     std::ignore = std::fflush(stdout);
-    report.interrupted = report.cases.size() < cases.size();
     if (command.out) write_atomically(file, {bench_json(timed)});
-  }
+  };
+  carry_out(run, report);
   fmt::print("\n{}", printable(format_conclusion(report)));
   return status_of(report.verdict());
 }

@@ -5,9 +5,7 @@
 #include "cases/files/arrays.hpp"
 #include "cases/suites.hpp"
 #include "gate/cli/checkpoint.hpp"
-#include "gate/run/probes.hpp"
-#include "gate/run/runner.hpp"
-#include "results/shards.hpp"
+#include "gate/run/run.hpp"
 #include "results/text.hpp"
 #include "support/digest.hpp"
 #include "support/errors.hpp"
@@ -17,19 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kFileId = "input";
-
 bool is_tensor_file(const RunCommand& command) {
   return command.input && extension_of(*command.input) != ".json";
-}
-
-/// The layout in memory is the subject's affair, not the file's.
-TestCase file_test_case(const ProblemFile& file, const Capabilities& subject) {
-  TestCase test{
-      .id = std::string(kFileId), .family = std::string(kFileId), .setup = {file.problem}};
-  test.setup.placement = fit(test.setup, subject).placement;
-  test.inputs = [&file] { return file.inputs; };
-  return test;
 }
 
 void keep_matching(std::vector<TestCase>& tests, const std::vector<std::string>& globs) {
@@ -48,21 +35,21 @@ void keep_matching(std::vector<TestCase>& tests, const std::vector<std::string>&
   });
 }
 
-std::vector<TestCase> make_test_cases(const RunCommand& command,
-                                      const std::optional<ProblemFile>& file,
-                                      const Capabilities& subject) {
+std::vector<TestCase> select_tests(const RunCommand& command,
+                                   const std::optional<ProblemFile>& file,
+                                   const Capabilities& subject) {
   const Selection& selection = command.selection;
-  std::vector<TestCase> tests;
-  if (file) {
-    tests.push_back(file_test_case(*file, subject));
-  } else {
-    for (const Case& c : command.input ? read_description(*command.input, subject)
-                                       : select_cases(selection.suite, subject, selection.globs,
-                                                      command.problem.profile)) {
-      tests.push_back(make_test_case(c, command.seed));
-    }
+  if (!command.input) {
+    return make_test_cases(
+        select_cases(selection.suite, subject, selection.globs, command.problem.profile),
+        command.seed);
   }
-  if (command.input) keep_matching(tests, selection.globs);
+  std::vector<TestCase> tests =
+      file ? std::vector{make_test_case(*file)}
+           : make_test_cases(read_description(*command.input, subject), command.seed);
+  // The layout in memory is the subject's affair, not the file's.
+  if (file) tests[0].setup.placement = fit(tests[0].setup, subject).placement;
+  keep_matching(tests, selection.globs);
   return tests;
 }
 
@@ -91,28 +78,6 @@ std::string replay(const RunCommand& command, const std::string& id, DeviceKind 
   return command_line(words, command.problem.profile);
 }
 
-void keep_shard(std::vector<TestCase>& tests, Shard& shard, Index rows) {
-  shard.cases = std::ssize(tests);
-  if (shard.count > shard.cases) {
-    throw InputError("--shard asks for {} shards, and the selection has {} cases", shard.count,
-                     shard.cases);
-  }
-  std::uint64_t digest = rows;
-  std::vector<TestCase> kept;
-  for (Index n = 0; n < shard.cases; ++n) {
-    digest = mix(digest, tests[n].id);
-    if (holds(shard, n)) kept.push_back(std::move(tests[n]));
-  }
-  shard.selection = fmt::format("{:016x}", digest);
-  tests = std::move(kept);
-}
-
-/// A kernel that fails inside its declaration has nothing to show outside it.
-bool wants_probes(const RunCommand& command, const Report& report) {
-  return !command.input && command.selection.globs.empty() && report.count(Verdict::pass) > 0 &&
-         report.shard.value_or(Shard{}).index == 1;
-}
-
 void run_into(Report& report, const RunCommand& command, const Reporter& reporter) {
   std::optional<ProblemFile> file;
   if (is_tensor_file(command)) {
@@ -131,44 +96,31 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
     selection.sources.architecture = *command.architecture;
   }
   const fs::path library = library_for(selection);
-  const auto open = [&] {
-    return open_cuda_subject(library, device, selection.sources.architecture);
-  };
-  std::unique_ptr<Subject> subject = open();
-  const SubjectInfo info = subject->info();
-  describe_subject(info, report);
-  device = info.device.kind == DeviceKind::cuda ? DeviceChoice::cuda : DeviceChoice::emulator;
-  if (device == DeviceChoice::emulator) report.sanitizer = command.settings.sanitize;
 
-  std::vector<TestCase> tests = make_test_cases(command, file, info.capabilities);
-  if (report.shard) {
-    keep_shard(tests, *report.shard, command.problem.file.rows);
-    report.shard->library = library_digest(library);
-  }
-  const auto annotated = [&](CaseResult result) {
-    result.replay = replay(command, result.id, info.device.kind);
-    if (auto& shrunk = result.diagnosis.shrunk) {
-      shrunk->replay = replay(command, shrunk->id, info.device.kind);
-    }
-    if (file) result.notes.insert(result.notes.end(), file->notes.begin(), file->notes.end());
-    return result;
+  std::optional<Checkpoint> checkpoint;
+  Run run{.options = {{command.problem.profile, command.seed, command.problem.file.rows,
+                       command.settings},
+                      command.jobs},
+          .probes = !command.input && selection.globs.empty()};
+  run.open = [&] { return open_cuda_subject(library, device, selection.sources.architecture); };
+  run.select = [&](const Capabilities& subject) {
+    // By now the library has been loaded, so it is known to be one.
+    if (report.shard) report.shard->library = library_digest(library);
+    return select_tests(command, file, subject);
   };
-  for (const TestCase& test : tests) {
-    report.cases.emplace_back(annotated(test.not_run())).detail = "the run ended before this case";
-  }
-  Checkpoint checkpoint(report, reporter);
-
-  RunOptions options{
-      {report.profile, command.seed, command.problem.file.rows, command.settings},
-      command.jobs,
-      {},
-      show_progress,
-      command.diagnose,
-      [&](std::size_t n, const CaseResult& result) { checkpoint.update(n, annotated(result)); }};
-  if (command.report.out) options.failures = fs::path(*command.report.out) / "failures";
-  std::ranges::transform(run_test_cases(tests, std::move(subject), open, options),
-                         report.cases.begin(), annotated);
-  if (wants_probes(command, report)) report.probes = run_probes(*open(), options);
+  run.replay = [&](const std::string& id) { return replay(command, id, report.device.kind); };
+  run.started = [&](const Report& start) {
+    // Every job gets the kind of device that the first one found.
+    device = start.device.kind == DeviceKind::cuda ? DeviceChoice::cuda : DeviceChoice::emulator;
+    checkpoint.emplace(start, reporter);
+  };
+  run.options.judged = [&](std::size_t n, const CaseResult& result) {
+    checkpoint->update(n, result);
+  };
+  run.options.progress = show_progress;
+  run.options.diagnose = command.diagnose;
+  if (command.report.out) run.options.failures = fs::path(*command.report.out) / "failures";
+  carry_out(run, report);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "gate/judge/explanation.hpp"
-#include "gate/run/test_case.hpp"
+#include "gate/run/judged_case.hpp"
 
 namespace attncheck {
 

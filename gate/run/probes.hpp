@@ -2,7 +2,7 @@
 // launcher that takes them silently will one day be given them.
 #pragma once
 
-#include "gate/run/test_case.hpp"
+#include "gate/run/judged_case.hpp"
 
 namespace attncheck {
 

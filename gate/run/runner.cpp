@@ -19,15 +19,14 @@ constexpr int kMostGpuJobs = 4;
 
 class Runner {
  public:
-  Runner(const std::vector<TestCase>& tests, std::unique_ptr<Subject> first,
-         const OpenSubject& open, const RunOptions& options)
-      : tests_(tests), open_(open), options_(options), results_(tests.size()) {
+  Runner(const std::vector<TestCase>& tests, Subject& first, const OpenSubject& open,
+         const RunOptions& options)
+      : tests_(tests), first_(first), open_(open), options_(options), results_(tests.size()) {
     int jobs = options.jobs > 0 ? options.jobs : omp_get_max_threads();
-    if (options.jobs == 0 && first->info().device.kind == DeviceKind::cuda) {
+    if (options.jobs == 0 && first.info().device.kind == DeviceKind::cuda) {
       jobs = std::min(jobs, kMostGpuJobs);
     }
     subjects_.resize(std::clamp(static_cast<int>(tests.size()), 1, jobs));
-    subjects_.front() = std::move(first);
   }
 
   std::vector<CaseResult> run() && {
@@ -45,8 +44,9 @@ class Runner {
     for_each_with_progress(count, what, options_.progress, visit, int(subjects_.size()));
   }
 
-  /// The calling job's.
+  /// The subject of the calling thread's job.
   Subject& subject() {
+    if (omp_get_thread_num() == 0) return first_;
     std::unique_ptr<Subject>& own = subjects_.at(omp_get_thread_num());
     if (!own) own = open_();
     return *own;
@@ -59,17 +59,21 @@ class Runner {
       result.detail = fmt::format("skipped after {} hangs", kMostHangs);
       return;
     }
+    std::unique_ptr<JudgedCase> judged;
     try {
-      const JudgedCase done(test, subject(), options_);
-      result = done.result;
-      hangs_ += int(done.hung);
-      if (!result.is_suspect() || !options_.diagnose) return;
-      result.diagnosis.accepted_under =
-          accepting_profile(done.judge.value(), done.outputs, result, options_.profile,
-                            [&](Profile profile) { return test.criteria(profile); });
+      judged = std::make_unique<JudgedCase>(test, subject(), options_);
+      result = judged->result;
+      hangs_ += int(judged->hung);
+      if (result.is_suspect() && options_.diagnose) {
+        result.diagnosis.accepted_under =
+            accepting_profile(judged->judge.value(), judged->outputs, result, options_.profile,
+                              [&](Profile profile) { return test.criteria(profile); });
+      }
     } catch (const std::exception& error) {  // the case stays not-run, and the others are kept
       result.detail = error.what();
+      return;
     }
+    if (test.inspect) test.inspect(*judged, result);
   }
 
   /// A diagnosis that breaks off takes nothing from the verdict.
@@ -108,30 +112,19 @@ class Runner {
   }
 
   const std::vector<TestCase>& tests_;
+  Subject& first_;
   const OpenSubject& open_;
   const RunOptions& options_;
-  std::vector<std::unique_ptr<Subject>> subjects_;
+  std::vector<std::unique_ptr<Subject>> subjects_;  // one for each job; the first stays empty
   std::vector<CaseResult> results_;
   std::atomic<int> hangs_ = 0;
 };
 
 }  // namespace
 
-void describe_subject(const SubjectInfo& info, Report& report) {
-  report.subject = info.name;
-  report.device = info.device;
-  report.versions = info.versions;
-  report.not_tried = not_declared(info.capabilities);
-  if (!report.suite.empty() && report.profile == Profile::half &&
-      std::ranges::count(info.capabilities.dtypes, DType::fp16) > 0) {
-    report.not_tried.emplace_back("scores that overflow fp16 accumulators");
-  }
-}
-
-std::vector<CaseResult> run_test_cases(const std::vector<TestCase>& tests,
-                                       std::unique_ptr<Subject> first, const OpenSubject& open,
-                                       const RunOptions& options) {
-  return Runner(tests, std::move(first), open, options).run();
+std::vector<CaseResult> run_test_cases(const std::vector<TestCase>& tests, Subject& first,
+                                       const OpenSubject& open, const RunOptions& options) {
+  return Runner(tests, first, open, options).run();
 }
 
 }  // namespace attncheck

@@ -1,14 +1,20 @@
 // Judges outputs that a user saved, and diagnoses them if they are wrong.
 #pragma once
 
-#include "cases/conventions.hpp"
-#include "cases/files/problem_file.hpp"
-#include "results/report.hpp"
+#include "gate/run/run.hpp"
 
 namespace attncheck {
 
-/// Throws InputError if it has no outputs, or if the verdict hangs on a type that it leaves open.
-CaseResult judge_saved(ProblemFile file, const Conventions& conventions, Profile profile,
-                       Index rows = 0);
+struct SavedOutputsCheck {
+  std::string name;    // of the file, or whatever stands for the subject in the report
+  std::string device;  // likewise, for the device
+  Conventions conventions;
+  CaseOptions options;
+  std::string replay;
+};
+
+/// Throws InputError if the file has no outputs, or if the verdict hangs on a type that it leaves
+/// open.
+Report check_saved(ProblemFile file, const SavedOutputsCheck& check);
 
 }  // namespace attncheck

@@ -1,60 +1,53 @@
-// Takes one case through a subject and the judge.
+// One case that is to be run, whether it is generated or comes from a file.
 #pragma once
 
 #include <functional>
 
+#include "cases/files/problem_file.hpp"
 #include "gate/judge/judge.hpp"
-#include "gate/subjects/subject.hpp"
 
 namespace attncheck {
 
-/// One case, whether it is generated or from a file.
+class JudgedCase;
+
 struct TestCase {
   std::string id;
   std::string family;
   Setup setup;
   std::optional<Case> generated;
-  std::function<Inputs()> inputs;
+  std::function<Inputs()> inputs;  // made on demand, since a suite's would not all fit in memory
+  std::vector<std::string> notes;  // that its result starts with
+  /// May add to the result while the judge and the outputs are still at hand. May be empty.
+  std::function<void(const JudgedCase&, CaseResult&)> inspect;
 
-  [[nodiscard]] Criteria criteria(Profile profile) const;
-  [[nodiscard]] CaseResult not_run() const { return {id, family, setup.problem}; }
+  [[nodiscard]] Criteria criteria(Profile profile) const {
+    return generated ? Criteria{profile, expectation_of(*generated, profile)}
+                     : own_tensors(profile);
+  }
+
+  [[nodiscard]] CaseResult not_run() const {
+    return {.id = id, .family = family, .problem = setup.problem, .notes = notes};
+  }
 };
 
-TestCase make_test_case(const Case& c, std::uint64_t seed);
+inline TestCase make_test_case(const Case& c, std::uint64_t seed) {
+  return {c.id(), c.family, c, c, [c, seed] { return make_inputs(c, seed); }};
+}
 
-struct CaseOptions {
-  Profile profile = Profile::strict;
-  std::uint64_t seed = 0;
-  Index rows = 0;  // of queries, to be judged; 0 for all
-  /// A time limit of 0 goes by the size of the case, and each case has its own schedule.
-  ptxemu::Settings settings;
-};
+inline std::vector<TestCase> make_test_cases(const std::vector<Case>& cases, std::uint64_t seed) {
+  std::vector<TestCase> tests;
+  tests.reserve(cases.size());
+  for (const Case& c : cases) tests.push_back(make_test_case(c, seed));
+  return tests;
+}
 
-/// A test that has been run. It is not moved, since its judge refers to its inputs.
-class JudgedCase {
- public:
-  JudgedCase(const TestCase& test, Subject& subject, const CaseOptions& options,
-             Deviations deviations = Deviations::skip);
-  JudgedCase(const JudgedCase&) = delete;
-  JudgedCase(JudgedCase&&) = delete;
-  JudgedCase& operator=(const JudgedCase&) = delete;
-  JudgedCase& operator=(JudgedCase&&) = delete;
-  ~JudgedCase() = default;
-
-  CaseResult result;
-  Inputs inputs;
-  std::optional<Judge> judge;           // none if the case is unsupported
-  Outputs outputs;                      // of the last run, as they were judged
-  std::vector<PassMeasurement> passes;  // if they were timed
-  bool hung = false;
-
- private:
-  void run(const TestCase& test, Subject& subject, const Setup& setup,
-           const ptxemu::Settings& settings);
-  void check_garbage(Subject& subject, const Setup& setup, ptxemu::Settings settings,
-                     const KernelResult& first);
-
-  std::optional<Inputs> sampled_inputs_;
-};
+/// The file must outlive the case.
+inline TestCase make_test_case(const ProblemFile& file) {
+  return {.id = "input",
+          .family = "input",
+          .setup = {file.problem},
+          .inputs = [&file] { return file.inputs; },
+          .notes = file.notes};
+}
 
 }  // namespace attncheck

@@ -4,6 +4,13 @@ add_library(attncheck_subjects STATIC
   cuda/observations.cpp cuda/placed_tensor.cpp cuda/protocol.cpp)
 target_link_libraries(attncheck_subjects PUBLIC attncheck_model attncheck_emulator attncheck_results)
 
+set(find_nvcc ${PROJECT_SOURCE_DIR}/cmake/find_nvcc.sh)
+file(READ ${find_nvcc} script)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${find_nvcc})
+file(CONFIGURE OUTPUT find_nvcc.hpp @ONLY CONTENT
+     "inline constexpr const char* kFindNvccScript = R\"sh(@script@)sh\";\n")
+target_include_directories(attncheck_subjects SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
 if(ATTNCHECK_HAVE_CUDA)
   add_subdirectory(cuda/worker)
 endif()

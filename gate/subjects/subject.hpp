@@ -1,4 +1,5 @@
-// The kernel under test, as the runner sees it.
+// The kernel under test, as a run sees it: a CUDA library, a Python function, the model kernel, or
+// outputs that a user saved.
 #pragma once
 
 #include <map>
@@ -19,8 +20,11 @@ struct SubjectInfo {
   DeviceInfo device;
   std::map<std::string, std::string> versions;
   DeviceLimits limits;
+  /// It only hands back outputs that were saved. So it takes any problem, and reads no input.
+  bool is_recording = false;
 };
 
+/// What came of one call of a subject.
 struct KernelResult {
   Outputs outputs;
   std::vector<Finding> findings;           // the subject's faults, apart from wrong numbers
@@ -29,8 +33,8 @@ struct KernelResult {
   std::optional<std::string> unsupported;  // or what it said, if it is allowed to decline
   bool stopped = false;                    // before the end of a pass
   bool hung = false;
-  std::vector<std::string> kernels;
-  Index splits = 0;
+  std::vector<std::string> kernels;    // that were launched, each once
+  Index splits = 0;                    // that it says it used, or 0
   std::vector<Finding> garbage_reads;  // of memory that nothing wrote; faults only if they matter
   Counts counts;
   std::vector<PassMeasurement> passes;  // if they were timed or listed
@@ -52,6 +56,9 @@ class Subject {
   /// limit of the settings, which is for each pass.
   virtual KernelResult execute(const Setup& setup, const Inputs& inputs,
                                const ptxemu::Settings& settings) = 0;
+
+  /// Adds to a finished report what only running the subject has shown of it.
+  virtual void complete(Report& /*report*/) const {}
 };
 
 }  // namespace attncheck

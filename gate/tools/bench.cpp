@@ -56,17 +56,18 @@ std::vector<Case> bench_cases(const Capabilities& subject, const std::vector<std
   return cases;
 }
 
-void time_case(const Case& c, Subject& subject, int repeats, Bench& bench) {
+TestCase timed_case(const Case& c, int repeats, Bench& bench) {
   Case one = c;
   one.problem.batch = one.problem.kv_heads = 1;
   one.problem.heads = c.problem.group();
   one.timing = {repeats, int(c.problem.batch), int(c.problem.kv_heads)};
-  const JudgedCase judged(make_test_case(one, bench.report.seed), subject, {bench.report.profile});
-
-  CaseResult& result = bench.report.cases.emplace_back(judged.result);
-  result.id = c.id();
-  result.problem = c.problem;
-  if (result.is_accepted()) bench.passes[result.id] = judged.passes;
+  TestCase test = make_test_case(one, bench.report.seed);
+  test.id = c.id();
+  test.inspect = [whole = c.problem, &bench](const JudgedCase& judged, CaseResult& result) {
+    result.problem = whole;
+    if (result.is_accepted()) bench.passes[result.id] = judged.passes;
+  };
+  return test;
 }
 
 }  // namespace attncheck

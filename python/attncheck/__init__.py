@@ -4,11 +4,12 @@ from attncheck import _processor  # noqa: F401  It must come before the extensio
 
 # isort: split
 from attncheck import emulator
+from attncheck._as_test import as_test
 from attncheck._core import InputError
 from attncheck._core import version as __version__
 from attncheck._report import CaseResult, Report
 from attncheck._saved import Reference, assert_close, check, reference
-from attncheck._verify import as_test, list_cases, verify
+from attncheck._verify import list_cases, verify
 
 __all__ = [
     "CaseResult",

@@ -53,7 +53,8 @@ def _as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
-def _normalise(given: dict[str, Any]) -> dict[str, Any]:
+def normalise(given: dict[str, Any]) -> dict[str, Any]:
+    """Every option, with a list wherever one or many may be given."""
     if unknown := given.keys() - DEFAULTS.keys():
         raise TypeError(f"unexpected keyword {min(unknown)!r}; there are {', '.join(DEFAULTS)}")
     options = DEFAULTS | given
@@ -68,7 +69,7 @@ def _normalise(given: dict[str, Any]) -> dict[str, Any]:
 
 def _prepare(fn: Callable[..., Any], given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     """The caller, and the options for the extension."""
-    options = _normalise(given)
+    options = normalise(given)
     signature = read_signature(fn, options["style"], options["features"])
     try:
         from attncheck._caller import Caller
@@ -129,11 +130,3 @@ def verify(fn: Callable[..., Any], **options: "Unpack[Options]") -> Report:
 def list_cases(fn: Callable[..., Any], **options: "Unpack[Options]") -> list[str]:
     """The ids of the cases that verify() would run."""
     return _core.case_ids(_prepare(fn, dict(options))[1])
-
-
-def as_test(fn: Callable[..., Any], **options: "Unpack[Options]") -> Callable[..., None]:
-    """A pytest test for each case: `test_mine = attncheck.as_test(mine, suite="ci")`."""
-    from attncheck.pytest_plugin import make_test
-
-    lists = {key: value for key, value in _normalise(dict(options)).items() if key in options}
-    return make_test(fn, lists)

@@ -1,13 +1,17 @@
 """Makes each case of attncheck.as_test() a test. pytest loads this by itself."""
 
-from collections.abc import Callable
+import json
+from collections import defaultdict
+from collections.abc import Callable, Generator
 from typing import Any
 
 import pytest
 
+from attncheck import _core
+from attncheck._report import Report
 from attncheck._verify import list_cases, verify
 
-EVIDENCE = "attncheck_evidence"
+REPORT = pytest.StashKey[str]()  # the JSON of a test's one case
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -19,10 +23,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if not hasattr(
-        config, "workerinput"
-    ):  # under pytest-xdist, only the controller sees every test
-        config.pluginmanager.register(EvidenceRule())
+    # Under pytest-xdist, only the controller sees every test.
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(SessionVerdict())
 
 
 def _options(config: pytest.Config, own: dict[str, Any]) -> dict[str, Any]:
@@ -36,60 +39,54 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
         metafunc.parametrize("attncheck_case", list_cases(fn, **_options(metafunc.config, options)))
 
 
-def make_test(fn: Callable[..., Any], options: dict[str, Any]) -> Callable[..., None]:
-    def test(attncheck_case: str, request: pytest.FixtureRequest) -> None:
-        chosen = _options(request.config, options)
-        chosen["cases"] = attncheck_case
+@pytest.fixture
+def attncheck_run(request: pytest.FixtureRequest) -> Callable[..., None]:
+    """Runs one case of a function, for a test that attncheck.as_test() made."""
+
+    def run(fn: Callable[..., Any], options: dict[str, Any], case_id: str) -> None:
+        chosen: dict[str, Any] = _options(request.config, options) | {"cases": case_id}
         report = verify(fn, **chosen)
+        request.node.stash[REPORT] = json.dumps(report.data)
         (case,) = report.cases
-        if case.verdict != "pass" and not case.data.get("expected"):
-            pytest.fail(str(report), pytrace=False)
-
-        # A skip is no evidence, and a pass is evidence only for the tensors that it could see.
-        name = request.node.nodeid.partition("[")[0]
-        shown = {f"{name}: the function": case.verdict == "pass"}
-        seen = {
-            t["name"]
-            for t in case.data["tensors"]
-            if t["sight"] == "sighted" and case.verdict == "pass"
-        }
-        passes = {"forward": {"o", "lse"}, "backward": {"dq", "dk", "dv"}}
-        for which, tensors in passes.items():
-            if (
-                any(t["name"] in tensors for t in case.data["tensors"])
-                and case.verdict != "unsupported"
-            ):
-                shown[f"{name}: the {case.data['problem']['dtype']} {which} pass"] = bool(
-                    seen & tensors
-                )
-        request.node.user_properties.append((EVIDENCE, shown))
-        if case.verdict != "pass":
+        if case.verdict == "pass":
+            return
+        if case.data.get("expected"):
             pytest.skip(f"{case.verdict}: {case.detail}")
+        pytest.fail(str(report), pytrace=False)
 
-    vars(test)["attncheck_subject"] = (fn, options)
-    return staticmethod(test)  # so that it may stand in a class too
+    return run
 
 
-class EvidenceRule:
-    """Fails a session in which nothing failed, but some type or pass had no passing case."""
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    """pytest-xdist sends a test's report, with its attributes, from the worker to the controller."""
+    result = (yield).get_result()
+    if result.when == "call" and REPORT in item.stash:
+        result.attncheck_report = item.stash[REPORT]
+
+
+class SessionVerdict:
+    """Holds the cases of each function, taken together, to the rule for a passing run."""
 
     def __init__(self) -> None:
-        self.shown: dict[str, bool] = {}
+        self.reports: dict[str, list[str]] = defaultdict(list)
         self.missing: list[str] = []
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        for key, shown in report.user_properties:
-            if key == EVIDENCE and isinstance(shown, dict):
-                self.shown |= {
-                    what: self.shown.get(what) or is_shown for what, is_shown in shown.items()
-                }
+        if text := getattr(report, "attncheck_report", None):
+            self.reports[report.nodeid.partition("[")[0]].append(text)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if session.exitstatus == pytest.ExitCode.OK:
-            self.missing = sorted(what for what, is_shown in self.shown.items() if not is_shown)
+        if session.exitstatus != pytest.ExitCode.OK:
+            return
+        for name, texts in sorted(self.reports.items()):
+            whole = Report(*_core.join_reports(texts))
+            if whole.summary["pass"] == 0:
+                self.missing.append(f"{name}: the function has no passing case")
+            self.missing += [f"{name}: {why}" for why in whole.data["missing_evidence"]]
         if self.missing:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        for what in self.missing:
-            terminalreporter.write_line(f"UNDECIDED {what} has no passing case", red=True)
+        for line in self.missing:
+            terminalreporter.write_line(f"UNDECIDED {line}", red=True)

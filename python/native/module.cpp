@@ -31,6 +31,18 @@ std::pair<std::string, std::string> render(Report report) {
   return {report_json(report), format_report(report, false)};
 }
 
+namespace {
+
+/// The report that one run of all these reports' cases would have given.
+std::pair<std::string, std::string> join_reports(const std::vector<std::string>& texts) {
+  Report whole = parse_report(texts.at(0));
+  for (const std::string& text : std::span(texts).subspan(1)) {
+    std::ranges::move(parse_report(text).cases, std::back_inserter(whole.cases));
+  }
+  return render(std::move(whole));
+}
+
+}  // namespace
 }  // namespace attncheck::python
 
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the macro's own
@@ -41,8 +53,9 @@ NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the 
     attncheck::write_report_files(attncheck::parse_report(json),
                                   std::string(folder.c_str(), folder.size()));
   });
+  module.def("join_reports", python::join_reports);
   python::bind_tables(module);
   python::bind_saved(module);
-  python::bind_function(module);
+  python::bind_verify(module);
   python::bind_emulator(module);
 }

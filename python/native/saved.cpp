@@ -34,12 +34,12 @@ ProblemFile read(const Tensors& tensors, const nb::dict& options, bool bounded) 
 
 std::pair<std::string, std::string> check(const Tensors& tensors, const nb::dict& options) {
   ProblemFile file = read(tensors, options, true);
-  const Conventions conventions = conventions_in(options);
-  Report report{.command = "check", .subject = "tensors", .profile = profile_in(options)};
-  report.device.name = "given outputs; no kernel was run";
+  const SavedOutputsCheck saved{"tensors",
+                                "given outputs; no kernel was run",
+                                conventions_in(options),
+                                {profile_in(options)}};
   const nb::gil_scoped_release unlocked;
-  report.cases.push_back(judge_saved(std::move(file), conventions, report.profile));
-  return render(std::move(report));
+  return render(check_saved(std::move(file), saved));
 }
 
 nb::dict reference(const Tensors& tensors, const nb::dict& options, bool bounded) {

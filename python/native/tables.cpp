@@ -19,19 +19,6 @@ void read_value(const nb::dict& options, std::string_view name, Window& window) 
   std::tie(window.left, window.right) = entry<std::pair<Index, Index>>(options, name);
 }
 
-template <class T>
-nb::object to_python(T value) {
-  return nb::cast(value);
-}
-
-nb::object to_python(Causal mask) {
-  return nb::cast(name_of(mask));
-}
-
-nb::object to_python(Window window) {
-  return nb::make_tuple(window.left, window.right);
-}
-
 nb::list describe_options() {
   nb::list rows;
   for (const Option& option : all_options()) {
@@ -61,15 +48,6 @@ OptionValues file_options_in(const nb::dict& options) {
     std::visit([&](auto& to) { read_value(options, option.name, to); }, value);
   }
   return given;
-}
-
-nb::dict options_of(const Problem& problem) {
-  nb::dict values;
-  for (const Option& option : all_options()) {
-    values[nb::cast(option.name)] =
-        std::visit([](auto value) { return to_python(value); }, option.field.get(problem));
-  }
-  return values;
 }
 
 void bind_tables(nb::module_& module) {

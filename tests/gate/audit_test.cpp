@@ -5,7 +5,7 @@
 #include <atomic>
 
 #include "cases/suites.hpp"
-#include "gate/run/test_case.hpp"
+#include "gate/run/judged_case.hpp"
 #include "gate/subjects/model_subject.hpp"
 #include "gate/tools/audit/rules.hpp"
 #include "support/parallel.hpp"

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <find_nvcc.hpp>
 #include <regex>
 
 #include "support/atomic_write.hpp"
@@ -27,18 +28,15 @@ std::string environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-/// With what it says of its version.
+/// The path of nvcc, and what it says of its version.
 std::pair<std::string, std::string> find_nvcc() {
-  for (const std::string& nvcc :
-       {environment("CUDACXX"), std::string("nvcc"), environment("CUDA_HOME") + "/bin/nvcc",
-        std::string("/usr/local/cuda/bin/nvcc")}) {
-    const ProgramResult result = run_program({nvcc, "--version"});
-    if (result.succeeded && result.output.find("release 13.") != std::string::npos) {
-      return {nvcc, result.output};
-    }
+  const ProgramResult found = run_program({"/bin/sh", "-c", kFindNvccScript});
+  if (!found.succeeded) {
+    throw Unavailable(
+        "compiling a kernel needs nvcc from CUDA 13: put it on PATH, or name it in CUDACXX");
   }
-  throw Unavailable(
-      "compiling a kernel needs nvcc from CUDA 13: put it on PATH, or name it in CUDACXX");
+  const std::string nvcc = found.output.substr(0, found.output.rfind('\n'));
+  return {nvcc, run_program({nvcc, "--version"}).output};
 }
 
 fs::path cache_folder() {
