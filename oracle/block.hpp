@@ -11,6 +11,7 @@ namespace attncheck {
 using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 using Vector = Eigen::VectorXd;
 using Row = Eigen::Array<double, 1, Eigen::Dynamic>;
+using RowView = Eigen::Map<const Row>;
 using MatrixView = Eigen::Map<const Matrix>;
 
 /// A range of rows of one head, without a copy.
@@ -24,8 +25,10 @@ inline Eigen::Map<Matrix> rows_of(Tensor& tensor, Index b, Index h, const Range&
           tensor.shape().columns};
 }
 
-/// a b' and a b.
+/// The matrix product of a with the transpose of b.
 Matrix times_transposed(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b);
+
+/// The matrix product of a with b.
 Matrix times(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b);
 
 /// What a block adds to the rows of its keys: weights' operand. It is multiplied out a few keys at
@@ -77,6 +80,12 @@ struct Block {
   [[nodiscard]] auto visible(M& matrix, Index r) const {
     const Range seen = columns(r);
     return matrix.row(r).segment(seen.begin, seen.size()).array();
+  }
+
+  /// The same part, to be read, in a type that a function can name.
+  [[nodiscard]] RowView view(const Matrix& matrix, Index r) const {
+    const Range seen = columns(r);
+    return {matrix.row(r).data() + seen.begin, seen.size()};
   }
 };
 

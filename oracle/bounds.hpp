@@ -1,5 +1,5 @@
-// The worst-case bound of one block. Names follow docs/bounds.md.
-// Private to the oracle, since it brings in Eigen.
+// The worst-case bound of one block. docs/bounds.md derives it, and each symbol in the comments
+// here is one of that page's terms. Private to the oracle, since it brings in Eigen.
 #pragma once
 
 #include "oracle/block.hpp"
@@ -9,7 +9,7 @@ namespace attncheck {
 
 /// What every block of a problem needs.
 struct BoundContext {
-  Rounding type;
+  Rounding rounding;
   Tensor abs_k;
   Tensor abs_v;
 
@@ -17,18 +17,19 @@ struct BoundContext {
 };
 
 struct ForwardBounds {
-  Matrix e;    // of each score
-  Matrix t;    // of each tanh; only with a softcap
-  Matrix o;    // infinite in a row that has no bound
-  Vector lse;  // likewise
+  Matrix scores;  // E
+  Matrix tanh;    // bt; only with a softcap
+  Matrix o;       // bO; infinite in a row that has no bound
+  Vector lse;     // bL; infinite in the same rows
 };
 
 struct BackwardBounds {
-  Matrix dq;
-  KeyProduct dk;  // this block's share, before any rounding to the kernel's type
-  KeyProduct dv;  // likewise
-  // As in DeltaShare.
-  Matrix reach;
+  Matrix dq;  // bdQ
+  // The block's shares of bdK and bdV, before any rounding to the kernel's type.
+  KeyProduct dk;
+  KeyProduct dv;
+  // The block's rows of the three tensors of DeltaShare.
+  Matrix dq_per_delta;
   Vector delta_from_any_o;
   Vector delta_from_wide_o;
 };
@@ -36,23 +37,39 @@ struct BackwardBounds {
 ForwardBounds bound_forward(const Block& block, const BoundContext& context, const Forward& f);
 
 BackwardBounds bound_backward(const Block& block, const BoundContext& context, const Forward& f,
-                              const ForwardBounds& fb, const MatrixView& d_o, const Backward& g);
+                              const ForwardBounds& forward_bounds, const MatrixView& d_o,
+                              const Backward& g);
 
-/// Adds the cost of rounding to the kernel's type to each element of `bound`.
-void add_final_rounding(const Rounding& type, const Eigen::Ref<const Matrix>& truth,
+// The terms that both passes use, and the variances too.
+
+/// fin: adds the cost of rounding to the kernel's type to each element of `bound`.
+void add_final_rounding(const Rounding& rounding, const Eigen::Ref<const Matrix>& truth,
                         Eigen::Ref<Matrix> bound);
 
 /// W: the error of rounding values up to x, where underflow costs at most `floor`.
 Row rounding_error(const Row& x, double u, double floor);
 
-/// The float32 error of scaling a score of row r, subtracting the maximum or LSE and changing to
-/// base 2, apart from the share of the score's own size: four roundings in all.
+/// 4w (|m| + |L|): the float32 error of scaling a score of row r, subtracting the maximum or LSE
+/// and changing to base 2, apart from the share of the score's own size. That is four roundings in
+/// all.
 double shift_error(const Block& block, const Forward& f, Index r);
 
 /// The least and the most that dS may have been multiplied by when it is rounded.
 std::pair<double, double> ds_scalings(const Problem& problem);
 
-/// Of dK and dV, for the keys that row r sees.
-SumError key_gradient_sum(const Block& block, const Rounding& type, Index r);
+/// G(n): the error of the sums over queries that give dK and dV, for the keys that row r sees.
+SumError key_gradient_sum(const Block& block, const Rounding& rounding, Index r);
+
+/// |Q| for the block's rows, where an element that may underflow when it is scaled counts as
+/// larger.
+Matrix abs_queries(const Block& block, const Rounding& rounding);
+
+/// e^x - 1, for errors of scores. The subtraction costs 1e-16, and every E exceeds 1e-6.
+Row exp_minus_1(Row x);
+
+/// The relative error of two steps that have these relative errors.
+inline double compound(double a, double b) {
+  return a + b + a * b;
+}
 
 }  // namespace attncheck

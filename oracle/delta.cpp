@@ -25,8 +25,8 @@ Tensor dq_bound_given(const Tensor& o, const Tensor& d_o, DType type, const Refe
     if (!(spared > 0)) return;  // O is itself wrong, or NaN
 
     const auto row = bound.row(b, h, i);
-    const auto reach = share.reach.row(b, h, i);
-    for (std::size_t d = 0; d < row.size(); ++d) row[d] -= spared * reach[d];
+    const auto dq_per_delta = share.dq_per_delta.row(b, h, i);
+    for (std::size_t d = 0; d < row.size(); ++d) row[d] -= spared * dq_per_delta[d];
   });
   return bound;
 }

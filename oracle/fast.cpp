@@ -95,17 +95,17 @@ class Sweep {
     put(block, f.lse, result_.values[Operand::lse]);
     if (steps_) put_scores(block, f.p, steps_->p);
 
-    ForwardBounds fb;
+    ForwardBounds forward_bounds;
     if (context_) {
-      fb = bound_forward(block, *context_, f);
-      put(block, fb.o, result_.bounds[Operand::o]);
-      put(block, fb.lse, result_.bounds[Operand::lse]);
+      forward_bounds = bound_forward(block, *context_, f);
+      put(block, forward_bounds.o, result_.bounds[Operand::o]);
+      put(block, forward_bounds.lse, result_.bounds[Operand::lse]);
     }
-    ForwardVariances fv;
+    ForwardVariances forward_variance;
     if (squares_) {
-      fv = forward_variances(block, context_->type, *squares_, f);
-      put(block, fv.o, result_.deviations[Operand::o]);
-      put(block, fv.lse, result_.deviations[Operand::lse]);
+      forward_variance = forward_variances(block, context_->rounding, *squares_, f);
+      put(block, forward_variance.o, result_.deviations[Operand::o]);
+      put(block, forward_variance.lse, result_.deviations[Operand::lse]);
     }
     if (!inputs_.backward()) return std::nullopt;
 
@@ -116,23 +116,26 @@ class Sweep {
       put(block, g.delta, steps_->delta);
       put_scores(block, f.p.cwiseProduct(g.c), steps_->ds);
     }
-    BackwardBounds gb;
+    BackwardBounds backward_bounds;
     if (context_) {
-      gb = bound_backward(block, *context_, f, fb, d_o, g);
-      put(block, gb.dq, result_.bounds[Operand::dq]);
-      put(block, gb.reach, result_.delta.reach);
-      put(block, gb.delta_from_any_o, result_.delta.from_any_o);
-      put(block, gb.delta_from_wide_o, result_.delta.from_wide_o);
+      backward_bounds = bound_backward(block, *context_, f, forward_bounds, d_o, g);
+      put(block, backward_bounds.dq, result_.bounds[Operand::dq]);
+      put(block, backward_bounds.dq_per_delta, result_.delta.dq_per_delta);
+      put(block, backward_bounds.delta_from_any_o, result_.delta.from_any_o);
+      put(block, backward_bounds.delta_from_wide_o, result_.delta.from_wide_o);
     }
-    BackwardVariances gv;
+    BackwardVariances backward_variance;
     if (squares_) {
-      gv = backward_variances(block, context_->type, *squares_, f, fv, d_o, g, gb.reach);
-      put(block, gv.dq, result_.deviations[Operand::dq]);
+      backward_variance =
+          backward_variances(block, context_->rounding, *squares_, f, forward_variance, d_o, g,
+                             backward_bounds.dq_per_delta);
+      put(block, backward_variance.dq, result_.deviations[Operand::dq]);
     }
-    return KeyShares{{{std::move(g.ds), problem_.scale * block.of_queries(inputs_[Operand::q])},
-                      std::move(gb.dk),
-                      std::move(gv.dk)},
-                     {{std::move(f.p), d_o}, std::move(gb.dv), std::move(gv.dv)}};
+    return KeyShares{
+        {{std::move(g.ds), problem_.scale * block.of_queries(inputs_[Operand::q])},
+         std::move(backward_bounds.dk),
+         std::move(backward_variance.dk)},
+        {{std::move(f.p), d_o}, std::move(backward_bounds.dv), std::move(backward_variance.dv)}};
   }
 
   void accumulate(const Block& block, const KeyShares& shares, BlockOrder& order, Index n) {

@@ -12,9 +12,9 @@ Outputs fast_attention(const Problem& problem, const Inputs& inputs,
 
 /// The part of dQ's bound that is there for the error of delta = rowsum(dO * O).
 struct DeltaShare {
-  Tensor reach;        // what an error of 1 in a row's delta does to each element of dQ
-  Tensor from_any_o;   // for each row, the error that the bound allows
-  Tensor from_wide_o;  // and the error of a delta that did not come from the rounded O
+  Tensor dq_per_delta;  // what an error of 1 in a row's delta does to each element of dQ
+  Tensor from_any_o;    // for each row, the error that the bound allows
+  Tensor from_wide_o;   // and the error of a delta that did not come from the rounded O
 };
 
 struct Reference {

@@ -13,7 +13,7 @@ constexpr std::array kParts{std::pair{&KeyShare::value, &Reference::values},
 
 KeyGradient::KeyGradient(const Problem& problem, Operand which, std::optional<Profile> profile,
                          Reference& result)
-    : which_(which), type_(problem.dtype, profile.value_or(Profile::strict)), result_(result) {
+    : which_(which), rounding_(problem.dtype, profile.value_or(Profile::strict)), result_(result) {
   if (problem.group() == 1) return;
   for (const auto& [unused, part] : kParts) {
     const Shape& shape = (result.*part)[which].shape();
@@ -45,7 +45,7 @@ void KeyGradient::add(const Block& block, const KeyShare& share, const Range& ke
 
 void KeyGradient::finish_head(const Block& block) {
   const Problem& problem = block.problem;
-  const SumError sum = type_.gradient_sum(problem.queries);
+  const SumError sum = rounding_.gradient_sum(problem.queries);
   const Rows value = of_head(&Reference::values, block);
   Rows bound = of_head(&Reference::bounds, block);
   Rows variance = of_head(&Reference::deviations, block);
@@ -54,13 +54,13 @@ void KeyGradient::finish_head(const Block& block) {
     const double scaling = std::max(std::abs(problem.scale) / ds_scalings(problem).first, 1.0);
     // A key that nothing sees keeps its bound of 0.
     bound.array() += (bound.array() > 0).cast<double>() * (sum.underflow * scaling);
-    add_final_rounding(type_, value, bound);
+    add_final_rounding(rounding_, value, bound);
   }
   if (variance.size() > 0) {
     variance.array() +=
-        type_.gradient_sum(problem.queries, problem.group()).variance * value.array().square() +
-        sum.underflow * type_.eta / 3;
-    add_final_variance(type_, value, variance);
+        rounding_.gradient_sum(problem.queries, problem.group()).variance * value.array().square() +
+        sum.underflow * rounding_.eta / 3;
+    add_final_variance(rounding_, value, variance);
   }
   if (problem.group() == 1) return;
 
@@ -72,10 +72,10 @@ void KeyGradient::finish_head(const Block& block) {
   if ((block.head + 1) % problem.group() != 0) return;
   const Rows total = rows_in(result_, &Reference::values, block);
   if (bound.size() > 0) {
-    add_final_rounding(type_, total, rows_in(result_, &Reference::bounds, block));
+    add_final_rounding(rounding_, total, rows_in(result_, &Reference::bounds, block));
   }
   if (variance.size() > 0) {
-    add_final_variance(type_, total, rows_in(result_, &Reference::deviations, block));
+    add_final_variance(rounding_, total, rows_in(result_, &Reference::deviations, block));
   }
 }
 

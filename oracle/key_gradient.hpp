@@ -38,7 +38,7 @@ class KeyGradient {
   [[nodiscard]] Rows of_head(Outputs Reference::* part, const Block& block);
 
   Operand which_;
-  Rounding type_;
+  Rounding rounding_;
   Reference& result_;
   Reference head_;  // the sums of the query head in progress, if heads are grouped
 };

@@ -12,11 +12,11 @@ namespace {
 constexpr double kMaxMergeError = 0.125;
 
 /// How far from 1 the weights of a row may sum.
-double weight_error(const Rounding& type, Index keys, double lse) {
-  const double rounded_p = type.u + static_cast<double>(keys) * type.eta;
-  const double sums = type.output_sum(keys).relative + sum_error(keys);
+double weight_error(const Rounding& rounding, Index keys, double lse) {
+  const double rounded_p = rounding.u + static_cast<double>(keys) * rounding.eta;
+  const double sums = rounding.output_sum(keys).relative + sum_error(keys);
   // Split kernels weigh their parts by exp(LSE of the part - LSE), in float32.
-  const double merge = std::min(4 * kW * std::abs(lse), kMaxMergeError) + type.exp_error;
+  const double merge = std::min(4 * kW * std::abs(lse), kMaxMergeError) + rounding.exp_error;
   return (1 + rounded_p) * (1 + sums) * (1 + merge) - 1;
 }
 
@@ -24,7 +24,7 @@ double weight_error(const Rounding& type, Index keys, double lse) {
 
 ValueRange output_range(const Problem& problem, const Inputs& inputs, const Tensor& lse,
                         Profile profile) {
-  const Rounding type(problem.dtype, profile);
+  const Rounding rounding(problem.dtype, profile);
   ValueRange range{Tensor(problem.output_shape()), Tensor(problem.output_shape())};
   std::vector<double> low;
   std::vector<double> high;
@@ -47,11 +47,11 @@ ValueRange output_range(const Problem& problem, const Inputs& inputs, const Tens
     }
     if (std::isinf(lse[{b, h, i}])) return;
 
-    const double relative = weight_error(type, keys.size(), lse[{b, h, i}]);
-    const double underflow = type.output_sum(keys.size()).underflow;
+    const double relative = weight_error(rounding, keys.size(), lse[{b, h, i}]);
+    const double underflow = rounding.output_sum(keys.size()).underflow;
     for (Index d = 0; d < problem.value_size; ++d) {
       const double largest = std::max(std::abs(low[d]), std::abs(high[d]));
-      const double slack = type.after_rounding(largest, relative * largest + underflow);
+      const double slack = rounding.after_rounding(largest, relative * largest + underflow);
       range.low[{b, h, i, d}] = low[d] - slack;
       range.high[{b, h, i, d}] = high[d] + slack;
     }

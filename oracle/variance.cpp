@@ -14,27 +14,29 @@ Row rounding_variance(const Row& x, double u, double floor) {
   return (x < floor).select(x.square(), rounding_error(x, u, floor).square() / 3);
 }
 
-/// Turns row r of fv.s from the sums of the squared terms into the variances of the scores.
-/// Returns the variance of an error that they all share.
-double score_variances(const Block& block, const Rounding& type, const Forward& f,
-                       const Matrix& products, ForwardVariances& fv, Index r) {
+/// vS: turns row r of variances.s from the sums of the squared terms into the variances of the
+/// scores. Returns the variance of an error that they all share.
+double score_variances(const Block& block, const Rounding& rounding, const Forward& f,
+                       const Matrix& products, ForwardVariances& variances, Index r) {
   const Problem& problem = block.problem;
   const auto p = block.visible(f.p, r);
   const Row x = problem.scale * block.visible(products, r);
-  auto v = block.visible(fv.s, r);
+  auto v = block.visible(variances.s, r);
   v *= square(problem.scale);
 
   // Scaling by a factor near a power of two rounds every element the same way, by up to u / 2.
   const double mean = (p * x).sum();
-  v = type.dot(problem.head_size).variance * (v + x.square()) +
-      square(type.prescale) * (v / 3 + (x - mean).square() / 4);
+  v = rounding.dot(problem.head_size).variance * (v + x.square()) +
+      square(rounding.prescale) * (v / 3 + (x - mean).square() / 4);
   if (const double cap = problem.softcap; cap > 0) {
     const auto t = block.visible(f.t, r);
-    v = v * (1 - t.square()).square() + (cap * (type.tanh_error * t.abs() + 4 * kW)).square() / 3;
+    v = v * (1 - t.square()).square() +
+        (cap * (rounding.tanh_error * t.abs() + 4 * kW)).square() / 3;
   }
-  const Row e0 = 4 * kW * block.visible(f.s, r).abs() + shift_error(block, f, r) + type.exp_error;
-  v = (p > 0).select(v + e0.square() / 3, 0);
-  return square(type.prescale * mean) / 4;
+  const Row of_shift =
+      4 * kW * block.visible(f.s, r).abs() + shift_error(block, f, r) + rounding.exp_error;
+  v = (p > 0).select(v + of_shift.square() / 3, 0);
+  return square(rounding.prescale * mean) / 4;
 }
 
 }  // namespace
@@ -45,94 +47,102 @@ Squares::Squares(const Inputs& inputs) : k(inputs[Operand::k]), v(inputs[Operand
   }
 }
 
-void add_final_variance(const Rounding& type, const Eigen::Ref<const Matrix>& truth,
+void add_final_variance(const Rounding& rounding, const Eigen::Ref<const Matrix>& truth,
                         Eigen::Ref<Matrix> variance) {
   variance = truth.binaryExpr(
-      variance, [&](double t, double v) { return type.variance_after_rounding(t, v); });
+      variance, [&](double t, double v) { return rounding.variance_after_rounding(t, v); });
 }
 
-ForwardVariances forward_variances(const Block& block, const Rounding& type, const Squares& squares,
-                                   const Forward& f) {
+ForwardVariances forward_variances(const Block& block, const Rounding& rounding,
+                                   const Squares& squares, const Forward& f) {
   const MatrixView q = block.of_queries(block.inputs[Operand::q]);
   const MatrixView k = block.of_keys(block.inputs[Operand::k]);
   const Matrix products = times_transposed(q, k);
-  ForwardVariances fv{.s = times_transposed(q.cwiseAbs2(), block.of_keys(squares.k)),
-                      .p = block.zeros(),
-                      .o = Matrix::Zero(f.o.rows(), f.o.cols()),
-                      .lse = Vector::Zero(f.o.rows())};
+  ForwardVariances variances{.s = times_transposed(q.cwiseAbs2(), block.of_keys(squares.k)),
+                             .p = block.zeros(),
+                             .o = Matrix::Zero(f.o.rows(), f.o.cols()),
+                             .lse = Vector::Zero(f.o.rows())};
 
   for (Index r = 0; r < block.rows.size(); ++r) {
     if (std::isinf(f.max[r])) continue;
     const auto p = block.visible(f.p, r);
-    const SumError sum = type.output_sum(p.size());
-    const double shared = score_variances(block, type, f, products, fv, r);
-    const Row vp = rounding_variance(p, type.u, type.weight_floor(f.sum[r])) +
-                   p.square() * block.visible(fv.s, r);
-    block.visible(fv.p, r) = vp + sum.variance * p.square();
-    fv.o.row(r) =
-        (vp.sum() + sum.variance) * f.o.row(r).array().square() + sum.underflow * type.eta / 3;
-    fv.lse[r] = vp.sum() + shared + square(shift_error(block, f, r) + sum_error(p.size()) / 2);
+    const SumError sum = rounding.output_sum(p.size());
+    const double shared = score_variances(block, rounding, f, products, variances, r);
+    // vP = Vr(P, η / l) + P² vS
+    const Row of_weights = rounding_variance(p, rounding.u, rounding.weight_floor(f.sum[r])) +
+                           p.square() * block.visible(variances.s, r);
+    block.visible(variances.p, r) = of_weights + sum.variance * p.square();
+    variances.o.row(r) = (of_weights.sum() + sum.variance) * f.o.row(r).array().square() +
+                         sum.underflow * rounding.eta / 3;
+    variances.lse[r] =
+        of_weights.sum() + shared + square(shift_error(block, f, r) + sum_error(p.size()) / 2);
   }
-  fv.o += times(fv.p, block.of_keys(squares.v));
-  add_final_variance(type, f.o, fv.o);
-  return fv;
+  variances.o += times(variances.p, block.of_keys(squares.v));
+  add_final_variance(rounding, f.o, variances.o);
+  return variances;
 }
 
-BackwardVariances backward_variances(const Block& block, const Rounding& type,
+BackwardVariances backward_variances(const Block& block, const Rounding& rounding,
                                      const Squares& squares, const Forward& f,
-                                     const ForwardVariances& fv, const MatrixView& d_o,
-                                     const Backward& g, const Matrix& delta_reach) {
+                                     const ForwardVariances& of_forward, const MatrixView& d_o,
+                                     const Backward& g, const Matrix& dq_per_delta) {
   const Problem& problem = block.problem;
-  const SumError dot = type.dot(problem.value_size);
+  const SumError dot = rounding.dot(problem.value_size);
   const double least_scaling = ds_scalings(problem).first;
-  const double scaled_operand = square(type.prescale) / 3;
+  const double scaled_operand = square(rounding.prescale) / 3;
 
   const Matrix do_squared = d_o.cwiseAbs2();
   const Matrix dp_terms = times_transposed(do_squared, block.of_keys(squares.v));
   Matrix for_dq = block.zeros();
   Matrix for_dk = block.zeros();
   Matrix for_dv = block.zeros();
-  BackwardVariances gv{.dq = Matrix::Zero(g.dq.rows(), g.dq.cols())};
+  BackwardVariances variances{.dq = Matrix::Zero(g.dq.rows(), g.dq.cols())};
 
   for (Index r = 0; r < block.rows.size(); ++r) {
     if (std::isinf(f.max[r])) continue;
     const auto p = block.visible(f.p, r);
-    const auto vs = block.visible(fv.s, r);
+    const auto of_scores = block.visible(of_forward.s, r);
     const auto ds = block.visible(g.ds, r);
-    const Row c2 = block.visible(g.c, r).square();
-    const Row dp2 = (block.visible(g.c, r) + g.delta[r]).square();
-    const SumError over_keys = type.gradient_sum(p.size());
-    const double over_queries = fv.lse[r] + key_gradient_sum(block, type, r).variance;
+    const Row c_squared = block.visible(g.c, r).square();
+    const Row dp_squared = (block.visible(g.c, r) + g.delta[r]).square();
+    const SumError over_keys = rounding.gradient_sum(p.size());
+    const double over_queries = of_forward.lse[r] + key_gradient_sum(block, rounding, r).variance;
 
-    const Row vp = rounding_variance(p, type.u, type.eta) + p.square() * vs;
-    block.visible(for_dv, r) = vp + over_queries * p.square();
+    // vPb = Vr(P, η) + P² vS
+    const Row of_weights = rounding_variance(p, rounding.u, rounding.eta) + p.square() * of_scores;
+    block.visible(for_dv, r) = of_weights + over_queries * p.square();
 
-    // The second term is for the weights' errors, which all channels of O share.
-    const double v_delta =
-        do_squared.row(r).dot(fv.o.row(r)) + (block.visible(fv.p, r) * dp2.max(c2)).sum();
-    Row from_delta = p.square() * v_delta;
-    Row vds = vp * c2 + p.square() * (dot.variance * (block.visible(dp_terms, r) + dp2) +
-                                      dot.underflow * type.eta / 3);
+    // vδ. Its second term is for the weights' errors, which all channels of O share.
+    const double of_delta = do_squared.row(r).dot(of_forward.o.row(r)) +
+                            (block.visible(of_forward.p, r) * dp_squared.max(c_squared)).sum();
+    Row from_delta = p.square() * of_delta;
+    // vdS, which gains its own rounding below.
+    Row of_ds = of_weights * c_squared +
+                p.square() * (dot.variance * (block.visible(dp_terms, r) + dp_squared) +
+                              dot.underflow * rounding.eta / 3);
     if (const double cap = problem.softcap; cap > 0) {
-      const Row t2 = block.visible(f.t, r).square();
-      vds = vds * (1 - t2).square() + p.square() * c2 * (4 * t2 * vs / square(cap) + square(kW));
-      from_delta *= (1 - t2).square();
+      const Row t_squared = block.visible(f.t, r).square();
+      of_ds = of_ds * (1 - t_squared).square() +
+              p.square() * c_squared * (4 * t_squared * of_scores / square(cap) + square(kW));
+      from_delta *= (1 - t_squared).square();
     }
-    vds += rounding_variance(ds.abs() + from_delta.sqrt(), type.u, type.eta / least_scaling) +
-           scaled_operand * ds.square();
-    block.visible(for_dq, r) = vds + over_keys.variance * ds.square();
-    block.visible(for_dk, r) = vds + from_delta + over_queries * ds.square();
-    gv.dq.row(r) = v_delta * delta_reach.row(r).array().square() +
-                   (fv.lse[r] + over_keys.variance) * g.dq.row(r).array().square() +
-                   over_keys.underflow * type.eta / 3;
+    of_ds +=
+        rounding_variance(ds.abs() + from_delta.sqrt(), rounding.u, rounding.eta / least_scaling) +
+        scaled_operand * ds.square();
+    block.visible(for_dq, r) = of_ds + over_keys.variance * ds.square();
+    block.visible(for_dk, r) = of_ds + from_delta + over_queries * ds.square();
+    variances.dq.row(r) = of_delta * dq_per_delta.row(r).array().square() +
+                          (of_forward.lse[r] + over_keys.variance) * g.dq.row(r).array().square() +
+                          over_keys.underflow * rounding.eta / 3;
   }
 
-  const double scale2 = square(problem.scale);
-  gv.dq += scale2 * times(for_dq, block.of_keys(squares.k));
-  gv.dk = {std::move(for_dk), scale2 * block.of_queries(block.inputs[Operand::q]).cwiseAbs2()};
-  gv.dv = {std::move(for_dv), do_squared};
-  add_final_variance(type, g.dq, gv.dq);
-  return gv;
+  const double scale_squared = square(problem.scale);
+  variances.dq += scale_squared * times(for_dq, block.of_keys(squares.k));
+  variances.dk = {std::move(for_dk),
+                  scale_squared * block.of_queries(block.inputs[Operand::q]).cwiseAbs2()};
+  variances.dv = {std::move(for_dv), do_squared};
+  add_final_variance(rounding, g.dq, variances.dq);
+  return variances;
 }
 
 }  // namespace attncheck

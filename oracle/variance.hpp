@@ -27,16 +27,16 @@ struct BackwardVariances {
   KeyProduct dv;  // likewise
 };
 
-ForwardVariances forward_variances(const Block& block, const Rounding& type, const Squares& squares,
-                                   const Forward& f);
+ForwardVariances forward_variances(const Block& block, const Rounding& rounding,
+                                   const Squares& squares, const Forward& f);
 
-BackwardVariances backward_variances(const Block& block, const Rounding& type,
+BackwardVariances backward_variances(const Block& block, const Rounding& rounding,
                                      const Squares& squares, const Forward& f,
-                                     const ForwardVariances& fv, const MatrixView& d_o,
-                                     const Backward& g, const Matrix& delta_reach);
+                                     const ForwardVariances& of_forward, const MatrixView& d_o,
+                                     const Backward& g, const Matrix& dq_per_delta);
 
 /// Adds the variance of rounding to the kernel's type to each element of `variance`.
-void add_final_variance(const Rounding& type, const Eigen::Ref<const Matrix>& truth,
+void add_final_variance(const Rounding& rounding, const Eigen::Ref<const Matrix>& truth,
                         Eigen::Ref<Matrix> variance);
 
 }  // namespace attncheck
