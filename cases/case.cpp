@@ -94,7 +94,7 @@ std::string lengths_text(Index rows, const std::vector<Index>& offsets) {
          (spare > 0 || lengths.size() == 1 ? fmt::format("+{}", spare) : "");
 }
 
-/// "6" or "6x2": the heads of Q, and of K and V.
+/// Reads "6" or "6x2": the heads of Q, and of K and V.
 void set_heads(Problem& problem, std::string_view text) {
   const auto parts = split(text, 'x');
   if (parts.size() > 2) not_understood(text);
@@ -184,7 +184,7 @@ bool apply_size(Problem& p, std::string_view token) {
   return true;
 }
 
-/// "31.dq.row"
+/// Reads what follows "far" in a token, such as "31.dq.row".
 void set_far(Placement& placement, std::string_view text) {
   const auto parts = split(text, '.');
   if (parts.size() != 3) not_understood(text);

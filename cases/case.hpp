@@ -47,7 +47,7 @@ struct Case : Setup {
   std::string family;
   std::string pattern = "normal";
 
-  /// family/type/head size/shape and options/pattern
+  /// The id, in the form family/type/head size/shape and options/pattern
   [[nodiscard]] std::string id() const;
 };
 

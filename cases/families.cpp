@@ -59,7 +59,7 @@ Table smoke() {
   };
 }
 
-/// Which keys a query sees.
+/// The families that test which keys a query sees.
 Table masking() {
   constexpr Suite kSuite = Suite::ci;
   return {
@@ -122,7 +122,7 @@ Table masking() {
   };
 }
 
-/// How scores are formed, and how large they and the values get.
+/// The families that test how scores are formed, and how large they and the values get.
 Table arithmetic() {
   constexpr Suite kSuite = Suite::ci;
   return {
@@ -193,7 +193,7 @@ Table arithmetic() {
   };
 }
 
-/// Where things lie in memory, and who owns them.
+/// The families that test where things lie in memory, and who owns them.
 Table addressing() {
   constexpr Suite kSuite = Suite::ci;
   return {

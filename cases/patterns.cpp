@@ -29,7 +29,7 @@ void rescale(Tensor& tensor, double factor, double mean = 0) {
   for (double& x : tensor.values()) x = factor * x + mean;
 }
 
-/// From 0 at the first key to nearly 1 at the last.
+/// How far along the keys one lies: from 0 at the first key to nearly 1 at the last.
 double progress(const Draft& d, Index key) {
   return double(key) / double(d.problem.keys);
 }

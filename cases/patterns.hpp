@@ -39,7 +39,7 @@ struct Pattern {
 
 std::span<const Pattern> all_patterns();
 
-/// Throws InputError.
+/// Throws InputError if there is no pattern of that name.
 const Pattern& pattern_named(std::string_view name);
 
 /// Q, K, V and dO, rounded to the case's type.

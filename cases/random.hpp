@@ -16,7 +16,7 @@ class Random {
  public:
   Random(std::uint64_t seed, std::string_view name) : engine_(mix(seed, name)) {}
 
-  /// In (0, 1].
+  /// A uniform number in (0, 1].
   double uniform() { return static_cast<double>((engine_() >> 11) + 1) * 0x1p-53; }
 
   Index below(Index count) { return static_cast<Index>(engine_() % std::uint64_t(count)); }

@@ -57,7 +57,7 @@ std::vector<Edit> simplifications() {
   return edits;
 }
 
-/// Nothing if the edit left the case contradicting itself.
+/// Fits an edited case to the subject again. Gives nothing if the case now contradicts itself.
 std::optional<Case> refit(Case c, const Capabilities& subject) {
   static_cast<Setup&>(c) = fit(c, subject);
   if (!c.problem.alibi_slopes.empty()) c.problem.alibi_slopes = standard_slopes(c.problem);

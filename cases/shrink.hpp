@@ -13,7 +13,8 @@ namespace attncheck {
 Case shrink(Case c, const Capabilities& subject, int budget,
             const std::function<bool(const Case&)>& fails);
 
-/// The same options at other lengths: more keys than queries, fewer, and whole tiles.
+/// Cases with the options of this one at other lengths: more keys than queries, fewer, and whole
+/// tiles.
 std::vector<Case> at_other_lengths(const Case& c, const Capabilities& subject);
 
 }  // namespace attncheck

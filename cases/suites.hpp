@@ -17,7 +17,7 @@ std::vector<Case> select_cases(Suite suite, const Capabilities& subject,
                                const std::vector<std::string>& globs,
                                Profile profile = Profile::strict);
 
-/// The same, from any list. `what` names it in a message.
+/// Selects by globs and ids from any list of cases. `what` names that list in a message.
 std::vector<Case> select_from(std::vector<Case> all, const std::vector<std::string>& globs,
                               std::string_view what);
 

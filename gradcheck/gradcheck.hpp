@@ -38,12 +38,13 @@ struct GradientCheck {
   }
 };
 
-/// In 50 digits the analytic gradients are the exact tier's; in float64, the fast tier's.
-/// `inputs` must have dO. It takes two forward passes for each element of Q, K and V.
+/// Checks the oracle's own gradients. In 50 digits the analytic gradients are the exact tier's; in
+/// float64, the fast tier's. `inputs` must have dO. It takes two forward passes for each element of
+/// Q, K and V.
 GradientCheck check_gradients(const Problem& problem, const Inputs& inputs, Index splits,
                               Precision precision);
 
-/// The same for gradients from anywhere else, in float64.
+/// Checks gradients that come from anywhere else, in float64.
 GradientCheck check_gradients(const Problem& problem, const Inputs& inputs, Index splits,
                               const Outputs& claimed);
 

@@ -38,7 +38,7 @@ struct KeyProduct {
   Matrix operand;
   std::vector<bool> infinite;  // empty, or the keys whose rows become infinite
 
-  /// For these columns of the weights, whose rows are `to`.
+  /// Adds the share of these columns of the weights to `to`, which has a row for each of them.
   void add(const Range& columns, Eigen::Ref<Matrix> to) const;
 };
 
@@ -62,7 +62,8 @@ struct Block {
   /// A zero for each of the block's query-key pairs.
   [[nodiscard]] Matrix zeros() const { return Matrix::Zero(rows.size(), keys.size()); }
 
-  /// Likewise, for the caller to set. Clearing a row just before its use saves a trip to memory.
+  /// A matrix of the same size whose elements are not set. Clearing a row just before its use saves
+  /// a trip to memory.
   [[nodiscard]] Matrix unset() const { return {rows.size(), keys.size()}; }
 
   /// Zeroes what is not visible.
@@ -82,7 +83,7 @@ struct Block {
     return matrix.row(r).segment(seen.begin, seen.size()).array();
   }
 
-  /// The same part, to be read, in a type that a function can name.
+  /// The visible part of row r, to be read, in a type that a function can name.
   [[nodiscard]] RowView view(const Matrix& matrix, Index r) const {
     const Range seen = columns(r);
     return {matrix.row(r).data() + seen.begin, seen.size()};
@@ -106,7 +107,8 @@ struct Backward {
   Matrix dq;
 };
 
-/// With `values` alone, P is computed in the place of s and dS in that of c, which are left empty.
+/// Which steps a pass keeps. With `values` alone, P is computed in the place of s and dS in that of
+/// c, which are left empty.
 enum class Keep : std::uint8_t { values, steps };
 
 Forward forward(const Block& block, Keep keep);

@@ -53,7 +53,7 @@ class Sweep {
     const Index step = block_rows(problem_);
     const Index per_head = ceil_div(problem_.queries, step);
     const Index count = problem_.batch * problem_.heads * per_head;
-    BlockOrder order(count);
+    BlockOrder turns(count);
     parallel_for(count, [&](Index n) {
       const Index head = n / per_head;
       const Index batch = head / problem_.heads;
@@ -64,10 +64,10 @@ class Sweep {
                         rows,     problem_.keys_spanned(batch, rows)};
       try {
         if (const std::optional<KeyShares> shares = compute(block)) {
-          accumulate(block, *shares, order, n);
+          accumulate(block, *shares, turns, n);
         }
       } catch (...) {  // out of memory, say: the blocks after it must not wait for ever
-        order.pass(n, BlockOrder::kEnd);
+        turns.pass(n, BlockOrder::kEnd);
         throw;
       }
     });
@@ -138,23 +138,23 @@ class Sweep {
         {{std::move(f.p), d_o}, std::move(backward_bounds.dv), std::move(backward_variance.dv)}};
   }
 
-  void accumulate(const Block& block, const KeyShares& shares, BlockOrder& order, Index n) {
+  void accumulate(const Block& block, const KeyShares& shares, BlockOrder& turns, Index n) {
     const bool follows = block.rows.begin > 0;
     // Grouped heads take turns with one set of sums.
-    if (!follows && n > 0 && problem_.group() > 1) order.wait(n, BlockOrder::kEnd);
+    if (!follows && n > 0 && problem_.group() > 1) turns.wait(n, BlockOrder::kEnd);
     for (Index key = block.keys.begin; key < block.keys.end; key += kKeysAtOnce) {
       const Range keys{key, std::min(key + kKeysAtOnce, block.keys.end)};
-      if (follows) order.wait(n, keys.end);
+      if (follows) turns.wait(n, keys.end);
       dk_->add(block, shares.dk, keys);
       dv_->add(block, shares.dv, keys);
-      order.pass(n, keys.end);
+      turns.pass(n, keys.end);
     }
-    if (follows) order.wait(n, BlockOrder::kEnd);
+    if (follows) turns.wait(n, BlockOrder::kEnd);
     if (block.rows.end == problem_.queries) {
       dk_->finish_head(block);
       dv_->finish_head(block);
     }
-    order.pass(n, BlockOrder::kEnd);
+    turns.pass(n, BlockOrder::kEnd);
   }
 
   const Problem& problem_;

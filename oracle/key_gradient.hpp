@@ -9,7 +9,8 @@
 
 namespace attncheck {
 
-/// A part that is not wanted is empty.
+/// What one block adds to a gradient, its bound and its variance. A part that is not wanted is
+/// empty.
 struct KeyShare {
   KeyProduct value;
   KeyProduct bound;
@@ -27,7 +28,8 @@ class KeyGradient {
   /// Adds to some of the block's keys. To each key, a head's blocks must come in order.
   void add(const Block& block, const KeyShare& share, const Range& keys);
 
-  /// After a head's last block. With grouped heads, also before the next head's first.
+  /// Rounds a head's sums, after its last block. With grouped heads, this must come before the next
+  /// head's first block.
   void finish_head(const Block& block);
 
  private:

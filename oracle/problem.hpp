@@ -20,7 +20,7 @@ inline constexpr std::array kCausals{Causal::none, Causal::bottom_right, Causal:
 
 std::string_view name_of(Causal causal);
 
-/// As messages give it: "[b0 s5 h1 d17]".
+/// A position as messages give it: "[b0 s5 h1 d17]".
 std::string position_text(const Position& at);
 
 /// Indices begin <= i < end.
@@ -91,7 +91,7 @@ struct Problem {
   Sample sample;
 
   [[nodiscard]] bool sampled() const { return sample.of != 0; }
-  /// From a position among the queries to that in the whole problem.
+  /// Turns a position among sampled queries into its position in the whole problem.
   [[nodiscard]] Position in_whole(Position at) const {
     if (sampled()) at.row = sample.rows[at.row];
     return at;
@@ -110,7 +110,7 @@ struct Problem {
 
   [[nodiscard]] bool packed() const { return !cu_seqlens_q.empty(); }
   [[nodiscard]] Index sequences() const { return packed() ? std::ssize(cu_seqlens_q) - 1 : batch; }
-  /// The rows that are not spare.
+  /// How many rows belong to a sequence, and so are not spare.
   [[nodiscard]] Index used_queries() const { return packed() ? cu_seqlens_q.back() : queries; }
   [[nodiscard]] Index used_keys() const { return packed() ? cu_seqlens_k.back() : keys; }
 
@@ -135,7 +135,7 @@ struct Problem {
   /// A range that holds the visible keys of all these queries of a batch entry.
   [[nodiscard]] Range keys_spanned(Index b, const Range& rows) const;
 
-  /// 0 without ALiBi.
+  /// The ALiBi slope of a query's head and sequence, or 0 without ALiBi.
   [[nodiscard]] double alibi_slope(const Position& query) const;
 
   /// Query-key-channel triples, masked or not: what the time of a pass is proportional to.

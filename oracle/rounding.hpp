@@ -50,19 +50,19 @@ class Rounding {
     return error + half_ulp(std::abs(truth) + error);
   }
 
-  /// Likewise for a variance.
+  /// The variance after a value that already has this variance is rounded to the type.
   [[nodiscard]] double variance_after_rounding(double truth, double variance) const {
     const double h = half_ulp(std::abs(truth) + std::sqrt(variance));
     return variance + h * h / 3;
   }
 
-  /// Of a score or of dP.
+  /// The error of a dot product over channels: a score, or an element of dP.
   [[nodiscard]] SumError dot(Index channels) const;
 
-  /// Of P V.
+  /// The error of the sum over keys in P V.
   [[nodiscard]] SumError output_sum(Index keys) const;
 
-  /// Of a gradient, to which each of `heads` adds this many terms.
+  /// The error of the sum that gives a gradient, to which each of `heads` adds this many terms.
   [[nodiscard]] SumError gradient_sum(Index terms, Index heads = 1) const;
 
   /// What underflow can cost a weight in the forward pass, where `sum` is what it is divided by

@@ -6,10 +6,10 @@
 
 namespace attncheck {
 
-/// `rows` rise, and none is spare.
+/// The problem of these rows alone. They must be in rising order, and none may be spare.
 Problem sample_of(const Problem& whole, const std::vector<Index>& rows);
 
-/// Of a tensor whose rows are the whole problem's queries.
+/// The sampled rows of a tensor whose rows are the whole problem's queries.
 Tensor sample_of(const Tensor& whole, const Problem& sample);
 Inputs sample_of(Inputs whole, const Problem& sample);
 

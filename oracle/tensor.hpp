@@ -86,7 +86,7 @@ class BasicTensor {
     return values_[offset(at.batch, at.head, at.row) + at.column];
   }
 
-  /// As if each axis of length 1 were repeated.
+  /// Reads an element as if each axis of length 1 were repeated.
   [[nodiscard]] const Real& broadcast(const Position& at) const {
     const auto pick = [](Index i, Index length) { return length == 1 ? 0 : i; };
     return (*this)[{pick(at.batch, shape_.batch), pick(at.head, shape_.heads),

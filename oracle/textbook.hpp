@@ -58,7 +58,7 @@ std::vector<Score<Real>> scores(const Problem& problem, const BasicInputs<Real>&
   return result;
 }
 
-/// -inf for no scores.
+/// The largest score of a row, or -inf if it has none.
 template <class Real>
 Real largest(const std::vector<Score<Real>>& row) {
   Real max = -std::numeric_limits<Real>::infinity();

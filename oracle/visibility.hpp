@@ -14,7 +14,7 @@ struct Usage {
   RowFlags keys;     // that at least one query sees, of any head in their group
 };
 
-/// Of the inputs, only the bias is read.
+/// Finds the rows that take part in a problem. Of the inputs, only the bias is read.
 Usage find_usage(const Problem& problem, const Inputs& inputs);
 
 }  // namespace attncheck

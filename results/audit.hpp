@@ -57,7 +57,7 @@ struct VariantAudit {
   std::vector<std::string> examples;  // of any of these that went wrong, with their seeds
 };
 
-/// Error over bound.
+/// How much of its bound the error of correct kernels uses, in one tensor.
 struct Tightness {
   Profile profile;
   DType type;
@@ -100,7 +100,7 @@ struct Audit {
   Extremes extremes;
   std::optional<UserAudit> user;
 
-  /// Of all correct kernels, each under its own profile.
+  /// The false alarms of all correct kernels, each under its own profile.
   [[nodiscard]] Alarms false_alarms() const;
 
   /// The faults that a rule catches, in this type or in any.

@@ -11,8 +11,8 @@ struct Bench {
   std::map<std::string, std::vector<PassMeasurement>> passes;  // by id; of accepted cases only
 };
 
-/// Of a forward pass, as papers count them: 4 B H Sq Sk D, less the share that a causal mask hides.
-/// The backward pass has 2.5 times as many.
+/// The floating-point operations of a forward pass, as papers count them: 4 B H Sq Sk D, less the
+/// share that a causal mask hides. The backward pass has 2.5 times as many.
 double forward_operations(const Problem& problem);
 
 std::string bench_json(const Bench& bench);

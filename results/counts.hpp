@@ -32,7 +32,7 @@ inline std::uint64_t total(const KernelCounts::Tally& tally) {
   return sum;
 }
 
-/// By the kernel's name.
+/// The counts of each kernel, by its name.
 using Counts = std::map<std::string, KernelCounts>;
 
 }  // namespace attncheck

@@ -10,7 +10,7 @@
 namespace attncheck {
 namespace {
 
-/// With no '<' in it, nothing can end the element that holds it.
+/// Escapes every '<' in JSON, so that nothing can end the element that holds it.
 std::string inert(std::string_view json) {
   std::string text;
   for (const char c : json) {

@@ -8,7 +8,7 @@
 
 namespace attncheck {
 
-/// In milliseconds.
+/// A summary of repeated timings, in milliseconds.
 struct Times {
   int runs = 0;
   double median = 0;

@@ -44,7 +44,7 @@ struct Plan {
   double share = 0;    // of a step's time, that attention takes
   double speedup = 0;  // of attention
 
-  /// Amdahl's law.
+  /// How many times faster a whole step gets, by Amdahl's law.
   [[nodiscard]] double step_gain() const { return 1 / (1 - share + share / speedup); }
   [[nodiscard]] double step_ceiling() const { return 1 / (1 - share); }
   [[nodiscard]] Index blocks_by_head() const { return problem.batch * problem.heads; }

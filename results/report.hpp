@@ -1,4 +1,4 @@
-// The one result model. Every printer reads this, and the verdicts are decided only here.
+// What a run found. Every printer reads these structs, and the verdicts are decided only here.
 #pragma once
 
 #include <cstdint>
@@ -183,11 +183,11 @@ struct CaseResult {
   std::string replay;
   Diagnosis diagnosis;
 
-  /// Failed, or well above the correct kernels.
+  /// Whether it failed, or its error is well above that of correct kernels.
   [[nodiscard]] bool is_suspect() const;
   [[nodiscard]] bool is_suspect(Operand output) const;
 
-  /// Passed, or undecided as it was expected to be.
+  /// Whether it passed, or is undecided as it was expected to be.
   [[nodiscard]] bool is_accepted() const { return verdict == Verdict::pass || expected; }
 
   [[nodiscard]] bool is_not_run() const {
@@ -197,7 +197,7 @@ struct CaseResult {
   /// Which tensors are wrong, if some are right: "dK only".
   [[nodiscard]] std::string scope() const;
 
-  /// Of a failure: what was seen, and why if that is known.
+  /// One line about a failure: what was seen, and why if that is known.
   [[nodiscard]] std::string cause() const;
 
   /// The largest error over bound.
@@ -268,7 +268,7 @@ struct Report {
   [[nodiscard]] Index count(Verdict verdict) const;
   [[nodiscard]] std::map<std::string, Index> undecided_by_family() const;
 
-  /// Over all cases.
+  /// The emulator's counts, summed over all cases.
   [[nodiscard]] Counts counts() const;
 
   /// Each cause that was named, with the number of cases that it reproduces, most first.
@@ -282,10 +282,10 @@ struct Report {
   [[nodiscard]] std::vector<std::string> missing_evidence(
       const std::set<std::string>& known = {}) const;
 
-  /// pass, fail or undecided.
+  /// The verdict on the whole run: pass, fail or undecided.
   [[nodiscard]] Verdict verdict() const;
 
-  /// What sets the exit status.
+  /// The verdict that sets the exit status: the comparison's, if there is a baseline.
   [[nodiscard]] Verdict outcome() const { return baseline ? baseline->verdict : verdict(); }
 };
 

@@ -12,8 +12,8 @@ inline constexpr int kReportSchemaVersion = 1;
 
 std::string report_json(const Report& report);
 
-/// Of any version that has been released. Throws InputError if it is no report, or contradicts
-/// itself.
+/// Reads a report of any version that has been released. Throws InputError if it is no report, or
+/// contradicts itself.
 Report parse_report(std::string_view text);
 
 /// `path` is the file, or the folder that holds it.

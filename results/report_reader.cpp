@@ -26,7 +26,7 @@ double real(const Json& json) {
   return json == "nan" ? NAN : json.get<double>();
 }
 
-/// Null if the field is absent.
+/// A field of an object, or null if it is absent.
 const Json* find(const Json& json, const char* name) {
   return json.contains(name) ? &json[name] : nullptr;
 }

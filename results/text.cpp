@@ -85,7 +85,8 @@ std::string format_diagnosis(const CaseResult& result) {
   return text;
 }
 
-/// Those that were shrunk come first, since most is known about them.
+/// The cases of one verdict that are printed. Those that were shrunk come first, since most is
+/// known about them.
 std::vector<const CaseResult*> cases_to_show(const Report& report, Verdict verdict, bool all) {
   std::vector<const CaseResult*> cases;
   for (const bool shrunk : {true, false}) {

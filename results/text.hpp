@@ -9,11 +9,11 @@
 
 namespace attncheck {
 
-/// With `all`, every case is shown. Otherwise passing cases are only counted, unless there are
-/// few, and a long list of others is cut short.
+/// The text that a command prints. With `all`, every case is shown. Otherwise passing cases are
+/// only counted, unless there are few, and a long list of others is cut short.
 std::string format_report(const Report& report, bool all);
 
-/// Parts of that, not yet made printable.
+/// Two parts of a report's text. They have not been through printable().
 std::string format_case(const CaseResult& result);
 std::string format_conclusion(const Report& report);
 

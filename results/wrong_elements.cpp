@@ -27,7 +27,8 @@ std::string range_text(std::string_view noun, const Indices& set) {
   return fmt::format("{}s {} to {}", noun, *set.begin(), *set.rbegin());
 }
 
-/// The same few places in every group of 2, 4, 8 and so on: one lane or one warp.
+/// Describes indices that take the same few places in every group of 2, 4, 8 and so on: one lane or
+/// one warp.
 Text periodic_text(std::string_view noun, const Indices& set) {
   Text text;
   double share = 1;  // of a group; the smallest says most
@@ -43,7 +44,7 @@ Text periodic_text(std::string_view noun, const Indices& set) {
   return text;
 }
 
-/// Nothing if they are spread over the whole axis.
+/// Describes where some indices lie, or gives nothing if they are spread over the whole axis.
 Text some_of(std::string_view noun, const Indices& set, Index length) {
   if (std::ssize(set) == length) return std::nullopt;
   if (Text periodic = periodic_text(noun, set)) return periodic;

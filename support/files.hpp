@@ -6,7 +6,7 @@
 
 namespace attncheck {
 
-/// In lower case, with its dot.
+/// A path's extension in lower case, with its dot.
 std::string extension_of(const std::filesystem::path& path);
 
 /// Throws InputError if there is no such file or folder.

@@ -28,7 +28,7 @@ inline constexpr int kWorkerSocket = 3;
 /// A worker, started with exec and killed with this object. What it prints goes to standard error.
 class WorkerProcess {
  public:
-  /// Throws Unavailable.
+  /// Throws Unavailable if the program cannot be started.
   explicit WorkerProcess(std::vector<std::string> command);
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess(WorkerProcess&&) = delete;

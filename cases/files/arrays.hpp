@@ -38,7 +38,7 @@ using Arrays = std::map<std::string, Array>;
 /// Is given the name of each array in a file. Those it declines are not read, or even checked.
 using Wanted = std::function<bool(const std::string&)>;
 
-/// The format follows from the path.
+/// Reading and writing. The path's extension says which format it is.
 Arrays read_arrays(const std::filesystem::path& path, const Wanted& wanted);
 void write_arrays(const std::filesystem::path& path, const Arrays& arrays);
 

@@ -73,7 +73,7 @@ std::vector<Index> parse_shape(const std::string& name, std::string_view text) {
   return shape;
 }
 
-/// From first axis fastest to last axis fastest.
+/// Reorders an array from Fortran's order, first axis fastest, to C's.
 void reorder(Array& array) {
   const std::string from = array.bytes;
   const Index width = bytes_of(array.dtype);

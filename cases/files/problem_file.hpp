@@ -31,11 +31,12 @@ struct ProblemFile {
 
 enum class SavedOutputs : std::uint8_t { read, skip };
 
-/// Throws InputError, naming the tensor at fault.
+/// Reads a problem from a tensor file. Throws InputError, naming the tensor at fault.
 ProblemFile read_problem_file(const std::filesystem::path& path, const FileOptions& options,
                               SavedOutputs saved);
 
-/// Likewise, from arrays in memory. `ignored` names those that were left out.
+/// Reads a problem from arrays that are already in memory. `ignored` names those that were left
+/// out.
 ProblemFile read_problem(Arrays arrays, const FileOptions& options,
                          std::vector<std::string> ignored = {});
 

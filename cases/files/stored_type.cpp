@@ -8,7 +8,7 @@
 namespace attncheck {
 namespace {
 
-/// Null if the file lacks it.
+/// The array of an operand, or null if the file lacks it.
 template <class AnyArrays>
 auto* find(AnyArrays& arrays, Operand operand) {
   const auto found = arrays.find(std::string(name_of(operand)));

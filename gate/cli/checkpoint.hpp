@@ -20,7 +20,7 @@ class Checkpoint {
   Checkpoint& operator=(Checkpoint&&) = delete;
   ~Checkpoint() = default;
 
-  /// From any thread.
+  /// Records the result of case n. May be called from any thread.
   void update(std::size_t n, CaseResult result);
 
  private:

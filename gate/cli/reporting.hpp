@@ -13,7 +13,7 @@ class Reporter {
   /// Writes the files, if there is a folder for them.
   void save(Report report) const;
 
-  /// Writes and prints.
+  /// Prints the report, writes its files, and returns the exit status.
   [[nodiscard]] Status finish(Report report) const;
 
  private:

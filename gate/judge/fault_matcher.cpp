@@ -125,7 +125,8 @@ const PerOperand<double>& FaultMatcher::noise(Passes pass) {
   return entry->second;
 }
 
-/// The distance on the worst row, if that is promising.
+/// A quick test of an explanation: its distance from the kernel on the worst row alone, if that is
+/// small enough to be worth a whole run.
 std::optional<double> FaultMatcher::screen(const Explanation& explanation) {
   const auto [output, at] = focus_.value();
   predict(explanation, focus_);
@@ -136,7 +137,8 @@ std::optional<double> FaultMatcher::screen(const Explanation& explanation) {
   return promising ? std::optional(row.distance()) : std::nullopt;
 }
 
-/// The largest over the tensors, if it is within rounding in each.
+/// How far an explanation's prediction is from the kernel in the tensor where that is furthest, if
+/// it is within rounding in every tensor.
 std::optional<double> FaultMatcher::distance(const Explanation& explanation) {
   const PerOperand<double>& unit = noise(explanation.pass);
   predict(explanation, std::nullopt);
@@ -150,7 +152,7 @@ std::optional<double> FaultMatcher::distance(const Explanation& explanation) {
   return largest;
 }
 
-/// In the tensor of the focus.
+/// Whether the judge would fail the last prediction, in the first tensor that the kernel got wrong.
 bool FaultMatcher::prediction_fails() const {
   const Operand output = focus_.value().output;
   Outputs alone{{Operand::o, predicted_[Operand::o]}};

@@ -1,4 +1,5 @@
-// A kernel's outputs on one problem, against which explanations are tested by recomputing.
+// Looks for the fault behind a kernel's wrong outputs on one problem. It puts each fault into the
+// model kernel, and sees whether that gives the same outputs.
 #pragma once
 
 #include <map>
@@ -9,7 +10,7 @@
 
 namespace attncheck {
 
-/// Between a kernel's outputs and what an explanation predicts.
+/// How a kernel's outputs compare with what an explanation predicts.
 enum class Agreement : std::uint8_t {
   both_right,
   wrong_alike,
@@ -29,10 +30,11 @@ class FaultMatcher {
   /// Whether the wrong tensors hold more than zeros and NaN, which too many faults give.
   [[nodiscard]] bool is_distinctive() const;
 
-  /// All that reproduce the wrong output about as well as the best one, which is first.
+  /// Tries every explanation, and returns all that reproduce the wrong output about as well as the
+  /// best one, which is first.
   std::vector<Explanation> explain();
 
-  /// Those among these.
+  /// Those of the explanations in `tried` that reproduce the wrong output, the best first.
   std::vector<Explanation> explain(const std::vector<Explanation>& tried);
 
   Agreement agreement_with(const Explanation& explanation);

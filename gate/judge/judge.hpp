@@ -22,7 +22,7 @@ struct Criteria {
   bool with_models = false;
 };
 
-/// For inputs of which nothing is known beforehand.
+/// The criteria for a user's own inputs, of which nothing is known beforehand.
 inline Criteria own_tensors(Profile profile) {
   return {.profile = profile, .with_models = true};
 }
@@ -40,7 +40,7 @@ class Judge {
   /// Sets the verdict of what has been examined.
   void decide(CaseResult& result) const;
 
-  /// Both.
+  /// Examines the outputs and decides, into a new result.
   [[nodiscard]] CaseResult verdict_on(const Outputs& observed) const;
 
   [[nodiscard]] const Problem& problem() const { return problem_; }

@@ -32,7 +32,7 @@ struct Group {
   double tt = 0;
 
   [[nodiscard]] double rms_z() const { return count > 0 ? std::sqrt(zz / count) : 0; }
-  /// Of the true values, in the same unit.
+  /// The root mean square of the true values, in standard deviations as the errors are.
   [[nodiscard]] double rms_t() const { return count > 0 ? std::sqrt(tt / count) : 0; }
 };
 

@@ -4,7 +4,7 @@
 
 namespace attncheck {
 
-/// For outputs that `result` holds suspect under `failed`: the tightest profile that accepts them.
+/// The tightest profile that accepts outputs which `result` holds suspect under `failed`.
 /// `criteria` gives what each profile holds them to.
 std::optional<Profile> accepting_profile(const Judge& judge, const Outputs& observed,
                                          const CaseResult& result, Profile failed,

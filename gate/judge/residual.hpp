@@ -1,4 +1,5 @@
-// Whether a model's wrong output is the kernel's wrong output.
+// Measures how much of a kernel's wrong output is left over once a model's prediction is taken
+// away.
 #pragma once
 
 #include "gate/judge/truth.hpp"
@@ -11,10 +12,11 @@ class Residual {
   /// Takes in one row, which must have deviations.
   void add(const Truth& truth, const Position& row, const Tensor& seen, const Tensor& predicted);
 
-  /// From what was seen to what was predicted. Infinite if one element is far apart.
+  /// The distance from the kernel's output to the model's prediction. Infinite if one element is
+  /// far apart.
   [[nodiscard]] double distance() const;
 
-  /// From what was seen to the truth.
+  /// The distance from the kernel's output to the truth.
   [[nodiscard]] double error() const;
 
  private:

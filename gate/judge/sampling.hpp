@@ -7,13 +7,15 @@
 
 namespace attncheck {
 
-/// Enough for both ends, and both sides of the first and last edge of each size of tile.
+/// The smallest sample: enough rows for both ends, and both sides of the first and last edge of
+/// each size of tile.
 inline constexpr Index kLeastSampledRows = 32;
 
-/// Those first, and then the ends of packed sequences, other edges and rows at random.
+/// Chooses the rows to judge: the ends and the edges of the first and last tiles, and then the ends
+/// of packed sequences, other edges and rows at random.
 std::vector<Index> choose_rows(const Problem& problem, Index count, std::uint64_t seed);
 
-/// Nothing if `count` is 0, or leaves out no row.
+/// The problem of `count` chosen rows. Gives nothing if `count` is 0, or would leave out no row.
 std::optional<Problem> choose_sample(const Problem& problem, Index count, std::uint64_t seed);
 
 /// What is judged of the outputs: the sampled rows of O, LSE and dQ. All of the rest is searched

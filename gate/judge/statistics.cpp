@@ -14,7 +14,7 @@ constexpr double kMostZ = 8;
 constexpr double kMostBias = 0.25;
 constexpr double kStandardErrors = 6;
 
-/// Of z, the error over its deviation, and t, the true value over the same.
+/// Sums of products of z, the error over its deviation, and t, the true value over that deviation.
 struct Moments {
   double zz = 0;
   double zt = 0;
@@ -46,7 +46,7 @@ struct Errors {
 
   [[nodiscard]] double slope() const { return total.tt > 0 ? total.zt / total.tt : 0; }
 
-  /// Taking each row as one observation.
+  /// The standard error of the slope, taking each row as one observation.
   [[nodiscard]] double slope_error() const {
     double sum = 0;
     for (const Moments& m : rows) sum += std::pow(m.zt - slope() * m.tt, 2);

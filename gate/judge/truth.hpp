@@ -1,4 +1,4 @@
-// What the checks are given.
+// The oracle's view of one output, which every check of the numbers is given.
 #pragma once
 
 #include "oracle/visibility.hpp"

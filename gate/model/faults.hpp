@@ -105,7 +105,7 @@ struct FaultInfo {
   Tiling tiling = Tiling::none;
 };
 
-/// In the order of the enumeration, without `none`.
+/// Every fault, in the order of the enumeration, without `none`.
 std::span<const FaultInfo> all_faults();
 
 const FaultInfo& info_of(Fault fault);

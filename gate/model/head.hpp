@@ -43,7 +43,7 @@ class Head {
 
   [[nodiscard]] Scores scores(const Range& rows, const Range& tile) const;
 
-  /// For arguments in the head's unit.
+  /// The exponential and the logarithm in the head's base, which is e or 2.
   [[nodiscard]] float exp(float x) const { return unit == 1 ? std::exp(x) : std::exp2(x); }
   [[nodiscard]] float log(float x) const { return unit == 1 ? std::log(x) : std::log2(x); }
 
@@ -54,7 +54,8 @@ class Head {
   [[nodiscard]] Tile as_operand(Tile tile, Fault truncation) const;
 
  private:
-  /// Of a query, on the scale that the mask measures with. Only in a sample is it not its number.
+  /// A query's position in its sequence, from which the mask measures. That is its row, unless the
+  /// rows are a sample.
   [[nodiscard]] Index position(Index row) const;
   void set_mask();
   void prepare_operands();

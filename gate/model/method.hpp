@@ -21,10 +21,10 @@ enum class Delta : std::uint8_t {
   weights,  // rowsum(P * dP)
 };
 
-/// As the keys of a tile: no tiling.
+/// A tile of this many keys holds a whole row, so there is no tiling.
 inline constexpr Index kWholeRow = Index{1} << 30;
 
-/// The defaults are the FlashAttention-2 paper's.
+/// One way to compute attention. The defaults are the FlashAttention-2 paper's.
 struct Method {
   Index rows = 64;  // of a tile
   Index keys = 64;

@@ -10,7 +10,7 @@
 
 namespace attncheck {
 
-/// One row of one output.
+/// One row of one output, for when only that row need be computed.
 struct Focus {
   Operand output = Operand::o;
   Position at;
@@ -21,7 +21,7 @@ struct Model {
   Fault fault = Fault::none;
   double scale_factor = 1.01;  // of Fault::wrong_scale
 
-  /// With this many splits, unless that is 0.
+  /// A copy that cuts the keys into this many splits. 0 keeps the method's own count.
   [[nodiscard]] Model with_splits(Index splits) const;
 
   /// O and LSE, and the gradients if the inputs have dO.

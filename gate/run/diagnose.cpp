@@ -58,7 +58,7 @@ std::pair<Check, bool> way_of_failing(const CaseResult& result) {
           result.is_suspect(Operand::o) || result.is_suspect(Operand::lse)};
 }
 
-/// Then the numbers are an accident of the schedule or of the poison, and no model explains them.
+/// Whether the numbers are an accident of the schedule or of garbage, which no model can explain.
 bool is_accidental(const CaseResult& result) {
   return std::ranges::any_of(result.findings, [](const Finding& f) {
     return f.check == Check::race || f.check == Check::uninitialised;

@@ -11,8 +11,8 @@ namespace {
 
 constexpr double kMostSeconds = 10;
 
-/// Only what a launcher can see in its tensors. An option that a kernel has no argument for is
-/// ignored, of course.
+/// Cases just outside a declaration, in ways that a launcher can see in its tensors. An option that
+/// a kernel has no argument for is ignored, of course.
 std::vector<std::pair<std::string, Case>> outside(const Capabilities& subject) {
   Case base = parse_case("probe/fp16/d64/q64-k64-b2-h4/normal");
   static_cast<Setup&>(base) = fit(base, subject);

@@ -41,7 +41,7 @@ inline std::vector<TestCase> make_test_cases(const std::vector<Case>& cases, std
   return tests;
 }
 
-/// The file must outlive the case.
+/// The one case of a tensor file, which must outlive it.
 inline TestCase make_test_case(const ProblemFile& file) {
   return {.id = "input",
           .family = "input",

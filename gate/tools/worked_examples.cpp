@@ -187,7 +187,7 @@ class Example {
     return number(error);
   }
 
-  /// By the judge of real kernels, which must also accept the true value.
+  /// Whether the judge of real kernels rejects a wrong value, while it accepts the true one.
   bool judge_rejects(Operand output, const Exact& wrong) {
     const Judge judge(problem_, small_.inputs, {});
     const auto accepts = [&](const Exact& values) {

@@ -20,8 +20,8 @@ inline constexpr u32 kRegistersPerMultiprocessor = 65536;
 inline constexpr std::size_t kDefaultSharedBytes = 48UL << 10;  // unless a kernel opts in
 inline constexpr std::size_t kReservedSharedBytes = 1024;       // for each block
 
-/// On a multiprocessor, by registers alone. Each of its four schedulers has a quarter of them, and
-/// a thread's are allotted in eights.
+/// How many warps a multiprocessor has registers for. Each of its four schedulers has a quarter of
+/// them, and a thread's are allotted in eights.
 constexpr int warps_that_fit(int thread_registers, int all = kRegistersPerMultiprocessor) {
   return all / 4 / (kLanes * ((std::max(thread_registers, 1) + 7) / 8 * 8)) * 4;
 }
@@ -38,12 +38,12 @@ struct Architecture {
   std::string_view tensor_core_name;
   TensorCore tensor_core;
 
-  /// Of a block that opts in.
+  /// The shared memory that a block may have, if its kernel opts in.
   [[nodiscard]] constexpr std::size_t most_shared_bytes() const {
     return (shared_kib_per_multiprocessor << 10) - kReservedSharedBytes;
   }
 
-  /// As reports name the device.
+  /// The name by which reports know the emulated device.
   [[nodiscard]] std::string description() const {
     return "PTX emulator (" + std::string(name) + ", " + std::string(tensor_core_name) +
            " tensor cores)";
@@ -57,7 +57,7 @@ inline constexpr std::array<Architecture, 3> kArchitectures{{
     {"sm_90", "H100", 90, 132, 2048, 32, 228, 50, "H100", kH100},
 }};
 
-/// Null if there is none.
+/// The architecture of a name such as "sm_80", or null if there is none.
 constexpr const Architecture* architecture_named(std::string_view name) {
   for (const Architecture& architecture : kArchitectures) {
     if (architecture.name == name) return &architecture;

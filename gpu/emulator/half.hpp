@@ -28,7 +28,7 @@ struct F16 {
     return std::bit_cast<float>(magnitude | (half & 0x8000) << 16);
   }
 
-  /// To nearest, ties to even.
+  /// Rounds a float to 16 bits, to nearest with ties to even.
   static u32 narrow(float x) {
     const u32 bits = std::bit_cast<u32>(x) & 0x7fffffff;
     // Adding 0.5 leaves exactly the subnormal's bits at the bottom of a float.

@@ -36,7 +36,7 @@ class GlobalMemory {
   /// False unless `address` is the start of a live block.
   bool release(u64 address);
 
-  /// Null unless all of the bytes lie in one live block.
+  /// The host bytes behind a device address. Null unless they all lie in one live block.
   [[nodiscard]] std::byte* find(u64 address, u64 bytes) const {
     const u64 index = index_of(address);
     if (index >= blocks_.size()) return nullptr;
@@ -61,10 +61,10 @@ class GlobalMemory {
 
   [[nodiscard]] bool is_written(u64 address, u64 bytes) const;
   void mark_written(u64 address, u64 bytes);
-  /// Of the whole block.
+  /// Marks the whole block at this address as never written.
   void forget_writes(u64 address);
 
-  /// For the blocks that are allocated from now on.
+  /// What fills the blocks that are allocated from now on.
   Poison poison = Poison::nan;
 
  private:

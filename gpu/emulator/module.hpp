@@ -28,7 +28,7 @@ class Module {
 
   const Program& kernel(std::string_view name, Fusion fusion);
 
-  /// Of a .global or .const variable.
+  /// The device address of a .global or .const variable.
   u64 address_of(std::string_view name);
 
   [[nodiscard]] const ModuleSyntax& syntax() const { return syntax_; }

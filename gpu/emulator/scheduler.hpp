@@ -46,7 +46,7 @@ class Scheduler {
   bool release_warp_syncs(Context& context) const;
   /// Tells the sanitizer of lanes that go on from a warp-wide instruction.
   void watch_exchange(Context& context, u32 pc, Mask lanes) const;
-  /// And of lanes that leave a __syncwarp, with the member mask of each.
+  /// Tells the sanitizer of lanes that leave a __syncwarp, with the member mask of each.
   void watch_warp_sync(const Context& context, Mask lanes, const Plane& members) const;
   void arrive(Context& context, const Path& path);
   void release_barrier(u32 id);

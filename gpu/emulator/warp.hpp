@@ -99,7 +99,7 @@ struct Warp {
   }
 
  private:
-  /// Null if out of bounds.
+  /// The host bytes behind an address of one space, or null if they are out of bounds.
   template <Space S>
   std::byte* find(u64 address, u32 bytes, int lane) {
     const auto within = [&](std::span<std::byte> memory) -> std::byte* {

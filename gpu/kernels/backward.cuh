@@ -20,7 +20,8 @@ struct BackwardTiling {
   static constexpr int kThreads = 32 * kWarps;
   /// Warps that share 16 keys, each with its own columns of dK and dV.
   static constexpr int kParts = kWarps * 16 / kKeys;
-  /// With two, the next queries are loaded during all five products, and not only the last.
+  /// The buffers for Q and dO. With two, the next queries are loaded during all five products, and
+  /// not only the last.
   static constexpr int kStages = D <= 64 || Roomy ? 2 : 1;
 
   using KeyTile = SharedTile<kKeys, D>;
@@ -64,7 +65,7 @@ class KeyTileGradients {
     }
     [[nodiscard]] __device__ typename Tiling::QueryTile d_o() const { return {q().end()}; }
 
-    /// Of two queries: 0 for LSE, 1 for delta.
+    /// A statistic of two adjacent queries: LSE if `which` is 0, and delta if it is 1.
     [[nodiscard]] __device__ float2 stats(int which, int query) const {
       const char* all = shared_memory() + start + 2 * Tiling::QueryTile::kBytes;
       return *reinterpret_cast<const float2*>(all + (which * kRows + query) * sizeof(float));
@@ -153,7 +154,7 @@ class KeyTileGradients {
     }
   }
 
-  /// From the products Q K' and dP = dO V' to P and dS = P (dP - delta).
+  /// Turns the products Q K' and dP = dO V' into P and dS = P (dP - delta).
   __device__ void differentiate(Scores& p, Scores& ds, const Stage& stage, const Scoring& scoring,
                                 int row) const {
     const Range rows{row, row + kRows};

@@ -40,7 +40,7 @@ __device__ inline Range keys_of_split(int keys, int split, int splits) {
   return {begin, min(begin + length, keys)};
 }
 
-/// From products to scores. `first` is the block's first query; keys stop at `key_end`.
+/// Turns products into scores. `first` is the block's first query; keys stop at `key_end`.
 template <int Rows, int Keys>
 __device__ inline void score_tile(Accumulator<Rows, Keys>& s, const Sequence& sequence,
                                   const Scoring& scoring, int first, int key, int key_end) {

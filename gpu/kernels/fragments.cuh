@@ -15,10 +15,10 @@ struct Accumulator {
 
   float pieces[Rows / 16][Columns / 8][4] = {};
 
-  /// By the thread's own numbering.
+  /// An element, by the thread's own row and column.
   __device__ float& operator()(int r, int c) { return pieces[r / 2][c / 2][r % 2 * 2 + c % 2]; }
 
-  /// From the thread's own numbering to the matrix's.
+  /// The matrix's row or column for one of the thread's own.
   __device__ static int row(int r) { return row_step(r) + lane_id() / 4; }
   __device__ static int column(int c) { return column_step(c) + lane_id() % 4 * 2; }
 
@@ -80,13 +80,13 @@ struct SharedOperand {
   }
 };
 
-/// Summed along the tile's columns.
+/// An operand whose product sums along the tile's columns.
 template <class Tile>
 __device__ inline SharedOperand<Tile, false> rows_of(const Tile& tile, int first = 0) {
   return {tile.at(first + lane_id() % 16, lane_id() / 16 * 8)};
 }
 
-/// Summed along the tile's rows.
+/// An operand whose product sums along the tile's rows.
 template <class Tile>
 __device__ inline SharedOperand<Tile, true> columns_of(const Tile& tile, int first = 0) {
   return {tile.at(lane_id() % 8 + lane_id() / 16 * 8, first + (lane_id() & 8))};

@@ -27,7 +27,7 @@ __device__ inline void copy_async(Shared<kTo> to, const T* from, Constant<kColum
                : "memory");
 }
 
-/// Likewise, one float.
+/// Starts the copy of one float to shared memory.
 __device__ inline void copy_async(uint32_t to, const float* from, bool valid) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"(to), "l"(from),
                "r"(valid ? 4 : 0)
@@ -68,7 +68,7 @@ __device__ inline void store_shared(Shared<kOffset> to, uint32_t value) {
   asm volatile("st.shared.b32 [%0+%1], %2;" ::"r"(to.base), "n"(kOffset), "r"(value) : "memory");
 }
 
-/// Of 16 bytes. Left to itself, nvcc stores them a word at a time.
+/// Copies 16 bytes out in one store, where nvcc would use one for each word.
 template <class T, int kColumn, int kFrom>
 __device__ inline void copy_out(T* to, Constant<kColumn> /*column*/, Shared<kFrom> from) {
   uint4 v;
@@ -138,7 +138,7 @@ __device__ inline int fresh_thread_id() {
   return id;
 }
 
-/// Likewise blockIdx.x, so that what only the end of a kernel needs is not kept through its loop.
+/// blockIdx.x, read anew so that what only a kernel's end needs is not kept through its loop.
 __device__ inline int fresh_block_id() {
   int id = 0;
   asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(id));

@@ -15,7 +15,7 @@ struct GlobalRows {
 
   [[nodiscard]] __device__ T* at(int row, int column) const { return data + row * stride + column; }
 
-  /// From row `first` up to row `end`.
+  /// The rows from `first` up to row `end`.
   [[nodiscard]] __device__ GlobalRows slice(int first, int end) const {
     return {at(first, 0), stride, end - first, columns};
   }

@@ -13,7 +13,7 @@ namespace attncheck::python {
 /// Anything that speaks DLPack or the buffer protocol, with any strides.
 using AnyArray = nb::ndarray<nb::ro, nb::device::cpu>;
 
-/// Throws InputError, naming the tensor.
+/// Copies a Python array. Throws InputError, naming the tensor.
 Array to_array(const std::string& name, const AnyArray& from);
 
 /// An entry of a dictionary of options.
@@ -31,7 +31,7 @@ OptionValues file_options_in(const nb::dict& options);
 Conventions conventions_in(const nb::dict& options);
 Profile profile_in(const nb::dict& options);
 
-/// As JSON, and as text.
+/// A finished report, as JSON and as text.
 std::pair<std::string, std::string> render(Report report);
 
 void bind_tables(nb::module_& module);

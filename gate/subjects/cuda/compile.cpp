@@ -49,7 +49,8 @@ fs::path cache_folder() {
          "attncheck/kernels";
 }
 
-/// nvcc hands its paths to a shell, inside double quotes.
+/// An absolute path that is safe to give to nvcc, which hands its paths to a shell, inside double
+/// quotes.
 std::string checked_path(const fs::path& path) {
   std::string text = fs::absolute(path).lexically_normal();
   if (text.find_first_of("$`\"\\\n") != std::string::npos) {
@@ -89,7 +90,7 @@ Words linked_files(const Words& flags) {
   return files;
 }
 
-/// Is removed unless it has been renamed.
+/// A temporary file, which is removed with this object unless it has been renamed.
 class Scratch {
  public:
   explicit Scratch(const fs::path& folder)

@@ -1,4 +1,4 @@
-// From what the emulator's sanitizer saw to the result model.
+// Turns what the emulator's sanitizer saw into the findings and counts of a report.
 #pragma once
 
 #include "gate/subjects/subject.hpp"

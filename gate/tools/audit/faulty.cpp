@@ -98,7 +98,7 @@ void try_faults(AuditState& state, const Case& c, std::size_t index, Results& fa
   }
 }
 
-/// As `run` would.
+/// Diagnoses a fault's failures as `attncheck run` would, and counts the right and wrong causes.
 void diagnose(const std::vector<Case>& cases, std::map<std::size_t, CaseResult> failures,
               std::uint64_t seed, const FaultInfo& info, FaultAudit& fault) {
   Report report;

@@ -24,7 +24,7 @@ Tensor rounded(Tensor tensor, DType type) {
   return tensor;
 }
 
-/// Infinite for NaN.
+/// The largest absolute error of any element, which is infinite if one is NaN.
 double largest_error(const Tensor& got, const Tensor& reference) {
   double largest = 0;
   for (std::size_t n = 0; n < got.values().size(); ++n) {

@@ -11,7 +11,7 @@ class TightnessTally {
   void add(const Judge& judge, Profile profile, const Outputs& got, const CaseResult& result);
   void merge(const TightnessTally& other);
 
-  /// By profile, type, length and tensor.
+  /// A row for each profile, type, length and tensor.
   [[nodiscard]] std::vector<Tightness> rows() const;
 
  private:

@@ -65,7 +65,7 @@ class Decoding {
   /// Appends an op under the instruction's guard.
   Op& emit(Op op);
   Op& emit(const Lanewise& function, const Value& result, std::initializer_list<Value> sources);
-  /// For the usual form: d, a, b, ...
+  /// Emits an op for an instruction whose operands have the usual form: d, a, b, ...
   Op& emit(const Lanewise& function);
   /// Computes into a temporary.
   Value compute(const Lanewise& function, std::initializer_list<Value> sources);

@@ -12,7 +12,7 @@
 
 namespace ptxemu::approximate {
 
-/// In [-1, 1].
+/// A number in [-1, 1] that is a hash of the operands.
 inline double noise(float a, float b = 0) {
   u32 h = (std::bit_cast<u32>(a) ^ std::rotl(std::bit_cast<u32>(b), 13)) * 0x9e3779b1U;
   h = (h ^ h >> 15) * 0x85ebca6bU;
@@ -48,17 +48,17 @@ inline float lg2(float a) {
   return static_cast<float>(exact + 2.9 * kUlp * noise(a) * std::max(std::abs(exact), 1.0));
 }
 
-/// Within 1 ulp.
+/// 1 / a, within 1 ulp.
 inline float rcp(float a) {
   return disturb(1 / double{a}, 0.49 * kUlp * noise(a));
 }
 
-/// Within 2^-23, relative.
+/// The square root, with a relative error of at most 2^-23.
 inline float sqrt(float a) {
   return disturb(std::sqrt(double{a}), 0.9 * kUlp * noise(a));
 }
 
-/// Within 2^-22.9, relative.
+/// The reciprocal square root, with a relative error of at most 2^-22.9.
 inline float rsqrt(float a) {
   return disturb(1 / std::sqrt(double{a}), kUlp * noise(a));
 }
@@ -70,23 +70,24 @@ inline float div_full(float a, float b) {
   return std::isinf(result) ? static_cast<float>(exact) : result;
 }
 
-/// Likewise, but the reciprocal of a divisor above 2^126 is zero.
+/// a / b as div.approx gives it: as div.full does, but the reciprocal of a divisor above 2^126 is
+/// zero.
 inline float div(float a, float b) {
   return std::abs(b) > 0x1p126F ? a * std::copysign(0.0F, b) : div_full(a, b);
 }
 
-/// Subnormals pass through.
+/// tanh within a relative error. Subnormals pass through unchanged.
 inline float tanh_within(float a, double relative) {
   if (std::abs(a) < 0x1p-126F) return a;
   return std::clamp(disturb(std::tanh(double{a}), 0.99 * relative * noise(a)), -1.0F, 1.0F);
 }
 
-/// Within 2^-11, relative.
+/// tanh, with a relative error of at most 2^-11.
 inline float tanh(float a) {
   return tanh_within(a, 0x1p-11);
 }
 
-/// Within 2^-20.5, absolute.
+/// The sine, with an absolute error of at most 2^-20.5.
 inline float sin(float a) {
   return a == 0 ? a : static_cast<float>(std::sin(double{a}) + 0x1p-21 * noise(a));
 }

@@ -25,7 +25,8 @@ struct Clamp {
   }
 };
 
-/// From an integral double. `nan` is the result for NaN, which depends on the types.
+/// Converts a double that holds a whole number. `nan` is the result for NaN, which depends on the
+/// types.
 struct FloatToInteger {
   template <class To>
   static To apply(double a, u64 nan) {

@@ -88,7 +88,7 @@ void active_mask(Warp& warp, const Op& op, Mask active) {
   for_each_lane(active, [&](int lane) { warp[op.dst[0]][lane] = active; });
 }
 
-/// d, sources..., membermask
+/// Emits a warp-wide instruction whose operands are d, the sources, and then the member mask.
 void emit_collective(Decoding& d, Op op, Type result, std::initializer_list<Type> sources) {
   d.take_one({"sync"});
   d.expect_operands(sources.size() + 2);

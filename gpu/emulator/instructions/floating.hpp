@@ -30,7 +30,7 @@ Lanewise flushing_if(bool ftz) {
   return ftz ? lanewise<&Flushing<Function>::apply> : lanewise<Function>;
 }
 
-/// Family::apply<float> or <double>.
+/// Chooses Family::apply<float> or Family::apply<double> by the instruction's type.
 template <class Family>
 Lanewise for_float(Type type, bool ftz) {
   if (type == Type::f32) return flushing_if<&Family::template apply<float>>(ftz);

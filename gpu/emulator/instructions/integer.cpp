@@ -9,7 +9,7 @@
 namespace ptxemu {
 namespace {
 
-/// Unsigned, and not promoted to int.
+/// A type for arithmetic that wraps: unsigned, and not promoted to int.
 template <class T>
 using Wrapping = std::conditional_t<sizeof(T) == 8, u64, u32>;
 

@@ -84,7 +84,7 @@ void read_operands(Warp& warp, const Slot* a, const Slot* b, MmaTile& tile) {
   }
 }
 
-/// As above with 8x4 matrices. The low 13 bits of a tf32 are ignored.
+/// Reads tf32 operands, which are laid out as 8x4 matrices. The low 13 bits of a tf32 are ignored.
 void read_tf32_operands(Warp& warp, const Slot* a, const Slot* b, MmaTile& tile) {
   const auto value = [&](Slot slot, int lane) {
     return std::bit_cast<float>(warp[slot][lane] & ~u32{0x1fff});
@@ -120,7 +120,7 @@ void write_sums(const MmaTile& tile, std::size_t first, Plane& even, Plane& odd)
   }
 }
 
-/// Sources: A, B, C.
+/// D = A B + C. The op's sources are A, B and C, in that order.
 template <Type Input>
 void mma(Warp& warp, const Op& op, Mask /*active*/) {
   MmaTile tile;

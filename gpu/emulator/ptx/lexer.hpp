@@ -11,7 +11,7 @@ class Lexer {
  public:
   explicit Lexer(std::string_view text, int first_line = 1);
 
-  /// Empty at the end.
+  /// The next token, which is empty at the end of the text.
   [[nodiscard]] std::string_view peek() const { return token_; }
   [[nodiscard]] int line() const { return line_; }
 
@@ -19,7 +19,7 @@ class Lexer {
   bool accept(std::string_view token);
   void expect(std::string_view token);
 
-  /// For the directives that end at a newline and not at a semicolon.
+  /// Skips the rest of the line, for the directives that end at a newline and not at a semicolon.
   void skip_line();
 
   /// At "{": returns the text up to and including its "}".

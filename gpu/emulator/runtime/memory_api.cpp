@@ -23,7 +23,7 @@ void* bytes_behind(const Runtime& runtime, const void* pointer, size_t bytes, bo
   return const_cast<void*>(pointer);
 }
 
-/// A copy of garbage is garbage.
+/// Marks copied bytes as written, but only where their source was: a copy of garbage is garbage.
 void mark_copied(GlobalMemory& memory, u64 to, u64 from, u64 bytes) {
   if (!GlobalMemory::owns(to)) return;
   if (!GlobalMemory::owns(from) || memory.is_written(from, bytes)) {

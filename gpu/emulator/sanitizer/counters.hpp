@@ -26,7 +26,7 @@ class Counters {
     if (touch.space == Space::shared) shared_.push_back({touch.address, touch.bytes, touch.lane});
   }
 
-  /// At the end of the launch.
+  /// Adds what was counted to a kernel's totals, at the end of the launch.
   void add_to(KernelCounts& counts);
 
  private:

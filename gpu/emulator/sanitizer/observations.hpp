@@ -20,7 +20,7 @@ struct Site {
   int ptx_line = 0;
   std::string instruction;
 
-  /// Without the action.
+  /// Says which thread it is and where, without the action.
   [[nodiscard]] std::string text() const;
 };
 
@@ -52,7 +52,8 @@ struct Observations {
   std::map<std::string, KernelCounts> kernels;  // by readable name
 };
 
-/// For passing them between processes. The reader throws std::exception on any other text.
+/// Observations as text, to pass between processes. The reader throws std::exception on any other
+/// text.
 std::string to_text(const Observations& observations);
 Observations observations_from(std::string_view text);
 

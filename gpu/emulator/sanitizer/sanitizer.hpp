@@ -20,7 +20,7 @@ struct Party {
 
 class Sanitizer {
  public:
-  /// Adds to the launch's observations.
+  /// What it finds is added to the launch's observations.
   Sanitizer(const BlockState& block, const Launch& launch);
 
   void start_block(const Dim3& index);
@@ -57,7 +57,7 @@ class Sanitizer {
   /// Whether to report it: the first few of each kind are, and each pair of source lines once.
   bool is_new(HazardKind kind, u32 pc, u32 other_pc = kNowhere);
   void add(HazardKind kind, std::string message, std::vector<Site> sites);
-  /// `warp` is launch-wide.
+  /// Describes the first of these lanes at an instruction. `warp` counts across the whole launch.
   [[nodiscard]] Site site(std::string_view action, u32 warp, Mask lanes, u32 pc) const;
   [[nodiscard]] Site site(std::string_view action, const Party& party) const;
   [[nodiscard]] Site site(const Warp& warp, const Touch& touch) const;

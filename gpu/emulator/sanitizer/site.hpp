@@ -6,7 +6,8 @@
 
 namespace ptxemu {
 
-/// As Site::source. Files are named without their folders, so that a report is the same anywhere.
+/// The source lines of an op, in the form of Site::source. Files are named without their folders,
+/// so that a report is the same anywhere.
 std::string source_of(const Program& program, u32 pc);
 
 /// The source, or else the line of the PTX.

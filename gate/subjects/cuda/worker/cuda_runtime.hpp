@@ -27,12 +27,12 @@ struct StandIn {
 /// Throws NoDevice.
 std::string load_runtime(const std::optional<StandIn>& stand_in, DeviceLimits& limits);
 
-/// Null if the runtime has no such function.
+/// The address of a function of the loaded runtime, or null if it has none of that name.
 void* runtime_symbol(const char* name);
 
 bool is_emulated();
 
-/// "out of memory (cudaErrorMemoryAllocation)"
+/// An error's text and name, as in "out of memory (cudaErrorMemoryAllocation)"
 std::string error_text(cudaError_t error);
 
 }  // namespace attncheck::worker

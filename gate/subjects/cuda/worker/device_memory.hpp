@@ -18,7 +18,7 @@ class Stop : public std::runtime_error {
   Status status;
 };
 
-/// For the worker's own calls, whose failure is not the subject's fault.
+/// Stops the pass as not run if one of the worker's own calls failed: the subject is not at fault.
 void check(cudaError_t error, std::string_view doing);
 
 struct Free {

@@ -13,7 +13,7 @@ namespace attncheck::worker {
 
 using Event = std::shared_ptr<CUevent_st>;
 
-/// If it fails, the event cannot be read.
+/// Records a new event on a stream. A failure shows only when the event is read.
 Event record_event(cudaStream_t stream);
 
 struct Interval {
@@ -36,7 +36,7 @@ struct LaunchLog {
   cudaError_t error = cudaSuccess;  // of the first launch that was refused
   std::string refused_kernel;
 
-  /// Each once, in order.
+  /// The names of the kernels that were launched, each once, in order.
   [[nodiscard]] std::vector<std::string> kernels() const;
 };
 

@@ -8,7 +8,7 @@
 
 namespace attncheck::worker {
 
-/// With what the runtime knows of each kernel.
+/// The launches of a log, with what the runtime knows of each kernel.
 std::vector<KernelLaunch> describe(const LaunchLog& log);
 
 /// `log` and `launches` are of an earlier call of `pass`. Each launch is timed too, in runs of
