@@ -22,6 +22,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 include(cmake/libraries.cmake)
+include(cmake/openblas.cmake)
 include(cmake/cuda.cmake)
 
 # What every folder's target is compiled with. Contraction is off because the oracle's recorded

@@ -2,16 +2,10 @@
 
 #include <cmath>
 
-#include "oracle/vector_math.hpp"
+#include "oracle/exponential.hpp"
 
 namespace attncheck {
 namespace {
-
-template <class M>
-auto span_of(M&& m) {
-  return MatrixSpan<std::remove_pointer_t<decltype(m.data())>>{m.data(), m.rows(), m.cols(),
-                                                               m.outerStride()};
-}
 
 /// Turns row r of f.s from products into scores.
 void finish_scores(const Block& block, Forward& f, Index r) {
@@ -37,21 +31,8 @@ void finish_scores(const Block& block, Forward& f, Index r) {
 
 }  // namespace
 
-Matrix times_transposed(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b) {
-  Matrix c(a.rows(), b.rows());
-  multiply(Product::by_transposed, span_of(a), span_of(b), span_of(c));
-  return c;
-}
-
-Matrix times(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b) {
-  Matrix c(a.rows(), b.cols());
-  multiply(Product::plain, span_of(a), span_of(b), span_of(c));
-  return c;
-}
-
 void KeyProduct::add(const Range& columns, Eigen::Ref<Matrix> to) const {
-  multiply(Product::add_transposed_by, span_of(weights.middleCols(columns.begin, columns.size())),
-           span_of(operand), span_of(to));
+  add_transposed_times(weights.middleCols(columns.begin, columns.size()), operand, to);
   for (Index j = columns.begin; j < std::min(columns.end, std::ssize(infinite)); ++j) {
     if (infinite[j]) to.row(j - columns.begin).setConstant(HUGE_VAL);
   }

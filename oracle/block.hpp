@@ -2,17 +2,10 @@
 // Private to the oracle, since it brings in Eigen.
 #pragma once
 
-#include <Eigen/Core>
-
 #include "oracle/call_tensors.hpp"
+#include "oracle/products.hpp"
 
 namespace attncheck {
-
-using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-using Vector = Eigen::VectorXd;
-using Row = Eigen::Array<double, 1, Eigen::Dynamic>;
-using RowView = Eigen::Map<const Row>;
-using MatrixView = Eigen::Map<const Matrix>;
 
 /// A range of rows of one head, without a copy.
 inline MatrixView rows_of(const Tensor& tensor, Index b, Index h, const Range& rows) {
@@ -24,12 +17,6 @@ inline Eigen::Map<Matrix> rows_of(Tensor& tensor, Index b, Index h, const Range&
   return {tensor.values().data() + tensor.offset(b, h, rows.begin), rows.size(),
           tensor.shape().columns};
 }
-
-/// The matrix product of a with the transpose of b.
-Matrix times_transposed(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b);
-
-/// The matrix product of a with b.
-Matrix times(const Eigen::Ref<const Matrix>& a, const Eigen::Ref<const Matrix>& b);
 
 /// What a block adds to the rows of its keys: weights' operand. It is multiplied out a few keys at
 /// a time, straight into the sum.

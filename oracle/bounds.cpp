@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "oracle/vector_math.hpp"
+#include "oracle/exponential.hpp"
 
 namespace attncheck {
 namespace {

@@ -50,6 +50,7 @@ class Sweep {
   }
 
   Reference run() && {
+    keep_products_serial();
     const Index step = block_rows(problem_);
     const Index per_head = ceil_div(problem_.queries, step);
     const Index count = problem_.batch * problem_.heads * per_head;

@@ -8,7 +8,7 @@ from pathlib import Path
 
 PROGRAMS = ["attncheck", "attncheck-worker", "attncheck-fa2.so", "emulator/libcudart.so.13"]
 SCRIPTS = Path(__file__).resolve().parent.parent / "benchmarks/gpu"
-MOST_BYTES = 50_000_000
+MOST_BYTES = 60_000_000
 # These belong with the other machine's own loader.
 C_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread)\.so")
 

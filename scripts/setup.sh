@@ -39,7 +39,8 @@ install_python() {
 case ${1:-} in
   build)
     install_packages g++ cmake ninja-build pkgconf ccache libboost-dev libcli11-dev libeigen3-dev \
-      libfmt-dev libhwy-dev libpugixml-dev libzip-dev libzstd-dev nlohmann-json3-dev
+      libfmt-dev libhwy-dev libopenblas-pthread-dev libpugixml-dev libzip-dev libzstd-dev \
+      nlohmann-json3-dev
     ;;
   test)
     install_packages chromium doctest-dev python3-dev python3-venv

@@ -4,7 +4,7 @@ add_executable(attncheck-tests
   main.cpp
   oracle/bounds_test.cpp oracle/fast_test.cpp oracle/format_test.cpp oracle/identities_test.cpp
   oracle/rounded_kernel.cpp oracle/problem_test.cpp oracle/sample_test.cpp
-  oracle/options_test.cpp oracle/vector_math_test.cpp
+  oracle/options_test.cpp oracle/exponential_test.cpp
   gradcheck/gradcheck_test.cpp
   cases/case_test.cpp cases/shrink_test.cpp cases/suites_test.cpp
   results/baseline_test.cpp results/bench_test.cpp results/report_test.cpp
@@ -27,7 +27,7 @@ target_compile_definitions(attncheck-tests PRIVATE
 set_source_files_properties(released/case_ids_test.cpp PROPERTIES
   COMPILE_DEFINITIONS ATTNCHECK_TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(attncheck-tests PRIVATE
-  attncheck_tools attncheck_emulator doctest::doctest PkgConfig::hwy OpenMP::OpenMP_CXX)
+  attncheck_tools attncheck_emulator doctest::doctest OpenMP::OpenMP_CXX)
 
 # Only `make fuzz` links it, but every build checks it.
 add_library(attncheck_fuzzer OBJECT fuzz/fuzzer.cpp)
