@@ -1,6 +1,6 @@
 add_library(attncheck_cases STATIC
-  capabilities.cpp case.cpp conventions.cpp description.cpp families.cpp pairwise.cpp patterns.cpp
-  shrink.cpp suites.cpp worked.cpp
+  capabilities.cpp case.cpp conventions.cpp description.cpp families.cpp fitting.cpp limits.cpp
+  pairwise.cpp patterns.cpp shrink.cpp suites.cpp traits.cpp worked.cpp
   files/arrays.cpp files/names.cpp files/numpy.cpp files/problem_file.cpp files/safetensors.cpp
   files/stored_type.cpp files/writers.cpp)
 target_link_libraries(attncheck_cases PUBLIC attncheck_oracle

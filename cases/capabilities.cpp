@@ -1,140 +1,25 @@
 #include "cases/capabilities.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
-#include <utility>
+
+#include "cases/traits.hpp"
+#include "support/errors.hpp"
 
 namespace attncheck {
 namespace {
 
-using Kind = Placement::Kind;
-
-template <class T>
-bool contains(const std::vector<T>& list, T item) {
-  return std::ranges::find(list, item) != list.end();
+bool limits_windows(const Limits& limits) {
+  return limits.causal_windows || limits.left_windows || limits.symmetric_windows ||
+         !limits.windows.empty();
 }
 
-void fit_lengths(Index& queries, Index& keys, const Capabilities& subject) {
-  queries = std::max<Index>(queries, 1);
-  keys = std::max<Index>(keys, 1);
-  if (subject.has(Feature::unequal_lengths)) {
-    queries = round_up(queries, subject.query_multiple);
-    keys = round_up(keys, subject.key_multiple);
-  } else {
-    queries = keys =
-        round_up(std::max(queries, keys), std::lcm(subject.query_multiple, subject.key_multiple));
-  }
+void check_longest(std::string_view name, Index longest, Index multiple) {
+  if (longest == 0 || longest >= multiple) return;
+  throw InputError("{} is {}, but lengths are declared to be multiples of {}", name, longest,
+                   multiple);
 }
-
-/// An empty side of a sequence stays empty, unless the sides must be equal and the other is not.
-void fit_packed_lengths(Problem& p, const Capabilities& subject) {
-  const Problem before = p;
-  const bool equal = !subject.has(Feature::unequal_lengths);
-  for (Index s = 1; s <= p.sequences(); ++s) {
-    const Index old_queries = before.cu_seqlens_q[s] - before.cu_seqlens_q[s - 1];
-    const Index old_keys = before.cu_seqlens_k[s] - before.cu_seqlens_k[s - 1];
-    Index queries = old_queries;
-    Index keys = old_keys;
-    fit_lengths(queries, keys, subject);
-    if (old_queries == 0 && (old_keys == 0 || !equal)) queries = 0;
-    if (old_keys == 0 && (old_queries == 0 || !equal)) keys = 0;
-    p.cu_seqlens_q[s] = p.cu_seqlens_q[s - 1] + queries;
-    p.cu_seqlens_k[s] = p.cu_seqlens_k[s - 1] + keys;
-  }
-  p.queries = std::max<Index>(p.queries + p.used_queries() - before.used_queries(), 1);
-  p.keys = std::max<Index>(p.keys + p.used_keys() - before.used_keys(), 1);
-}
-
-/// Each of these changes one aspect of a setup to what the subject takes, and returns what it had
-/// to give up, or nothing.
-using Loss = std::optional<std::string>;
-
-Loss fit_type(Setup& s, const Capabilities& subject) {
-  if (contains(subject.dtypes, s.problem.dtype)) return {};
-  return std::string(name_of(std::exchange(s.problem.dtype, subject.dtypes.front())));
-}
-
-Loss fit_head_size(Setup& s, const Capabilities& subject) {
-  Problem& p = s.problem;
-  const Index size = p.head_size;
-  if (std::exchange(p.value_size, size) != size && contains(subject.head_sizes, size)) {
-    return "a head size of V unlike K's";
-  }
-  if (contains(subject.head_sizes, size)) return {};
-  const double scale = p.scale;
-  set_head_size(p, std::ranges::min(subject.head_sizes, {},
-                                    [size](Index other) { return std::abs(other - size); }));
-  if (scale != default_scale(size)) p.scale = scale;
-  return fmt::format("head size {}", size);
-}
-
-Loss fit_scale(Setup& s, const Capabilities& subject) {
-  if (subject.has(Feature::any_scale)) return {};
-  const double fixed = subject.fixed_scale.value_or(default_scale(s.problem.head_size));
-  const double asked = std::exchange(s.problem.scale, fixed);
-  if (round_to(DType::fp32, asked) == round_to(DType::fp32, fixed)) return {};
-  return fmt::format("a scale of {:g}", asked);
-}
-
-Loss fit_packing(Setup& s, const Capabilities& subject) {
-  if (!s.problem.packed() || subject.has(Feature::varlen)) return {};
-  s.problem.cu_seqlens_q.clear();
-  s.problem.cu_seqlens_k.clear();
-  return std::string(description_of(Feature::varlen));
-}
-
-Loss fit_shape(Setup& s, const Capabilities& subject) {
-  Problem& p = s.problem;
-  const Problem before = p;
-  p.packed() ? fit_packed_lengths(p, subject) : fit_lengths(p.queries, p.keys, subject);
-  if (p.queries == before.queries && p.keys == before.keys &&
-      p.cu_seqlens_q == before.cu_seqlens_q && p.cu_seqlens_k == before.cu_seqlens_k) {
-    return {};
-  }
-  return fmt::format("{} queries with {} keys", before.queries, before.keys);
-}
-
-Loss fit_mask(Setup& s, const Capabilities& subject) {
-  const Problem& p = s.problem;
-  const Causal asked = p.causal;
-  if (contains(subject.masks, asked)) return {};
-  s.problem.causal = subject.masks.back();
-  // On a square problem the two alignments are one mask.
-  const bool same = asked != Causal::none && p.causal != Causal::none && p.queries == p.keys &&
-                    p.cu_seqlens_q == p.cu_seqlens_k;
-  return same ? Loss{} : fmt::format("causal mask '{}'", name_of(asked));
-}
-
-Loss fit_placement(Setup& s, const Capabilities& subject) {
-  Kind& kind = s.placement.kind;
-  const bool packed = kind == Kind::bshd || kind == Kind::bhsd;
-  const Layout layout = kind == Kind::bhsd ? Layout::bhsd : Layout::bshd;
-  if (packed ? contains(subject.layouts, layout) : subject.has(Feature::strides)) return {};
-  kind = subject.layouts.front() == Layout::bshd ? Kind::bshd : Kind::bhsd;
-  return packed ? fmt::format("layout {}", name_of(layout))
-                : std::string(description_of(Feature::strides));
-}
-
-Loss fit_options(Setup& s, const Capabilities& subject) {
-  Problem& p = s.problem;
-  Loss loss;
-  const auto lacks = [&](Feature feature, bool used) {
-    const bool lacking = used && !subject.has(feature);
-    if (lacking) loss = description_of(feature);
-    return lacking;
-  };
-  if (lacks(Feature::grouped_heads, p.kv_heads != p.heads)) p.kv_heads = p.heads;
-  for (const Option& option : all_options()) {
-    // The mask and the scale have fitters of their own: a subject may refuse their neutral values.
-    if (!option.feature || option.feature == Feature::any_scale) continue;
-    if (lacks(*option.feature, option.is_used(p))) option.drop(p);
-  }
-  return loss;
-}
-
-constexpr std::array kFitters{fit_type,  fit_head_size, fit_scale,     fit_packing,
-                              fit_shape, fit_mask,      fit_placement, fit_options};
 
 }  // namespace
 
@@ -147,28 +32,43 @@ Capabilities all_capabilities() {
   return all;
 }
 
-Setup fit(Setup setup, const Capabilities& subject) {
-  for (const auto fitter : kFitters) fitter(setup, subject);
-  return setup;
-}
-
-std::optional<std::string> why_unsupported(const Setup& setup, const Capabilities& subject) {
-  Setup copy = setup;
-  for (const auto fitter : kFitters) {
-    if (const Loss loss = fitter(copy, subject)) return "the kernel does not declare " + *loss;
+void reconcile_with_limits(Capabilities& subject) {
+  const Limits& limits = subject.limits;
+  validate(limits);
+  const auto imply = [&](Feature feature, bool implied) {
+    if (implied && !subject.has(feature)) subject.features.push_back(feature);
+  };
+  imply(Feature::unequal_lengths, limits.max_queries == 1 || limits.queries_at_most_keys);
+  imply(Feature::window, limits_windows(limits));
+  if (!limits.group_sizes.empty()) {
+    std::erase(subject.features, Feature::grouped_heads);
+    imply(Feature::grouped_heads, std::ranges::max(limits.group_sizes) > 1);
   }
-  return std::nullopt;
+  if (limits.causal_windows && subject.masks == std::vector{Causal::none}) {
+    throw InputError("windows are declared to need a causal mask, and no causal mask is declared");
+  }
+  const Index both = std::lcm(subject.query_multiple, subject.key_multiple);
+  check_longest("max_queries", limits.max_queries,
+                subject.has(Feature::unequal_lengths) ? subject.query_multiple : both);
+  check_longest("max_keys", limits.max_keys, both);
 }
 
 std::vector<std::string> not_declared(const Capabilities& subject) {
   std::vector<std::string> names;
-  for (const Causal mask : kCausals) {
-    if (contains(subject.masks, mask)) continue;
-    names.push_back(mask == Causal::none ? "no mask" : fmt::format("{} causal", name_of(mask)));
-  }
-  for (const Feature feature : all_features()) {
-    if (!subject.has(feature)) names.emplace_back(description_of(feature));
-  }
+  const auto add = [&](bool missing, std::string name) {
+    if (missing) names.push_back(std::move(name));
+  };
+  for (const Causal mask : kCausals) add(!subject.has(mask), trait_of(mask));
+  for (const Feature feature : all_features()) add(!subject.has(feature), trait_of(feature));
+
+  const Limits& limits = subject.limits;
+  add(limits.max_queries > 0, fmt::format("Sq > {}", limits.max_queries));
+  add(limits.max_keys > 0, fmt::format("Sk > {}", limits.max_keys));
+  add(limits.queries_at_most_keys, "Sq > Sk");
+  add(limits.no_empty_rows, "empty rows");
+  add(!limits.head_counts.empty(), "other head counts");
+  add(!limits.group_sizes.empty(), "other group sizes");
+  add(limits_windows(limits), "other windows");
   return names;
 }
 

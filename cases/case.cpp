@@ -252,13 +252,21 @@ std::string Case::id() const {
   return fmt::format("{}/{}/d{}/{}/{}", family, name_of(p.dtype), p.head_size, shape, pattern);
 }
 
+std::string_view name_of(View view) {
+  constexpr std::array kNames{"transposed", "fused", "padded"};
+  return kNames.at(static_cast<std::size_t>(view));
+}
+
+Index far_length(const Setup& setup) {
+  const Shape shape = shape_of(setup.problem, setup.placement.far_operand);
+  const std::array lengths{shape.batch, shape.heads, shape.rows};
+  return lengths.at(static_cast<std::size_t>(setup.placement.far_axis));
+}
+
 void validate(const Case& c) {
   validate(c.problem);
   pattern_named(c.pattern);
-  if (c.placement.kind != Kind::far) return;
-  const Shape shape = shape_of(c.problem, c.placement.far_operand);
-  const std::array lengths{shape.batch, shape.heads, shape.rows};
-  if (lengths.at(static_cast<std::size_t>(c.placement.far_axis)) < 2) {
+  if (c.placement.kind == Kind::far && far_length(c) < 2) {
     throw InputError("a far stride needs an axis of at least two entries");
   }
 }

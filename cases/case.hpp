@@ -12,6 +12,13 @@ namespace attncheck {
 
 enum class Axis : std::uint8_t { batch, head, row };
 
+/// The views that a Python function is given, one after another, in a strided case.
+enum class View : std::uint8_t { transposed, fused, padded };
+
+inline constexpr std::array kViews{View::transposed, View::fused, View::padded};
+
+std::string_view name_of(View view);
+
 /// How the tensors lie in the subject's memory.
 struct Placement {
   enum class Kind : std::uint8_t {
@@ -26,7 +33,8 @@ struct Placement {
   Operand far_operand = Operand::q;
   Axis far_axis = Axis::batch;
   int far_bits = 0;
-  bool huge_padding = false;  // around the inputs, in place of NaN, which max() would swallow
+  bool huge_padding = false;     // around the inputs, in place of NaN, which max() would swallow
+  View view = View::transposed;  // of a Python function's tensors, if they are strided
 };
 
 /// Asks for each pass to be timed on a larger problem, which is filled with copies of the tensors.
@@ -42,6 +50,9 @@ struct Setup {
   Placement placement;
   Timing timing;
 };
+
+/// How many entries the axis of a far stride has. With only one, the stride is never used.
+Index far_length(const Setup& setup);
 
 struct Case : Setup {
   std::string family;

@@ -94,10 +94,10 @@ Case shrink(Case c, const Capabilities& subject, int budget,
 std::vector<Case> at_other_lengths(const Case& c, const Capabilities& subject) {
   std::vector<Case> all;
   const auto add = [&](Index queries, Index keys, const std::string& pattern) {
-    Case sibling = c;
-    set_lengths(sibling.problem, queries, keys);
-    sibling.pattern = pattern;
-    if (std::optional<Case> fitted = refit(sibling, subject)) all.push_back(std::move(*fitted));
+    Case other = c;
+    set_lengths(other.problem, queries, keys);
+    other.pattern = pattern;
+    if (std::optional<Case> fitted = refit(other, subject)) all.push_back(std::move(*fitted));
   };
   add(45, 203, c.pattern);
   add(150, 77, "normal");

@@ -8,6 +8,7 @@
 
 #include "cases/pairwise.hpp"
 #include "cases/patterns.hpp"
+#include "cases/traits.hpp"
 #include "support/errors.hpp"
 
 namespace attncheck {
@@ -24,6 +25,7 @@ class CaseList {
   void add(const Case& c) {
     if (ids_.insert(c.id()).second) cases_.push_back(c);
   }
+  [[nodiscard]] const std::vector<Case>& cases() const { return cases_; }
   std::vector<Case> take() && { return std::move(cases_); }
 
  private:
@@ -58,6 +60,50 @@ void add_family(const Family& family, const Capabilities& subject, CaseList& lis
   }
 }
 
+/// A small case for each head size, head count, group size and window that the subject lists.
+std::vector<Case> cases_for_lists(const Capabilities& subject) {
+  const Limits& limits = subject.limits;
+  std::vector<Case> cases;
+  const auto add = [&]() -> Problem& {
+    Case& c = cases.emplace_back(parse_case("declared/fp16/d64/q17-k33-h2/normal"));
+    c.problem.dtype = subject.dtypes[cases.size() % subject.dtypes.size()];
+    return c.problem;
+  };
+  for (const Index size : subject.head_sizes) {
+    if (!subject.assumed.contains(head_size_trait(size))) set_head_size(add(), size);
+  }
+  for (const Index heads : limits.head_counts) {
+    Problem& p = add();
+    p.heads = p.kv_heads = heads;
+    while (!limits.allows_heads(heads, p.group()) || heads % p.kv_heads != 0) --p.kv_heads;
+  }
+  for (const Index group : limits.group_sizes) add().heads = 2 * group;
+  for (const Window& window : limits.windows) {
+    Problem& p = add();
+    p.window = window;
+    p.causal = fit({p}, subject).problem.causal;
+    lengthen_past_window(p);
+  }
+  for (Case& c : cases) static_cast<Setup&>(c) = fit(c, subject);
+  return cases;
+}
+
+/// Adds those of the cases that exercise something which the list does not yet.
+void add_if_new(const std::vector<Case>& cases, const Capabilities& subject, CaseList& list) {
+  std::set<std::string> seen;
+  for (const Case& c : list.cases()) seen.merge(traits_of(c));
+  const std::vector<std::string> declared = declared_traits(subject);
+  for (const Case& c : cases) {
+    std::set<std::string> traits = traits_of(c);
+    const auto is_new = [&](const std::string& t) {
+      return traits.contains(t) && !seen.contains(t);
+    };
+    if (std::ranges::none_of(declared, is_new)) continue;
+    list.add(c);
+    seen.merge(traits);
+  }
+}
+
 bool is_glob(const std::string& text) {
   return text.find_first_of("*?[") != std::string::npos;
 }
@@ -66,10 +112,14 @@ bool is_glob(const std::string& text) {
 
 std::vector<Case> make_suite(Suite suite, const Capabilities& subject) {
   CaseList list;
-  for (const Family& family : all_families()) {
-    if (family.suite <= suite && (!family.needs || subject.has(*family.needs))) {
-      add_family(family, subject, list);
+  for (const Suite part : kSuites) {
+    if (part > suite) break;
+    for (const Family& family : all_families()) {
+      if (family.suite == part && (!family.needs || subject.has(*family.needs))) {
+        add_family(family, subject, list);
+      }
     }
+    if (part == Suite::smoke) add_if_new(cases_for_lists(subject), subject, list);
   }
   return std::move(list).take();
 }

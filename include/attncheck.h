@@ -4,7 +4,8 @@
  * attncheck_forward. The other functions are optional.
  *
  * Both structs start with their size and only ever grow at the end. In a declaration, zero is
- * always the narrow choice, so a library that leaves a field out is never asked for more. */
+ * the narrow choice, so a library that leaves a field out is never asked for more. Only the limits
+ * at its end are the other way round: there, zero is no limit. */
 #ifndef ATTNCHECK_H
 #define ATTNCHECK_H
 
@@ -19,6 +20,7 @@ extern "C" {
 
 #define ATTNCHECK_EXPORT __attribute__((visibility("default")))
 #define ATTNCHECK_MAX_HEAD_SIZES 32
+#define ATTNCHECK_MAX_LISTED 16
 
 /* Types of Q, K, V, O and the gradients. LSE is always float32. */
 enum { ATTNCHECK_FP16 = 1, ATTNCHECK_BF16 = 2, ATTNCHECK_FP32 = 4 };
@@ -66,6 +68,15 @@ enum {
 /* LSE of a row that sees no key. */
 enum { ATTNCHECK_EMPTY_MINUS_INF = 0, ATTNCHECK_EMPTY_PLUS_INF = 1, ATTNCHECK_EMPTY_ZERO = 2 };
 
+/* Preconditions. Each of those on windows implies ATTNCHECK_WINDOW. */
+enum {
+  ATTNCHECK_QUERIES_AT_MOST_KEYS = 1, /* in each sequence; implies ATTNCHECK_UNEQUAL_LENGTHS */
+  ATTNCHECK_NO_EMPTY_ROWS = 2,        /* every query sees a key */
+  ATTNCHECK_CAUSAL_WINDOWS = 4,       /* a window comes only with a causal mask */
+  ATTNCHECK_LEFT_WINDOWS = 8,         /* window_right is always -1 */
+  ATTNCHECK_SYMMETRIC_WINDOWS = 16    /* window_left equals window_right */
+};
+
 /* What a kernel takes. Cases are made to fit it. */
 typedef struct attncheck_declaration {
   size_t size; /* sizeof(attncheck_declaration) */
@@ -80,6 +91,14 @@ typedef struct attncheck_declaration {
   int32_t query_multiple; /* lengths are multiples of these; 0 means 1 */
   int32_t key_multiple;
   float fixed_scale; /* without ATTNCHECK_ANY_SCALE; 0 means head_size^-1/2 */
+
+  /* Limits. A kernel that is causal only leaves ATTNCHECK_NO_MASK out of its masks. */
+  int64_t max_queries; /* in a sequence; 1, for decoding, implies ATTNCHECK_UNEQUAL_LENGTHS */
+  int64_t max_keys;
+  int32_t head_counts[ATTNCHECK_MAX_LISTED]; /* values of `heads`; the first 0 ends the list */
+  int32_t group_sizes[ATTNCHECK_MAX_LISTED]; /* of heads / kv_heads; replaces GROUPED_HEADS */
+  int32_t windows[ATTNCHECK_MAX_LISTED][2];  /* {left, right}; the first {0, 0} ends the list */
+  uint64_t preconditions;                    /* any */
 } attncheck_declaration;
 
 /* Device memory. Strides count elements, and the channels of a row are adjacent. */

@@ -6,10 +6,8 @@ if(NOT nanobind_FOUND)
 endif()
 
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
-  native/arrays.cpp native/emulator.cpp native/module.cpp native/saved.cpp native/tables.cpp
-  native/verify.cpp
-  # Only this module has nanobind, so the subject that needs it is compiled here.
-  ../gate/subjects/python/function_subject.cpp ../gate/subjects/python/to_python.cpp)
+  native/arrays.cpp native/declaration.cpp native/emulator.cpp native/module.cpp
+  native/reports.cpp native/saved.cpp native/tables.cpp native/verify.cpp)
 target_compile_definitions(_core PRIVATE ATTNCHECK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE attncheck_run)
 

@@ -1,6 +1,6 @@
 add_library(attncheck_results STATIC
-  audit.cpp audit_json.cpp audit_text.cpp baseline.cpp bench.cpp html.cpp junit.cpp
-  plan.cpp problem_json.cpp
+  acceptance.cpp audit.cpp audit_json.cpp audit_text.cpp baseline.cpp bench.cpp coverage.cpp
+  html.cpp junit.cpp output_folder.cpp plan.cpp problem_json.cpp
   report.cpp report_files.cpp report_json.cpp report_reader.cpp shards.cpp text.cpp
   wrong_elements.cpp)
 target_link_libraries(attncheck_results PUBLIC attncheck_oracle nlohmann_json::nlohmann_json

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "results/coverage.hpp"
+
 namespace attncheck {
 namespace {
 
@@ -248,6 +250,7 @@ std::vector<std::string> Report::missing_evidence(const std::set<std::string>& k
     missing.push_back(fmt::format("no case shows that the {} {} pass is right", name_of(what.first),
                                   what.second ? "backward" : "forward"));
   }
+  std::ranges::move(unmet_claims(*this, known), std::back_inserter(missing));
   return missing;
 }
 

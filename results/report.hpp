@@ -175,11 +175,16 @@ struct CaseResult {
   std::string detail;     // why it is undecided or unsupported
 
   std::vector<Finding> findings;
+  std::vector<Finding> accepted;  // by the user, so that they do not fail the case
   std::vector<TensorResult> tensors;
   std::vector<std::string> notes;
-  std::vector<std::string> kernels;  // that were launched, each once
-  Index splits = 0;                  // that the subject used; 0 if it does not say
-  Counts counts;                     // of its first run, under the sanitizer
+  std::set<std::string> caveats;  // notes that the last lines of a run repeat
+  std::set<std::string> traits;   // those of the report's claims that made a difference here
+  std::map<std::string, std::string> declined;  // traits that it went on without, and why
+  bool lost_property = false;                   // that its family is named for, in being fitted
+  std::vector<std::string> kernels;             // that were launched, each once
+  Index splits = 0;                             // that the subject used; 0 if it does not say
+  Counts counts;                                // of its first run, under the sanitizer
   std::string replay;
   Diagnosis diagnosis;
 
@@ -248,6 +253,13 @@ struct Baseline {
   std::vector<std::string> missing_evidence;
 };
 
+/// Something that the subject declares or names, which a passing case should have exercised: a
+/// type, a head size, a mask or a feature.
+struct Claim {
+  std::string trait;
+  bool required = false;  // the user asked for it, so a whole suite does not pass without it
+};
+
 struct Report {
   std::string command;
   std::string subject;  // the kernel's name, or the file whose outputs were judged
@@ -258,6 +270,10 @@ struct Report {
   std::optional<bool> sanitizer;  // whether it was on, where there is one
   std::map<std::string, std::string> versions;
   std::vector<std::string> not_tried;  // what the subject does not declare
+  std::vector<Claim> claims;           // empty unless the cases were generated
+  bool whole_suite = false;            // as opposed to a selection
+  std::vector<std::string> caveats;    // sentences on what else the verdict leaves out
+  std::vector<std::string> accept;     // the findings that the user accepts, as KIND:FILE:LINE
   std::string obstacle;                // what kept the whole run from starting, if anything did
   bool interrupted = false;            // or not finished yet
   std::optional<Shard> shard;

@@ -1,5 +1,6 @@
 #include "results/report_json.hpp"
 
+#include "results/coverage.hpp"
 #include "results/json.hpp"
 #include "results/problem_json.hpp"
 
@@ -89,6 +90,10 @@ Json to_json(const Regression& regression) {
   return {{"id", regression.id}, {"message", regression.message}};
 }
 
+Json to_json(const Claim& claim) {
+  return {{"trait", claim.trait}, {"required", claim.required}};
+}
+
 template <class T>
 Json list(const std::vector<T>& items) {
   Json json = Json::array();
@@ -134,6 +139,11 @@ Json to_json(const CaseResult& result) {
   json["tensors"] = list(result.tensors);
   json["findings"] = list(result.findings);
   if (result.is_suspect()) json["diagnosis"] = to_json(result.diagnosis);
+  if (!result.accepted.empty()) json["accepted"] = list(result.accepted);
+  if (!result.traits.empty()) json["traits"] = result.traits;
+  if (!result.declined.empty()) json["declined"] = result.declined;
+  if (!result.caveats.empty()) json["caveats"] = result.caveats;
+  if (result.lost_property) json["lost_property"] = true;
   json["notes"] = result.notes;
   json["replay"] = result.replay;
   return json;
@@ -158,6 +168,11 @@ std::string report_json(const Report& report) {
             {"versions", report.versions},
             {"not_tried", report.not_tried}};
   if (!report.suite.empty()) head["suite"] = report.suite;
+  if (const auto limits = limits_of(report); !limits.empty()) head["limits"] = limits;
+  if (!report.claims.empty()) head["claims"] = list(report.claims);
+  if (report.whole_suite) head["whole_suite"] = true;
+  if (!report.caveats.empty()) head["caveats"] = report.caveats;
+  if (!report.accept.empty()) head["accept"] = report.accept;
   if (!report.obstacle.empty()) head["obstacle"] = report.obstacle;
   if (report.interrupted) head["interrupted"] = true;
   if (const auto& s = report.shard) {

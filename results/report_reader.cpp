@@ -1,6 +1,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "results/acceptance.hpp"
 #include "results/json.hpp"
 #include "results/problem_json.hpp"
 #include "results/report_json.hpp"
@@ -127,8 +128,13 @@ CaseResult read_case(const Json& json) {
                .expected = json.value("expected", false),
                .detail = json.value("detail", ""),
                .findings = each(json.at("findings"), read_finding),
+               .accepted = each(json.value("accepted", Json::array()), read_finding),
                .tensors = each(json.at("tensors"), read_tensor),
                .notes = json.at("notes").get<Strings>(),
+               .caveats = json.value("caveats", std::set<std::string>{}),
+               .traits = json.value("traits", std::set<std::string>{}),
+               .declined = json.value("declined", decltype(CaseResult::declined){}),
+               .lost_property = json.value("lost_property", false),
                .kernels = json.at("kernels").get<Strings>(),
                .splits = json.value("splits", Index{0}),
                .replay = json.at("replay")};
@@ -146,6 +152,10 @@ CaseResult read_case(const Json& json) {
 Probe read_probe(const Json& json) {
   return {json.at("what"), json.at("id"), named(json.at("outcome"), ProbeOutcome::not_run),
           json.at("detail")};
+}
+
+Claim read_claim(const Json& json) {
+  return {json.at("trait"), json.at("required")};
 }
 
 Baseline read_baseline(const Json& json) {
@@ -184,6 +194,10 @@ Report read_tree(const Json& json) {
                 .device = {named(device.at("kind"), DeviceKind::cuda), device.at("name")},
                 .versions = json.at("versions").get<decltype(Report::versions)>(),
                 .not_tried = json.at("not_tried").get<Strings>(),
+                .claims = each(json.value("claims", Json::array()), read_claim),
+                .whole_suite = json.value("whole_suite", false),
+                .caveats = json.value("caveats", Strings{}),
+                .accept = json.value("accept", Strings{}),
                 .interrupted = json.value("interrupted", false),
                 .cases = each(json.at("cases"), read_case),
                 .probes = each(json.value("probes", Json::array()), read_probe)};
@@ -194,6 +208,7 @@ Report read_tree(const Json& json) {
                     s->at("library")};
   }
   if (const Json* baseline = find(json, "baseline")) report.baseline = read_baseline(*baseline);
+  std::ranges::for_each(report.accept, validate_acceptance);
   check_totals(json, report);
   return report;
 }

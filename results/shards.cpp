@@ -20,6 +20,7 @@ std::map<std::string, std::string> settings_of(const Report& r) {
       {"seed", std::to_string(r.seed)},
       {"suite", r.suite},
       {"sanitizer", r.sanitizer.value_or(false) ? "on" : "off"},
+      {"list of accepted findings", fmt::format("{}", fmt::join(r.accept, " "))},
       {"number of shards", std::to_string(shard.count)},
       {"selection of cases", fmt::format("{} cases, digest {}", shard.cases, shard.selection)}};
   for (const auto& [name, version] : r.versions) settings["version of " + name] = version;

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "results/coverage.hpp"
+
 namespace attncheck {
 namespace {
 
@@ -141,7 +143,7 @@ std::string format_families(const Report& report) {
   };
   std::map<std::string, Tally> families;
   for (const CaseResult& result : report.cases) {
-    Tally& tally = families[result.family];
+    Tally& tally = families[result.lost_property ? "(other)" : result.family];
     ++tally.counts[result.verdict];
     tally.worst = std::max(tally.worst, result.worst_ratio());
   }
@@ -178,24 +180,9 @@ std::string format_probes(const Report& report) {
   return text + "\n";
 }
 
-/// What the verdict does not cover.
 std::string format_limits(const Report& report) {
   std::string text;
-  if (const auto& shard = report.shard) {
-    text += fmt::format("  This is shard {} of {}; `attncheck report` merges them.\n", shard->index,
-                        shard->count);
-  }
-  if (std::ranges::any_of(report.cases,
-                          [](const CaseResult& c) { return !c.sampled_rows.empty(); })) {
-    text += "  Sampled: other rows, and dK and dV, were only searched for NaN and infinity.\n";
-  }
-  if (!report.not_tried.empty()) {
-    text += fmt::format("  Not declared, so not tried: {}.\n", fmt::join(report.not_tried, ", "));
-  }
-  if (report.device.kind == DeviceKind::emulator) {
-    text += "  Emulated: this did not run on a GPU.\n";
-  }
-  if (report.sanitizer == false) text += "  The sanitizer was off: races were not looked for.\n";
+  for (const std::string& line : limits_of(report)) text += fmt::format("  {}\n", line);
   return text;
 }
 
@@ -234,6 +221,11 @@ std::string format_case(const CaseResult& result) {
     text += fmt::format("  sampled: {} of {} query rows were judged\n", result.sampled_rows.size(),
                         result.problem.queries);
   }
+  for (const Finding& finding : result.accepted) text += "  accepted:\n" + format_finding(finding);
+  for (const auto& [trait, why] : result.declined) {
+    text += fmt::format("  note: {} declined, as {}\n", trait, why);
+  }
+  for (const std::string& caveat : result.caveats) text += fmt::format("  note: {}\n", caveat);
   for (const std::string& note : result.notes) text += fmt::format("  note: {}\n", note);
   if (result.is_suspect()) text += format_diagnosis(result);
   return text + "\n";

@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -16,6 +17,11 @@ std::size_t moved(ssize_t result) {
   throw ChannelBroken("the connection was closed");
 }
 
+bool has_ended(pid_t child) {
+  siginfo_t info{};
+  return waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
+}
+
 }  // namespace
 
 void Channel::allow(double seconds) {
@@ -27,6 +33,10 @@ void Channel::wait_for(short event) const {
   constexpr int kMilliseconds = 100;
   pollfd watch{socket_, event, 0};
   while (poll(&watch, 1, kMilliseconds) <= 0) {
+    // It may have sent its last words since the poll.
+    if (child_ != 0 && has_ended(child_) && poll(&watch, 1, 0) <= 0) {
+      throw ChannelBroken("the process has ended");
+    }
     if (Clock::now() > deadline_) throw TimedOut();
   }
 }

@@ -1,6 +1,8 @@
 // Messages between two processes, with a deadline.
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <span>
 #include <stdexcept>
@@ -22,7 +24,9 @@ class TimedOut : public ChannelBroken {
 /// One end of a socket, which it does not own. Every member may throw ChannelBroken or TimedOut.
 class Channel {
  public:
-  explicit Channel(int socket) : socket_(socket) {}
+  /// If the other side is a `child` of this process, the channel breaks when that ends, even while
+  /// a process that it forked keeps the socket open.
+  explicit Channel(int socket, pid_t child = 0) : socket_(socket), child_(child) {}
 
   /// Sets a deadline, that many seconds from now, for everything that is sent or received.
   void allow(double seconds);
@@ -55,6 +59,7 @@ class Channel {
   void wait_for(short event) const;
 
   int socket_;
+  pid_t child_;
   Clock::time_point deadline_ = Clock::time_point::max();
 };
 

@@ -29,4 +29,9 @@ std::string library_digest(const std::filesystem::path& library) {
   return fmt::format("{:016x}", digest);
 }
 
+std::string file_digest(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  return fmt::format("{:016x}", mix(0, std::string(std::istreambuf_iterator<char>(file), {})));
+}
+
 }  // namespace attncheck

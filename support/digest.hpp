@@ -19,4 +19,7 @@ inline std::uint64_t mix(std::uint64_t seed, std::string_view name) {
 /// files, and so differs between two builds of one source.
 std::string library_digest(const std::filesystem::path& library);
 
+/// A digest of a whole file.
+std::string file_digest(const std::filesystem::path& path);
+
 }  // namespace attncheck

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <spawn.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -56,6 +58,16 @@ std::filesystem::path beside_program(const std::filesystem::path& name) {
   return std::filesystem::read_symlink("/proc/self/exe").parent_path() / name;
 }
 
+void become_worker() {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // a hung kernel must not outlive the gate
+  setpgid(0, 0);
+  // The gate answers these, and must not see a crash here. SIGTTOU comes of printing to a terminal.
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGTTOU})
+    std::ignore = std::signal(signal, SIG_IGN);
+  const rlimit no_core{0, 0};  // a suite may crash a kernel a thousand times
+  setrlimit(RLIMIT_CORE, &no_core);
+}
+
 WorkerProcess::WorkerProcess(std::vector<std::string> command) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -70,7 +82,7 @@ WorkerProcess::WorkerProcess(std::vector<std::string> command) {
         fmt::format("cannot start {}: {}", command[0], std::generic_category().message(error)));
   }
   socket_ = ends[0];
-  channel_ = Channel(socket_);
+  channel_ = Channel(socket_, pid_);
 }
 
 WorkerProcess::~WorkerProcess() {
@@ -82,6 +94,7 @@ WorkerProcess::~WorkerProcess() {
 int WorkerProcess::stop() {
   int status = 0;
   if (const pid_t pid = std::exchange(pid_, 0); pid != 0) {
+    kill(-pid, SIGKILL);  // its process group, which has whatever it forked
     kill(pid, SIGKILL);
     waitpid(pid, &status, 0);
   }

@@ -25,6 +25,9 @@ ProgramResult run_program(std::vector<std::string> command);
 /// The descriptor at which a worker finds its end of the socket.
 inline constexpr int kWorkerSocket = 3;
 
+/// A worker calls this before it loads foreign code.
+void become_worker();
+
 /// A worker, started with exec and killed with this object. What it prints goes to standard error.
 class WorkerProcess {
  public:

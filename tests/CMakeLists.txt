@@ -6,12 +6,12 @@ add_executable(attncheck-tests
   oracle/rounded_kernel.cpp oracle/problem_test.cpp oracle/sample_test.cpp
   oracle/options_test.cpp oracle/exponential_test.cpp
   gradcheck/gradcheck_test.cpp
-  cases/case_test.cpp cases/shrink_test.cpp cases/suites_test.cpp
+  cases/case_test.cpp cases/limits_test.cpp cases/shrink_test.cpp cases/suites_test.cpp
   results/baseline_test.cpp results/bench_test.cpp results/report_test.cpp
   results/wrong_elements_test.cpp
   released/case_ids_test.cpp
   fuzz/property_test.cpp fuzz/targets.cpp
-  gate/audit_test.cpp gate/judge_test.cpp gate/model_test.cpp
+  gate/audit_test.cpp gate/coverage_test.cpp gate/judge_test.cpp gate/model_test.cpp
   gate/placed_tensor_test.cpp
   gpu/emulator/approximate_test.cpp gpu/emulator/atomic_test.cpp gpu/emulator/comparison_test.cpp
   gpu/emulator/conversion_test.cpp gpu/emulator/counters_test.cpp gpu/emulator/decode_test.cpp

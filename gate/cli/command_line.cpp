@@ -88,8 +88,8 @@ void add_lse_options(CLI::App& app, ProblemOptions& problem) {
 
 void add_kernel(CLI::App& app, Selection& selection) {
   app.add_option("--kernel", selection.kernel,
-                 "The bundled kernel, a source file or a library [fa2]")
-      ->type_name("fa2|FILE.cu|FILE.so");
+                 "The bundled kernel, a source file, a library or a Python function [fa2]")
+      ->type_name("fa2|FILE.cu|FILE.so|FILE.py:NAME");
   app.add_option("--source", selection.sources.files, "Compile this file too; may be repeated")
       ->type_name("FILE");
   app.add_option("--nvcc", selection.sources.flags,
@@ -137,6 +137,10 @@ void add_run_options(CLI::App& app, RunCommand& run) {
              "Emulate this GPU's limits and tensor cores [sm_80]");
   add_choice(app, "--sanitizer", run.settings.sanitize, on_or_off(),
              "The emulator's checks of memory, races and barriers, and its counters [on]");
+  app.add_option(
+         "--accept", run.accept,
+         "Do not fail on this finding of the sanitizer, as in race:mine.cu:42; may be repeated")
+      ->type_name("KIND:FILE:LINE");
   app.add_option("--input", run.input, "Run on a tensor file, or on a JSON description of a shape")
       ->type_name("FILE")
       ->excludes(suite);
@@ -238,8 +242,7 @@ Status dispatch(int argc, char** argv) {
   };
 
   RunCommand run_command;
-  add_run_options(add_command("run", "Run a CUDA kernel and judge it", run, run_command),
-                  run_command);
+  add_run_options(add_command("run", "Run a kernel and judge it", run, run_command), run_command);
 
   CheckCommand check_command;
   CLI::App& check_app =

@@ -43,6 +43,7 @@ struct RunCommand {
   std::optional<std::string> architecture;
   ptxemu::Settings settings;
   bool diagnose = true;
+  std::vector<std::string> accept;
   std::optional<std::string> input;
   ProblemOptions problem;
   std::uint64_t seed = 0;

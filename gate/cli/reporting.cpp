@@ -7,13 +7,12 @@
 #include "results/report_files.hpp"
 #include "results/report_json.hpp"
 #include "results/text.hpp"
-#include "support/atomic_write.hpp"
 #include "support/errors.hpp"
 
 namespace attncheck::cli {
 
-Reporter::Reporter(const ReportOptions& options, const Report& start) : options_(options) {
-  clear_output(options);
+Reporter::Reporter(const ReportOptions& options, const Report& start)
+    : options_(options), folder_(clear_output(options)) {
   if (options.baseline) check_comparable(baseline_.emplace(read_report(*options.baseline)), start);
 }
 
@@ -47,11 +46,10 @@ void refuse_to_overwrite(const std::string& report, const ReportOptions& options
   }
 }
 
-void clear_output(const ReportOptions& options) {
-  if (!options.out) return;
+std::unique_ptr<OutputFolder> clear_output(const ReportOptions& options) {
+  if (!options.out) return nullptr;
   if (options.baseline) refuse_to_overwrite(*options.baseline, options);
-  create_folder(*options.out);
-  remove_report_files(*options.out);
+  return std::make_unique<OutputFolder>(*options.out);
 }
 
 Status status_of(Verdict verdict) {

@@ -2,13 +2,18 @@
 #pragma once
 
 #include "gate/cli/commands.hpp"
+#include "results/output_folder.hpp"
 
 namespace attncheck::cli {
 
 class Reporter {
  public:
-  /// Clears the output folder, and reads the baseline. `start` needs only its seed and shard.
+  /// Takes and clears the output folder, and reads the baseline. `start` needs only its seed and
+  /// shard.
   Reporter(const ReportOptions& options, const Report& start);
+
+  /// Null if there is none.
+  [[nodiscard]] const OutputFolder* folder() const { return folder_.get(); }
 
   /// Writes the files, if there is a folder for them.
   void save(Report report) const;
@@ -20,14 +25,16 @@ class Reporter {
   void complete(Report& report) const;
 
   const ReportOptions& options_;
+  std::unique_ptr<OutputFolder> folder_;
   std::optional<Report> baseline_;
 };
 
 /// Throws InputError if writing to the output folder would replace this report.
 void refuse_to_overwrite(const std::string& report, const ReportOptions& options);
 
-/// Removes an earlier report from the output folder, unless it is the baseline.
-void clear_output(const ReportOptions& options);
+/// Removes an earlier report from the output folder, unless it is the baseline. Gives null if no
+/// folder was asked for.
+std::unique_ptr<OutputFolder> clear_output(const ReportOptions& options);
 
 Status status_of(Verdict verdict);
 

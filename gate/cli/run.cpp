@@ -6,6 +6,7 @@
 #include "cases/suites.hpp"
 #include "gate/cli/checkpoint.hpp"
 #include "gate/run/run.hpp"
+#include "gate/subjects/python/function_worker.hpp"
 #include "results/text.hpp"
 #include "support/digest.hpp"
 #include "support/errors.hpp"
@@ -65,17 +66,32 @@ std::string replay(const RunCommand& command, const std::string& id, DeviceKind 
   } else {
     words.insert(words.end(), {"--case", id});
   }
-  words.insert(words.end(),
-               {"--seed", std::to_string(command.seed), "--device", std::string(name_of(device))});
+  words.insert(words.end(), {"--seed", std::to_string(command.seed), "--device",
+                             device == DeviceKind::cuda ? "cuda" : "emulator"});
   if (command.architecture) words.insert(words.end(), {"--arch", *command.architecture});
   if (const Index rows = command.problem.file.rows; rows != 0) {
     words.insert(words.end(), {"--rows", std::to_string(rows)});
   }
+  for (const std::string& rule : command.accept) words.insert(words.end(), {"--accept", rule});
   if (!command.settings.sanitize) words.insert(words.end(), {"--sanitizer", "off"});
   if (command.settings.seconds > 0) {
     words.insert(words.end(), {"--timeout", fmt::format("{}", command.settings.seconds)});
   }
   return command_line(words, command.problem.profile);
+}
+
+void check_function_options(const Selection& selection) {
+  const Sources& sources = selection.sources;
+  if (!sources.files.empty() || !sources.flags.empty() ||
+      sources.architecture != Sources{}.architecture) {
+    throw InputError("--source, --nvcc and --arch are not for a Python function");
+  }
+}
+
+/// The emulator takes its tensors from the CPU.
+std::string torch_device(DeviceChoice device) {
+  if (device == DeviceChoice::automatic) return {};
+  return device == DeviceChoice::cuda ? "cuda" : "cpu";
 }
 
 void run_into(Report& report, const RunCommand& command, const Reporter& reporter) {
@@ -95,17 +111,23 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
     device = DeviceChoice::emulator;
     selection.sources.architecture = *command.architecture;
   }
-  const fs::path library = library_for(selection);
+  const std::optional<FunctionName> function = function_named(selection.kernel);
+  if (function) check_function_options(selection);
+  const fs::path code = function ? function->file : library_for(selection);
 
   std::optional<Checkpoint> checkpoint;
   Run run{.options = {{command.problem.profile, command.seed, command.problem.file.rows,
-                       command.settings},
-                      command.jobs},
-          .probes = !command.input && selection.globs.empty()};
-  run.open = [&] { return open_cuda_subject(library, device, selection.sources.architecture); };
+                       command.settings, command.accept},
+                      command.jobs}};
+  run.open = [&] {
+    if (function)
+      return open_function_worker(*function, torch_device(command.device), command.settings);
+    return open_cuda_subject(code, device, selection.sources.architecture,
+                             command.settings.seconds);
+  };
   run.select = [&](const Capabilities& subject) {
     // By now the library has been loaded, so it is known to be one.
-    if (report.shard) report.shard->library = library_digest(library);
+    if (report.shard) report.shard->library = function ? file_digest(code) : library_digest(code);
     return select_tests(command, file, subject);
   };
   run.replay = [&](const std::string& id) { return replay(command, id, report.device.kind); };
@@ -119,13 +141,15 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
   };
   run.options.progress = show_progress;
   run.options.diagnose = command.diagnose;
-  if (command.report.out) run.options.failures = fs::path(*command.report.out) / "failures";
+  if (const OutputFolder* folder = reporter.folder()) run.options.failures = folder->failures();
   carry_out(run, report);
 }
 
 }  // namespace
 
 fs::path library_for(const Selection& selection) {
+  if (function_named(selection.kernel))
+    throw InputError("only `run` and `list` take a Python function");
   Sources sources = selection.sources;
   if (const std::string kind = extension_of(selection.kernel);
       kind == ".cu" || kind == ".cpp" || kind == ".cc") {
@@ -144,7 +168,10 @@ Status run(const RunCommand& command) {
                 .profile = command.problem.profile,
                 .seed = command.seed};
   report.shard = command.shard;
+  report.whole_suite = !command.input && command.selection.globs.empty();
   const Reporter reporter(command.report, report);
+  if (const OutputFolder* folder = reporter.folder())
+    folder->clear_failures(command.input.value_or(""));
   if (!command.input) report.suite = name_of(command.selection.suite);
   try {
     run_into(report, command, reporter);

@@ -15,6 +15,10 @@
 namespace attncheck {
 namespace {
 
+constexpr const char* kOverflowAdvice =
+    "; with these inputs P or dS can overflow in FlashAttention-2 itself, where a score is rounded "
+    "above its LSE. The cure is to cap P at 1 in the backward pass: P = exp(min(S - LSE, 0))";
+
 // Every bound is at least 1e-6 of its terms, and the oracle is good to 1e-15 of them. A true value
 // below this share of its bound is the oracle's own rounding of a zero.
 constexpr double kOracleNoise = 1e-9;
@@ -198,9 +202,7 @@ std::string Judge::describe(Operand output, Check check, const Comparison& worst
   switch (check) {
     case Check::finite:
       return fmt::format("not finite; first at {}, true {:.6g}{}", found, worst.truth,
-                         std::isinf(worst.allowed) && is_gradient(output)
-                             ? "; with these inputs P or dS can overflow in FlashAttention-2 itself"
-                             : "");
+                         std::isinf(worst.allowed) && is_gradient(output) ? kOverflowAdvice : "");
     case Check::zero:
       return fmt::format(
           "not {:g} {}; one at {}", worst.truth,

@@ -1,4 +1,4 @@
 add_library(attncheck_run STATIC
-  diagnose.cpp judged_case.cpp probes.cpp run.cpp runner.cpp saved.cpp)
+  claims.cpp diagnose.cpp judged_case.cpp probes.cpp run.cpp runner.cpp saved.cpp)
 target_link_libraries(attncheck_run PUBLIC attncheck_judge attncheck_subjects
                                     PRIVATE OpenMP::OpenMP_CXX)

@@ -24,14 +24,15 @@ void name_in(CaseResult& result, const std::vector<Explanation>& explanations, c
 }
 
 /// Keeps the explanations that best predict what the subject does at other lengths than the case's.
-/// A real fault seldom has exactly the model's edges, so one that fails a sibling differently
-/// stays, as long as it reproduces as many other failures, and the case itself is distinctive.
+/// A real fault seldom has exactly the model's edges, so one that fails differently at another
+/// length stays, as long as it reproduces as many other failures, and the case itself is
+/// distinctive.
 std::vector<Explanation> confirm(const std::vector<Explanation>& found, const Case& c,
                                  bool distinctive, Subject& subject, const CaseOptions& options) {
   if (found.empty()) return {};
   std::vector<std::map<Agreement, int>> tallies(found.size());
-  for (const Case& sibling : at_other_lengths(c, subject.info().capabilities)) {
-    const JudgedCase other(make_test_case(sibling, options.seed), subject, options,
+  for (const Case& resized : at_other_lengths(c, subject.info().capabilities)) {
+    const JudgedCase other(make_test_case(resized, options.seed), subject, options,
                            Deviations::compute);
     if (other.hung) return {};
     FaultMatcher matcher(other.judge.value(), other.outputs, other.result.splits);

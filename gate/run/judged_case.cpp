@@ -4,12 +4,18 @@
 
 #include <utility>
 
+#include "cases/traits.hpp"
 #include "gate/judge/sampling.hpp"
 #include "oracle/sample.hpp"
+#include "results/acceptance.hpp"
 #include "support/digest.hpp"
 
 namespace attncheck {
 namespace {
+
+// The sanitizer reports only the first few findings of a kind, and accepted ones must not use them
+// up.
+constexpr std::uint32_t kMostHazardsIfAccepting = 200;
 
 /// Enough for the emulator to run a kernel that uses one thread of each warp.
 double default_seconds(const Problem& problem) {
@@ -52,7 +58,11 @@ std::vector<std::string_view> differences(const Problem& problem, const Conventi
 
 JudgedCase::JudgedCase(const TestCase& test, Subject& subject, const CaseOptions& options,
                        Deviations deviations)
-    : result(test.not_run()), inputs(test.inputs()), subject_(subject), setup_(test.setup) {
+    : result(test.not_run()),
+      inputs(test.inputs()),
+      subject_(subject),
+      setup_(test.setup),
+      accept_(options.accept) {
   const SubjectInfo& info = subject.info();
   if (!info.is_recording && !info.capabilities.has(Feature::backward)) inputs[Operand::d_o] = {};
   result.backward = inputs.backward();
@@ -75,23 +85,37 @@ JudgedCase::JudgedCase(const TestCase& test, Subject& subject, const CaseOptions
   ptxemu::Settings settings = options.settings;
   settings.schedule_seed = mix(options.seed, "schedule of " + test.id);
   if (settings.seconds == 0) settings.seconds = default_seconds(setup_.problem);
-  call_and_examine(settings);
+  if (!accept_.empty()) settings.most_hazards = kMostHazardsIfAccepting;
+  examine(call(settings), settings);
+  if (is_clean() && info.is_function) check_other_calls(settings);
   if (is_clean() && setup_.problem.deterministic) check_repeatable(settings);
   const bool huge_scores =
       test.generated && pattern_named(test.generated->pattern).scores == Scores::huge;
-  if (is_clean() && huge_scores && info.device.kind == DeviceKind::emulator)
-    check_unfused(settings);
+  const bool emulated = info.device.kind != DeviceKind::cuda && !result.kernels.empty();
+  if (is_clean() && huge_scores && emulated) check_unfused(settings);
   decide();
 }
 
-void JudgedCase::call_and_examine(const ptxemu::Settings& settings) {
-  KernelResult returned = subject_.execute(setup_, inputs, settings);
+KernelResult JudgedCase::call(const ptxemu::Settings& settings) {
+  std::optional<Inputs> forward_only;
+  if (inference_) forward_only.emplace(inputs)[Operand::d_o] = {};
+  KernelResult returned = subject_.execute(setup_, forward_only ? *forward_only : inputs, settings);
   hung |= returned.hung;
+  result.caveats.merge(returned.caveats);
+  result.declined.merge(returned.declined);
+  return returned;
+}
+
+void JudgedCase::examine(KernelResult returned, const ptxemu::Settings& settings) {
   not_run_ = returned.not_run;
   declined_ = returned.unsupported;
   result.kernels = returned.kernels;
   result.splits = returned.splits;
   result.findings = returned.findings;
+  set_aside(accept_, result.findings, result.accepted);
+  if (result.accepted.size() >= kMostHazardsIfAccepting / 2) {
+    not_run_ = "so many findings were accepted that the sanitizer may have left out others";
+  }
   passes = returned.passes;
   if (result.counts.empty()) result.counts = returned.counts;
 
@@ -103,7 +127,7 @@ void JudgedCase::call_and_examine(const ptxemu::Settings& settings) {
   }
   judge->examine(outputs, result);
   // A read that races with its write may come first, and is not reported twice.
-  const bool races = std::ranges::count(result.findings, Check::race, &Finding::check) > 0;
+  const bool races = std::ranges::count(returned.findings, Check::race, &Finding::check) > 0;
   if (!returned.garbage_reads.empty() && !races && !hung && !not_run_)
     check_garbage(settings, returned);
 }
@@ -113,8 +137,7 @@ void JudgedCase::call_and_examine(const ptxemu::Settings& settings) {
 /// wrong gets zeros, since huge values could make the same NaN.
 void JudgedCase::check_garbage(ptxemu::Settings settings, const KernelResult& first) {
   settings.poison = result.is_suspect() ? ptxemu::Poison::zero : ptxemu::Poison::huge;
-  const KernelResult second = subject_.execute(setup_, inputs, settings);
-  hung |= second.hung;
+  const KernelResult second = call(settings);
   const auto changed =
       differences(setup_.problem, judge->conventions(), whole_outputs(), second.outputs);
   if (changed.empty() && first.stopped == second.stopped) return;
@@ -122,17 +145,61 @@ void JudgedCase::check_garbage(ptxemu::Settings settings, const KernelResult& fi
   const std::string effect = changed.empty() ? "whether the kernel runs to its end"
                                              : fmt::format("{}", fmt::join(changed, ", "));
   std::vector<Finding> findings = first.garbage_reads;
+  set_aside(accept_, findings, result.accepted);
+  if (findings.empty()) return;
   findings.front().message = fmt::format(
       "uninitialised data decides {}{}; {}", effect,
       findings.size() > 1 ? ", through one or more of these reads" : "", findings.front().message);
   result.findings.insert(result.findings.begin(), findings.begin(), findings.end());
 }
 
+/// A function may take another path for each kind of view, and when no gradient is needed.
+void JudgedCase::check_other_calls(const ptxemu::Settings& settings) {
+  if (setup_.placement.kind == Placement::Kind::strided) {
+    for (const View view : std::span(kViews).subspan(1)) {
+      setup_.placement.view = view;
+      check_other_call(settings, fmt::format("{} views", name_of(view)));
+      if (!is_clean()) return;
+    }
+  }
+  if (!inputs.backward()) return;
+  inference_ = true;
+  check_other_call(settings, kInferenceTrait);
+  inference_ = false;
+}
+
+/// What the first call gave is kept, unless this one is wrong.
+void JudgedCase::check_other_call(const ptxemu::Settings& settings, const std::string& how) {
+  KernelResult returned = call(settings);
+  if (returned.unsupported && returned.findings.empty()) {
+    result.declined.emplace(how, *returned.unsupported);
+    return;
+  }
+  if (returned.outputs[Operand::o] && !returned.outputs[Operand::lse] && outputs[Operand::lse]) {
+    result.caveats.insert("no LSE was returned for " + how);
+  }
+  const auto is_judged = [&](Operand output) {
+    return !returned.outputs[output] ||
+           same_bits(returned.outputs[output], whole_outputs()[output]);
+  };
+  if (returned.findings.empty() && returned.garbage_reads.empty() && !returned.not_run &&
+      std::ranges::all_of(kOutputs, is_judged)) {
+    return;
+  }
+  auto first = std::tuple(result.tensors, result.kernels, outputs, unsampled_outputs_);
+  examine(std::move(returned), settings);
+  if (is_clean()) {
+    std::tie(result.tensors, result.kernels, outputs, unsampled_outputs_) = std::move(first);
+  } else {
+    result.notes.push_back(fmt::format("only with {}", how));
+  }
+}
+
 /// In deterministic mode, another order of blocks and warps must give the same bits.
 void JudgedCase::check_repeatable(ptxemu::Settings settings) {
   const Outputs first = whole_outputs();
   settings.schedule_seed = mix(settings.schedule_seed, "again");
-  call_and_examine(settings);
+  examine(call(settings), settings);
   if (!is_clean()) return;
   for (const Operand output : kOutputs) {
     if (same_bits(first[output], whole_outputs()[output])) continue;
@@ -144,7 +211,7 @@ void JudgedCase::check_repeatable(ptxemu::Settings settings) {
 /// With huge scores it matters whether a mul is fused with the add after it, which PTX leaves open.
 void JudgedCase::check_unfused(ptxemu::Settings settings) {
   settings.fuse = false;
-  call_and_examine(settings);
+  examine(call(settings), settings);
   if (!is_clean()) result.notes.emplace_back("only when mul and add are not fused, as PTX allows");
 }
 

@@ -12,6 +12,7 @@ struct CaseOptions {
   Index rows = 0;  // of queries, to be judged; 0 for all
   /// A time limit of 0 goes by the size of the case, and each case has its own schedule.
   ptxemu::Settings settings;
+  std::vector<std::string> accept;  // findings, by the rules of results/acceptance.hpp
 };
 
 /// A case that has been run and judged. It cannot be moved, since its judge refers to its inputs.
@@ -33,7 +34,10 @@ class JudgedCase {
   bool hung = false;
 
  private:
-  void call_and_examine(const ptxemu::Settings& settings);
+  KernelResult call(const ptxemu::Settings& settings);
+  void examine(KernelResult returned, const ptxemu::Settings& settings);
+  void check_other_calls(const ptxemu::Settings& settings);
+  void check_other_call(const ptxemu::Settings& settings, const std::string& how);
   void check_garbage(ptxemu::Settings settings, const KernelResult& first);
   void check_repeatable(ptxemu::Settings settings);
   void check_unfused(ptxemu::Settings settings);
@@ -49,6 +53,8 @@ class JudgedCase {
 
   Subject& subject_;
   Setup setup_;
+  std::vector<std::string> accept_;
+  bool inference_ = false;  // whether the next call goes without dO
   std::optional<Inputs> sampled_inputs_;
   Outputs unsampled_outputs_;
   std::optional<std::string> not_run_;

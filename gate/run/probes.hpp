@@ -8,4 +8,7 @@ namespace attncheck {
 
 std::vector<Probe> run_probes(Subject& subject, const CaseOptions& options);
 
+/// Whether there is anything just outside this declaration to try.
+bool has_probes(const SubjectInfo& subject);
+
 }  // namespace attncheck

@@ -12,15 +12,14 @@ struct Run {
   /// The cases, which may depend on what the subject declares.
   std::function<std::vector<TestCase>(const Capabilities&)> select;
   RunOptions options;
-  /// Whether problems just outside the subject's declaration are tried afterwards.
-  bool probes = false;
   /// The command or the call that runs the case of this id again. May be empty.
   std::function<std::string(const std::string&)> replay;
   /// Is given the report before any case has run, with every case listed. May be empty.
   std::function<void(const Report&)> started;
 };
 
-/// The report comes with its command, and its suite and shard if it has them. The rest is filled in
+/// The report comes with its command, its suite and shard if it has them, and whether the suite is
+/// whole. Only a whole suite is followed by probes. The rest is filled in
 /// here, and what was known stays in it if this throws InputError or Unavailable.
 void carry_out(const Run& run, Report& report);
 

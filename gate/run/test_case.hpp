@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "cases/files/problem_file.hpp"
+#include "cases/traits.hpp"
 #include "gate/judge/judge.hpp"
 
 namespace attncheck {
@@ -26,7 +27,11 @@ struct TestCase {
   }
 
   [[nodiscard]] CaseResult not_run() const {
-    return {.id = id, .family = family, .problem = setup.problem, .notes = notes};
+    return {.id = id,
+            .family = family,
+            .problem = setup.problem,
+            .notes = notes,
+            .lost_property = generated && !has_property_of_family(*generated)};
   }
 };
 

@@ -1,7 +1,10 @@
 add_library(attncheck_subjects STATIC
-  model_subject.cpp
+  model_subject.cpp observations.cpp
   cuda/c_interface.cpp cuda/call_memory.cpp cuda/compile.cpp cuda/cuda_subject.cpp
-  cuda/observations.cpp cuda/placed_tensor.cpp cuda/protocol.cpp)
+  cuda/placed_tensor.cpp cuda/protocol.cpp
+  python/function_info.cpp python/function_subject.cpp python/function_worker.cpp)
+set_source_files_properties(python/function_worker.cpp PROPERTIES
+                            COMPILE_DEFINITIONS ATTNCHECK_BUILT_PYTHON="${Python_EXECUTABLE}")
 target_link_libraries(attncheck_subjects PUBLIC attncheck_model attncheck_emulator attncheck_results)
 
 set(find_nvcc ${PROJECT_SOURCE_DIR}/cmake/find_nvcc.sh)

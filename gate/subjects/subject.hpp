@@ -22,6 +22,10 @@ struct SubjectInfo {
   DeviceLimits limits;
   /// It only hands back outputs that were saved. So it takes any problem, and reads no input.
   bool is_recording = false;
+  /// It is a Python function. So it can tell inference from training, and takes its strides from
+  /// views.
+  bool is_function = false;
+  std::vector<std::string> caveats;  // for the last lines of a report
 };
 
 /// What came of one call of a subject.
@@ -31,7 +35,9 @@ struct KernelResult {
   std::optional<std::string> not_run;      // why it could not be run, through no fault of its own
   std::optional<std::string> refusal;      // what it said, if it refused; that is a finding too
   std::optional<std::string> unsupported;  // or what it said, if it is allowed to decline
-  bool stopped = false;                    // before the end of a pass
+  std::map<std::string, std::string> declined;  // traits that it ran without, and what it said
+  std::set<std::string> caveats;                // what is odd about the call, and no fault
+  bool stopped = false;                         // before the end of a pass
   bool hung = false;
   std::vector<std::string> kernels;    // that were launched, each once
   Index splits = 0;                    // that it says it used, or 0

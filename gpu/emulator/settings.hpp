@@ -15,6 +15,8 @@ struct Settings {
   double seconds = 0;  // after which kernels are stopped; 0 for never
   bool sanitize = true;
   Poison poison = Poison::nan;
+  /// Of each kind. One missing barrier makes thousands of races, and the first few tell the story.
+  std::uint32_t most_hazards = 3;
 };
 
 }  // namespace ptxemu

@@ -7,6 +7,7 @@ from attncheck import emulator
 from attncheck._as_test import as_test
 from attncheck._core import InputError
 from attncheck._core import version as __version__
+from attncheck._options import declare
 from attncheck._report import CaseResult, Report
 from attncheck._saved import Reference, assert_close, check, reference
 from attncheck._verify import list_cases, verify
@@ -20,6 +21,7 @@ __all__ = [
     "as_test",
     "assert_close",
     "check",
+    "declare",
     "emulator",
     "list_cases",
     "reference",

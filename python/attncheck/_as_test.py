@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from attncheck._verify import Options, normalise
+from attncheck._options import Options, normalise
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 def as_test(fn: Callable[..., Any], **options: "Unpack[Options]") -> Callable[..., None]:
     """A pytest test for each case: `test_mine = attncheck.as_test(mine, suite="ci")`."""
     # Each test reads the options again, so an iterator among them must become a list.
-    given = {key: value for key, value in normalise(dict(options)).items() if key in options}
+    given = normalise(dict(options))
 
     def test(attncheck_case: str, attncheck_run: Callable[..., None]) -> None:
         attncheck_run(fn, given, attncheck_case)

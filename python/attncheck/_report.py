@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -49,8 +51,27 @@ class Report:
 
     def write(self, folder: str | os.PathLike[str]) -> Path:
         """Writes report.json, junit.xml and report.html there, and returns the first."""
-        try:
-            _core.write_report(self._json_text, os.fsencode(folder))
-        except _core.InputError as error:
-            raise OSError(str(error)) from None
+        with output_folder(folder, clear_failures=False) as path:
+            write_files(self, path)
         return Path(folder) / "report.json"
+
+
+@contextmanager
+def output_folder(folder: str | os.PathLike[str], *, clear_failures: bool) -> Iterator[Path]:
+    """Keeps other runs out of a folder, from which an earlier report is removed."""
+    try:
+        held = _core.take_folder(os.fsencode(folder), clear_failures)
+    except _core.InputError as error:
+        raise OSError(str(error)) from None
+    try:
+        yield Path(folder)
+    finally:
+        held.release()
+
+
+def write_files(report: Report, folder: Path) -> None:
+    """Into a folder that output_folder() holds."""
+    try:
+        _core.write_report(report._json_text, os.fsencode(folder))
+    except _core.InputError as error:
+        raise OSError(str(error)) from None

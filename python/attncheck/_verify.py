@@ -1,116 +1,27 @@
 """Takes a PyTorch function through a suite."""
 
-import os
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from attncheck import _core
-from attncheck._arrays import type_name
-from attncheck._report import Report
-from attncheck._saved import CONVENTIONS, Conventions, Profile
-from attncheck._signature import Style, read_signature
+from attncheck._options import Options, normalise
+from attncheck._report import Report, output_folder, write_files
+from attncheck._subject import make_subject
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-class Options(Conventions, total=False):
-    """docs/python.md describes each."""
-
-    suite: Literal["smoke", "ci", "full"]
-    profile: Profile
-    cases: str | Iterable[str] | None
-    seed: int
-    style: Style | None
-    features: Iterable[str] | None
-    dtypes: Iterable[Any]
-    head_sizes: Iterable[int] | None
-    length_multiple: int
-    backward: bool
-    device: str | None
-    out: str | os.PathLike[str] | None
-
-
-DEFAULTS: dict[str, Any] = CONVENTIONS | {
-    "suite": "smoke",
-    "profile": "strict",
-    "cases": None,
-    "seed": 0,
-    "style": None,
-    "features": None,
-    "dtypes": ("fp16", "bf16"),
-    "head_sizes": None,
-    "length_multiple": 1,
-    "backward": True,
-    "device": None,
-    "out": None,
-}
-
-
-def _as_list(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-
-
-def normalise(given: dict[str, Any]) -> dict[str, Any]:
-    """Every option, with a list wherever one or many may be given."""
-    if unknown := given.keys() - DEFAULTS.keys():
-        raise TypeError(f"unexpected keyword {min(unknown)!r}; there are {', '.join(DEFAULTS)}")
-    options = DEFAULTS | given
-    for name in ("cases", "dtypes", "features", "head_sizes"):
-        options[name] = None if options[name] is None else _as_list(options[name])
-    if options["cases"] == []:
-        raise _core.InputError("cases is empty, so nothing would be checked")
-    options["dtypes"] = [type_name(dtype) for dtype in options["dtypes"] or ()]
-    options["lse_base"] = str(options["lse_base"])
-    return options
-
-
-def _prepare(fn: Callable[..., Any], given: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """The caller, and the options for the extension."""
-    options = normalise(given)
-    signature = read_signature(fn, options["style"], options["features"])
-    try:
-        from attncheck._caller import Caller
-    except ModuleNotFoundError as error:
-        raise ImportError(
-            "verify() calls a function on PyTorch tensors: pip install torch"
-        ) from error
-
-    name = getattr(fn, "__name__", type(fn).__name__)
-    repeated = [key for key in given if key not in ("cases", "suite", "out")]
-    words = "".join(f", {key}={options[key]!r}" for key in repeated)
-    caller = Caller(
-        fn,
-        signature,
-        options["device"],
-        lambda id: f"attncheck.verify({name}, cases={id!r}{words})",
+def run_cases(fn: Callable[..., Any], given: dict[str, Any], out: Path | None) -> Report:
+    """Saves failures under `out`, and writes no report."""
+    caller, options = make_subject(fn, given)
+    words = "".join(
+        f", {key}={value!r}" for key, value in given.items() if key not in ("cases", "suite", "out")
     )
-
-    def for_core() -> dict[str, Any]:
-        features = [
-            *caller.signature.features,
-            "lse",
-            *["backward"] * bool(options["backward"]),
-        ]
-        failures = options["out"] and str(Path(options["out"]) / "failures")
-        return options | {
-            "name": name,
-            "cases": options["cases"] or [],
-            "features": features,
-            "masks": signature.masks,
-            "failures": failures,
-        }
-
-    if options["features"] is None and "grouped_heads" in signature.names:
-        _core.case_ids(for_core() | {"suite": "smoke", "cases": []})  # refuses bad options
-        head_size = (options["head_sizes"] or [64])[0]
-        if not caller.takes_grouped_heads(
-            options["dtypes"][0], head_size, options["length_multiple"]
-        ):
-            caller.signature = replace(signature, names=signature.names - {"grouped_heads"})
-    return caller, for_core()
+    options["replay"] = lambda id: f"attncheck.verify({options['name']}, cases={id!r}{words})"
+    options["failures"] = str(out / "failures") if out else None
+    return Report(*_core.verify(caller, options))
 
 
 def verify(fn: Callable[..., Any], **options: "Unpack[Options]") -> Report:
@@ -118,15 +29,15 @@ def verify(fn: Callable[..., Any], **options: "Unpack[Options]") -> Report:
 
     The keywords that it names are the features that are tried. Gradients come from autograd.
     """
-    caller, settled = _prepare(fn, dict(options))
-    if settled["out"]:
-        (Path(settled["out"]) / "report.json").unlink(missing_ok=True)
-    report = Report(*_core.verify(caller, settled))
-    if settled["out"]:
-        report.write(settled["out"])
+    given = normalise(dict(options))
+    if not given.get("out"):
+        return run_cases(fn, given, None)
+    with output_folder(given["out"], clear_failures=True) as out:
+        report = run_cases(fn, given, out)
+        write_files(report, out)
     return report
 
 
 def list_cases(fn: Callable[..., Any], **options: "Unpack[Options]") -> list[str]:
     """The ids of the cases that verify() would run."""
-    return _core.case_ids(_prepare(fn, dict(options))[1])
+    return _core.case_ids(*make_subject(fn, normalise(dict(options))))

@@ -1,34 +1,19 @@
 """Loads PTX and launches its kernels on the CPU, as an A100 would run them."""
 
 import struct
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from attncheck import _core
+from attncheck import _core, _launches
 from attncheck._arrays import is_numpy_bf16
 from attncheck._core import InputError, KernelFault, Unmodelled
 
 __all__ = ["KernelFault", "Module", "Unmodelled"]
 
-DEVICE_NAME = "PTX emulator (sm_80, A100 tensor cores)"
 FLOAT_FORMATS = {2: "<e", 4: "<f", 8: "<d"}
 MOST_SECONDS = 1e7
-
-# Not a context variable: autograd may run a backward pass on a thread of its own.
-_watchers: list[list[str]] = []
-
-
-@contextmanager
-def watch() -> Iterator[list[str]]:
-    """Gives a list that collects the names of the kernels that are launched, each once."""
-    _watchers.append([])
-    try:
-        yield _watchers[-1]
-    finally:
-        _watchers.pop()
 
 
 def _three(what: str, sizes: int | Sequence[int]) -> list[int]:
@@ -88,16 +73,5 @@ class Module:
         if not (0 <= shared_bytes < 2**32 and 0 < timeout <= MOST_SECONDS):
             raise InputError("shared_bytes or timeout is out of range")
         packed = [_pack(n, argument, sizes[n]) for n, argument in enumerate(arguments)]
-        for names in _watchers:
-            if kernel not in names:
-                names.append(kernel)
-        self._module.launch(
-            kernel,
-            _three("grid", grid),
-            _three("block", block),
-            packed,
-            shared_bytes,
-            seed,
-            timeout,
-            sanitize,
-        )
+        shaped = _three("grid", grid), _three("block", block), packed, shared_bytes
+        _launches.launch(self._module, kernel, shaped, seed, timeout, sanitize)

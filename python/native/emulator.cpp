@@ -88,6 +88,15 @@ void raise_first_hazard(const ptxemu::Observations& observations) {
   }
 }
 
+ptxemu::Settings settings_in(const nb::dict& settings) {
+  return {.schedule_seed = entry<std::uint64_t>(settings, "seed"),
+          .fuse = entry<bool>(settings, "fuse"),
+          .seconds = entry<double>(settings, "seconds"),
+          .sanitize = entry<bool>(settings, "sanitize"),
+          .poison = ptxemu::Poison(entry<std::uint8_t>(settings, "poison")),
+          .most_hazards = entry<std::uint32_t>(settings, "most_hazards")};
+}
+
 class PtxModule {
  public:
   explicit PtxModule(std::string text) : module_(device_.load(std::move(text))) {}
@@ -110,8 +119,8 @@ class PtxModule {
   /// Each argument is an array, or the bytes of its parameter.
   void launch(const std::string& name, const Sizes& grid, const Sizes& block,
               const std::vector<nb::object>& arguments, std::uint32_t shared_bytes,
-              std::uint64_t seed, double seconds, bool sanitize) {
-    device_.begin({.schedule_seed = seed, .seconds = seconds, .sanitize = sanitize});
+              const nb::dict& settings) {
+    device_.begin(settings_in(settings));
     const ptxemu::Program& code = program(name);
     const ptxemu::LaunchShape shape{{grid.at(0), grid.at(1), grid.at(2)},
                                     {block.at(0), block.at(1), block.at(2)},
@@ -148,8 +157,10 @@ class PtxModule {
       throw ptxemu::Fault("the launch of {} is refused: {}", name, refused.what());
     }
     copy.download();
-    raise_first_hazard(device_.observations);
   }
+
+  /// Of the last launch.
+  [[nodiscard]] const ptxemu::Observations& observations() const { return device_.observations; }
 
  private:
   const ptxemu::Program& program(const std::string& name) {
@@ -166,11 +177,14 @@ void bind_emulator(nb::module_& module) {
   // Later ones are tried first.
   const nb::exception<ptxemu::Error> fault(module, "KernelFault", PyExc_RuntimeError);
   const nb::exception<ptxemu::Unmodelled> unmodelled(module, "Unmodelled", PyExc_RuntimeError);
+  const nb::exception<ptxemu::Timeout> timeout(module, "KernelTimeout", fault);
   nb::class_<PtxModule>(module, "PtxModule")
       .def(nb::init<std::string>())
       .def("kernels", &PtxModule::kernels)
       .def("parameter_bytes", &PtxModule::parameter_bytes)
-      .def("launch", &PtxModule::launch);
+      .def("launch", &PtxModule::launch)
+      .def("observations", [](const PtxModule& m) { return to_text(m.observations()); })
+      .def("raise_first_hazard", [](const PtxModule& m) { raise_first_hazard(m.observations()); });
 }
 
 }  // namespace attncheck::python

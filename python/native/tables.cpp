@@ -32,12 +32,6 @@ nb::list describe_options() {
   return rows;
 }
 
-nb::dict neutral_options(Index head_size) {
-  Problem problem;
-  set_head_size(problem, head_size);
-  return options_of(problem);
-}
-
 }  // namespace
 
 OptionValues file_options_in(const nb::dict& options) {
@@ -58,7 +52,6 @@ void bind_tables(nb::module_& module) {
     (is_output(operand) ? outputs : inputs).append(name_of(operand));
   module.attr("INPUTS") = inputs;
   module.attr("OUTPUTS") = outputs;
-  module.def("neutral_options", neutral_options);
 }
 
 }  // namespace attncheck::python

@@ -11,77 +11,75 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-// Suites grow with these.
-constexpr Index kMaxSize = 4096;
+constexpr double kMostSeconds = 1e7;
 
-Index checked(const char* what, Index value) {
-  if (value < 1 || value > kMaxSize) {
-    throw InputError("{} must be 1 to {}, not {}", what, kMaxSize, value);
+/// Carries KeyboardInterrupt and its like past the runner, which keeps going after a
+/// std::exception.
+struct Interrupted {
+  std::exception_ptr error;
+};
+
+ptxemu::Settings settings_in(const nb::dict& options) {
+  const auto seconds = entry<std::optional<double>>(options, "timeout");
+  if (seconds && !(*seconds > 0 && *seconds <= kMostSeconds)) {
+    throw InputError("timeout must be above 0 and at most {:g} s, not {}", kMostSeconds, *seconds);
   }
-  return value;
+  return {.seconds = seconds.value_or(0)};
 }
 
-Capabilities capabilities_in(const nb::dict& options) {
-  Capabilities c{.layouts = {Layout::bshd}};
-  for (const std::string& name : entry<Names>(options, "dtypes")) {
-    c.dtypes.push_back(choose("a dtype", name, kKernelTypes));
-  }
-  for (const std::string& name : entry<Names>(options, "masks")) {
-    c.masks.push_back(choose("a mask", name, kCausals));
-  }
-  for (const std::string& name : entry<Names>(options, "features")) {
-    c.features.push_back(choose("a feature", name, all_features()));
-  }
-  c.head_sizes = entry<std::optional<std::vector<Index>>>(options, "head_sizes")
-                     .value_or(all_capabilities().head_sizes);
-  for (const Index size : c.head_sizes) checked("a head size", size);
-  c.query_multiple = c.key_multiple =
-      checked("length_multiple", entry<Index>(options, "length_multiple"));
-  if (c.dtypes.empty() || c.head_sizes.empty()) {
-    throw InputError("dtypes and head_sizes cannot be empty");
-  }
-  return c;
+/// `caller` is a Caller of _caller.py. The subject must stay on this thread, which holds the
+/// interpreter's lock.
+std::unique_ptr<Subject> open(const nb::callable& caller, const nb::dict& options) {
+  const auto exchange = [caller](const FunctionMessage& call, double /*seconds*/) {
+    try {
+      const auto [header, values] = nb::cast<std::pair<std::string, nb::bytes>>(
+          caller(call.header, nb::bytes(call.values.data(), call.values.size())));
+      return FunctionMessage{header, {values.c_str(), values.size()}};
+    } catch (const nb::python_error&) {
+      throw Interrupted{std::current_exception()};  // NOLINT(bugprone-std-exception-baseclass)
+    }
+  };
+  return open_function(function_in(options), exchange, settings_in(options));
 }
 
 Suite suite_in(const nb::dict& options) {
   return choose("suite", entry<std::string>(options, "suite"), kSuites);
 }
 
-std::vector<Case> select(const nb::dict& options) {
-  return select_cases(suite_in(options), capabilities_in(options), entry<Names>(options, "cases"),
+std::vector<Case> select(const nb::dict& options, const Capabilities& subject) {
+  return select_cases(suite_in(options), subject, entry<Names>(options, "cases"),
                       profile_in(options));
 }
 
-Names case_ids(const nb::dict& options) {
-  const std::vector<Case> cases = select(options);
+Names case_ids(const nb::callable& caller, const nb::dict& options) try {
+  const std::vector<Case> cases = select(options, open(caller, options)->info().capabilities);
   Names ids(cases.size());
   std::ranges::transform(cases, ids.begin(), &Case::id);
   return ids;
+} catch (const Interrupted& interrupted) {
+  std::rethrow_exception(interrupted.error);
 }
 
-/// `caller` is a Caller of _caller.py.
-std::pair<std::string, std::string> verify(const nb::callable& caller, const nb::dict& options) {
-  const SubjectInfo info{entry<std::string>(options, "name"), capabilities_in(options),
-                         conventions_in(options)};
-  // With one job, the function is called on this thread alone, which holds the interpreter's lock.
-  Run run{.options = {{profile_in(options), entry<std::uint64_t>(options, "seed")}, 1}};
-  if (const auto folder = entry<std::optional<std::string>>(options, "failures"))
-    run.options.failures = *folder;
-  run.open = [&] { return std::make_unique<FunctionSubject>(caller, info); };
-  run.select = [&](const Capabilities& /*subject*/) {
-    return make_test_cases(select(options), run.options.seed);
+std::pair<std::string, std::string> verify(const nb::callable& caller,
+                                           const nb::dict& options) try {
+  Run run{.options = {{.profile = profile_in(options),
+                       .seed = entry<std::uint64_t>(options, "seed"),
+                       .settings = settings_in(options),
+                       .accept = entry<Names>(options, "accept")},
+                      1}};  // job, on this thread
+  run.options.failures = entry<std::optional<std::string>>(options, "failures");
+  run.open = [&] { return open(caller, options); };
+  run.select = [&](const Capabilities& subject) {
+    return make_test_cases(select(options, subject), run.options.seed);
   };
-  run.replay = [&](const std::string& id) {
-    return nb::cast<std::string>(caller.attr("replay")(id));
-  };
+  run.replay = [&](const std::string& id) { return nb::cast<std::string>(options["replay"](id)); };
 
   Report report{.command = "verify", .suite = std::string(name_of(suite_in(options)))};
-  try {
-    carry_out(run, report);
-  } catch (const Interrupted& interrupted) {
-    std::rethrow_exception(interrupted.error);
-  }
+  report.whole_suite = entry<Names>(options, "cases").empty();
+  carry_out(run, report);
   return render(std::move(report));
+} catch (const Interrupted& interrupted) {
+  std::rethrow_exception(interrupted.error);
 }
 
 }  // namespace
@@ -89,6 +87,8 @@ std::pair<std::string, std::string> verify(const nb::callable& caller, const nb:
 void bind_verify(nb::module_& module) {
   module.def("case_ids", case_ids);
   module.def("verify", verify);
+  module.def("describe_function",
+             [](const nb::dict& options) { return to_text(function_in(options)); });
 }
 
 }  // namespace attncheck::python

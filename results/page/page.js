@@ -24,15 +24,8 @@ function header() {
     report.device.name, report.suite && `suite ${report.suite}`, `profile ${report.profile}`,
     `seed ${report.seed}`, ...Object.entries(report.versions).map((entry) => entry.join(" ")),
   ];
-  const limits = [
-    report.interrupted && "The run was interrupted.",
-    report.shard && `This is shard ${report.shard.index} of ${report.shard.count}.`,
-    report.device.kind === "emulator" && "Emulated: this did not run on a GPU.",
-    report.sanitizer === false && "The sanitizer was off: races were not looked for.",
-    report.cases.some((c) => c.sampled_rows) && "Only sampled query rows were judged, and not dK or dV.",
-    report.not_tried.length > 0 && `Not declared, so not tried: ${report.not_tried.join(", ")}.`,
-  ];
-  const counts = VERDICTS.map((verdict) => `${report.summary[verdict]} ${verdict}`).join(", ");
+    const limits = [report.interrupted && "The run was interrupted.", ...(report.limits ?? [])];
+const counts = VERDICTS.map((verdict) => `${report.summary[verdict]} ${verdict}`).join(", ");
   return html("header", {},
     html("h1", {}, html("span", { class: outcome }, outcome.toUpperCase()),
       baseline && " against the baseline", `: ${report.subject}`),

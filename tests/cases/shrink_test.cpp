@@ -18,7 +18,7 @@ TEST_CASE("shrinking keeps what the failure needs, and nothing else") {
         "t/bf16/d8/q1-k75-cap5/normal");
 }
 
-TEST_CASE("shrinking keeps to its budget, and relatives to what the subject takes") {
+TEST_CASE("shrinking keeps to its budget, and cases at other lengths to what the subject takes") {
   const Capabilities subject{.dtypes = {DType::fp32},
                              .head_sizes = {48},
                              .layouts = {Layout::bhsd},

@@ -1,6 +1,8 @@
 // A plain, narrow, forward-only float32 kernel, with a thread for each query. The environment
 // variable QUIRK makes it misbehave, or declare something else, in one named way.
 
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
@@ -87,6 +89,10 @@ __global__ void read_clock(float* to) {
 
 void misbehave_on_host(const attncheck_call& call) {
   if (quirk("exit") || (quirk("exit-once") && call.queries == 64)) std::exit(0);
+  if (quirk("fork-and-crash")) {
+    if (fork() != 0) std::abort();
+    pause();
+  }
   if (quirk("host-read")) std::printf("%f", *static_cast<float*>(call.q.data));
   if (quirk("chatter")) std::puts("chatter");
   const bool stalls = quirk("stall") && call.queries == 64;
@@ -146,6 +152,14 @@ const attncheck_declaration* attncheck_declare() {
     d.conventions = ATTNCHECK_LSE_BASE_2 | ATTNCHECK_ALIBI_BY_KEY;
     d.empty_row_lse = ATTNCHECK_EMPTY_PLUS_INF;
   }
+  if (quirk("ignores-scale")) d.features = ATTNCHECK_ANY_SCALE;
+  if (quirk("decode")) {
+    d.query_multiple = 1;
+    d.max_queries = 1;
+    d.max_keys = 100;
+    d.head_counts[0] = 3;
+  }
+  if (quirk("hang-on-load")) pause();
   if (quirk("abort-on-load")) std::abort();
   return &d;
 }
@@ -157,6 +171,7 @@ size_t attncheck_workspace_bytes(const attncheck_call* /*call*/, int /*backward*
 int attncheck_forward(const attncheck_call* call) {
   if (quirk("refuse") || call->mask == ATTNCHECK_CAUSAL_TOP_LEFT) return 7;
   if (quirk("no-launch")) return 0;
+  if (quirk("decode") && (call->queries > 1 || call->keys > 100 || call->heads != 3)) return 8;
   misbehave_on_host(*call);
   attncheck_call last = *call;
   if (quirk("last-entry")) {
@@ -164,6 +179,10 @@ int attncheck_forward(const attncheck_call* call) {
       t->data = static_cast<float*>(t->data) + (last.batch - 1) * t->batch_stride;
     }
     last.batch = 1;
+    call = &last;
+  }
+  if (quirk("ignores-scale")) {
+    last.scale = 0.25F;
     call = &last;
   }
   const int blocks = (call->queries + kThreads - 1) / kThreads;

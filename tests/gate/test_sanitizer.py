@@ -111,3 +111,26 @@ def test_the_report_counts_each_kernel(emulate):
 def test_a_block_that_overflows_the_register_file_is_refused(quirk):
     assert quirk("512-hoarders").status == 0
     assert "registers for each thread" in quirk("1024-hoarders").case["cause"]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "comment"),
+    [("reuse", "race", "reuse"), ("max-of-garbage", "uninitialised", "maximum")],
+)
+def test_a_finding_is_accepted_only_by_its_own_kind_and_line(quirk, name, kind, comment):
+    rule = f"{kind}:{line(comment)}"
+    outcome = quirk(name, "--accept", rule)
+    assert outcome.status == 0
+    assert {finding["check"] for finding in outcome.case["accepted"]} == {kind}
+    assert f"Accepted: {rule}, found in 1 case." in outcome.out
+    assert f"--accept {rule}" in outcome.case["replay"]
+
+    # The first is another line, which starts with the same digit.
+    others = quirk(name, "--accept", rule[:-1], "--accept", f"memory:{line(comment)}")
+    assert others.status == 1
+    assert others.out.count("found in 0 cases") == 2
+
+
+@pytest.mark.parametrize("rule", ["race", "race:42", "race:mine.cu:x", "bound:mine.cu:4"])
+def test_a_rule_of_acceptance_has_one_form(quirk, rule):
+    assert_refused(quirk("", "--accept", rule), "race")

@@ -159,3 +159,34 @@ def test_a_debug_build_with_uncompressed_ptx_runs(emulate, tmp_path):
         tmp_path / "debug.so",
     )
     assert emulate("--kernel", tmp_path / "debug.so", "--case", CASE).status == 0
+
+
+def test_a_declared_scale_that_is_ignored_fails_smoke(quirk):
+    outcome = quirk("ignores-scale", "--no-diagnosis")
+    assert outcome.status == 1
+    assert all("-scale" in case["id"] for case in outcome.cases if case["verdict"] == "fail")
+
+
+def test_a_decode_kernel_gets_cases_within_its_limits_and_probes_past_them(quirk):
+    outcome = quirk("decode", "--suite", "ci")
+    assert outcome.status == 0
+    assert outcome.report["summary"]["pass"] >= 100
+    probes = {probe["what"]: probe["outcome"] for probe in outcome.report["probes"]}
+    assert [probes[what] for what in ("Sq > 1", "Sk > 100", "another head count")] == [
+        "refused"
+    ] * 3
+    assert "Sq > 1, Sk > 100, other head counts" in outcome.out
+
+
+def test_a_family_counts_only_cases_that_have_its_property(quirk):
+    rows = [line.split()[0] for line in quirk("").out.splitlines() if line]
+    assert "(other)" in rows
+    assert "causal" not in rows
+
+
+def test_a_crash_is_a_crash_even_if_a_forked_process_lives_on(quirk):
+    assert "crashed with signal 6" in quirk("fork-and-crash", "--case", CASE).case["cause"]
+
+
+def test_a_hang_at_load_keeps_to_the_timeout(quirk):
+    assert_refused(quirk("hang-on-load", "--timeout", "0.5"), "did not load within 3.5 s")

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+import subjects
 import torch
 
-from attncheck import InputError
+from attncheck import InputError, verify
 from attncheck.emulator import KernelFault, Module, Unmodelled
 
 PTX = """
@@ -16,6 +17,11 @@ PTX = """
   ld.param.u64 %d1, [from];  mad.wide.u32 %d3, %r0, 4, %d1;
   ld.param.f32 %f0, [a];     ld.param.s32 %r1, [b];  cvt.rn.f32.s32 %f1, %r1;
   ld.global.f32 %f2, [%d3];  fma.rn.f32 %f2, %f0, %f2, %f1;  st.global.f32 [%d2], %f2;
+  ret;
+}
+.visible .entry last_block(.param .u64 to) {
+  .reg .b64 %d; .reg .b32 %r<2>;
+  mov.u32 %r0, %ctaid.x;  ld.param.u64 %d, [to];  atom.global.exch.b32 %r1, [%d], %r0;
   ret;
 }
 .visible .entry spin() { again: bra again; }
@@ -74,3 +80,31 @@ def test_what_goes_wrong_in_a_kernel_is_raised(module):
 def test_bad_arguments_are_refused(module, arguments, phrase):
     with pytest.raises(InputError, match=phrase):
         module.launch("axpb", 1, 1, arguments)
+
+
+def test_under_verify_each_call_has_a_schedule_of_its_own(module):
+    def fn(q, k, v, deterministic):
+        last = np.zeros(1, "u4")
+        module.launch("last_block", 64, 1, [last])
+        shift = int(last[0])  # the order of the sum, and so its last bits
+        return subjects.plain(q, k.roll(shift, 1), v.roll(shift, 1))
+
+    report = verify(fn, cases="x/fp32/d16/q9-k99-det/normal", dtypes=["fp32"], backward=False)
+    assert report.data["device"]["kind"] == "emulator"
+    assert "differs between two runs in deterministic mode" in report.failures[0].cause
+
+
+def test_under_verify_a_hang_keeps_to_the_timeout_and_ends_the_run(module):
+    report = verify(lambda q, k, v: module.launch("spin", 1, 1, []), timeout=0.05)
+    assert report.summary["fail"] == 3
+    assert report.cases[-1].detail == "skipped after 3 hangs"
+
+
+def test_under_verify_a_race_is_a_finding_with_its_sites(module):
+    def fn(q, k, v):
+        both = np.zeros(4, "f4")
+        module.launch("axpb", 2, 1, [both[1:], both, 1.0, 1])
+        return subjects.plain(q, k, v)
+
+    (case,) = verify(fn, cases="x/fp16/d16/q9-k9/normal").failures
+    assert [(f["check"], len(f["sites"])) for f in case.data["findings"]] == [("race", 2)]

@@ -69,6 +69,34 @@ Index checked(std::string_view field, int value, int limit) {
   return value;
 }
 
+Limits limits_from(const attncheck_declaration& d) {
+  std::uint64_t unknown = d.preconditions;
+  const auto take = [&](std::uint64_t bit) {
+    unknown &= ~bit;
+    return (d.preconditions & bit) != 0;
+  };
+  const auto until_zero = [](std::span<const std::int32_t> list) {
+    return std::vector<Index>(list.begin(), std::ranges::find(list, 0));
+  };
+  Limits limits{.max_queries = d.max_queries,
+                .max_keys = d.max_keys,
+                .queries_at_most_keys = take(ATTNCHECK_QUERIES_AT_MOST_KEYS),
+                .no_empty_rows = take(ATTNCHECK_NO_EMPTY_ROWS),
+                .head_counts = until_zero(d.head_counts),
+                .group_sizes = until_zero(d.group_sizes),
+                .causal_windows = take(ATTNCHECK_CAUSAL_WINDOWS),
+                .left_windows = take(ATTNCHECK_LEFT_WINDOWS),
+                .symmetric_windows = take(ATTNCHECK_SYMMETRIC_WINDOWS)};
+  for (const auto& [left, right] : d.windows) {
+    if (left == 0 && right == 0) break;
+    limits.windows.push_back({left, right});
+  }
+  if (unknown != 0) {
+    throw InputError("the kernel's declaration has unknown preconditions: {:#x}", unknown);
+  }
+  return limits;
+}
+
 }  // namespace
 
 Capabilities capabilities_from(const attncheck_declaration& d) {
@@ -97,6 +125,8 @@ Capabilities capabilities_from(const attncheck_declaration& d) {
   require(c.head_sizes.empty(), "head_sizes");
   require(c.layouts.empty(), "layouts");
   require(c.masks.empty(), "masks");
+  c.limits = limits_from(d);
+  reconcile_with_limits(c);
   return c;
 }
 

@@ -4,7 +4,8 @@
 
 #include "gate/subjects/cuda/c_interface.hpp"
 #include "gate/subjects/cuda/call_memory.hpp"
-#include "gate/subjects/cuda/observations.hpp"
+#include "gate/subjects/observations.hpp"
+#include "gate/subjects/time_limits.hpp"
 #include "support/errors.hpp"
 #include "support/process.hpp"
 
@@ -15,12 +16,6 @@ namespace fs = std::filesystem;
 using protocol::Greeting;
 using protocol::Reply;
 
-// A driver may compile a library's PTX as it loads.
-constexpr double kLoadSeconds = 300;
-// The emulator stops at the deadline and says where the kernel was. This gives it time to.
-constexpr double kGraceSeconds = 3;
-
-constexpr const char* kHangAdvice = "; if it is only slow, raise --timeout";
 constexpr const char* kExitAdvice =
     "; narrow its declaration, or have it refuse by returning a status or throwing";
 constexpr const char* kCrashAdvice =
@@ -46,8 +41,10 @@ std::string_view prefix_of(Pass pass) {
 
 class CudaSubject : public Subject {
  public:
-  CudaSubject(fs::path library, DeviceKind device, std::string_view architecture)
-      : library_(std::move(library)), architecture_(architecture) {
+  CudaSubject(fs::path library, DeviceKind device, std::string_view architecture, double timeout)
+      : library_(std::move(library)),
+        architecture_(architecture),
+        load_seconds_(load_seconds(timeout)) {
     info_.device.kind = device;
     start();
   }
@@ -70,7 +67,7 @@ class CudaSubject : public Subject {
   KernelResult list_launches(const Setup& setup) {
     KernelResult returned;
     for (const Pass pass : {Pass::forward, Pass::backward}) {
-      protocol::Request request{setup, {.seconds = kLoadSeconds}, pass, true};
+      protocol::Request request{setup, {.seconds = load_seconds_}, pass, true};
       const auto [status, message] = exchange(request, returned);
       if (status != Reply::Status::done) returned.not_run = message;
     }
@@ -87,11 +84,12 @@ class CudaSubject : public Subject {
     auto worker = std::make_unique<WorkerProcess>(std::move(command));
 
     Channel& channel = worker->channel();
-    channel.allow(kLoadSeconds);
+    channel.allow(load_seconds_);
     try {
       accept(protocol::receive_greeting(channel));
     } catch (const TimedOut&) {
-      throw InputError("{} did not load within {} s", library_.string(), kLoadSeconds);
+      throw InputError("{} did not load within {:g} s{}", library_.string(), load_seconds_,
+                       kHangAdvice);
     } catch (const ChannelBroken&) {
       throw InputError("{} {} while it was being loaded", library_.string(), worker->post_mortem());
     }
@@ -167,34 +165,35 @@ class CudaSubject : public Subject {
 
   fs::path library_;
   std::string architecture_;
+  double load_seconds_;
   SubjectInfo info_;
   std::unique_ptr<WorkerProcess> worker_;
 };
 
 std::unique_ptr<CudaSubject> open(const fs::path& library, DeviceChoice device,
-                                  std::string_view architecture) {
+                                  std::string_view architecture, double timeout) {
   if (!fs::is_regular_file(library)) throw InputError("{} does not exist", library.string());
   const fs::path path = fs::absolute(library);  // or dlopen would search for it
   if (device != DeviceChoice::emulator) {
     try {
-      return std::make_unique<CudaSubject>(path, DeviceKind::cuda, architecture);
+      return std::make_unique<CudaSubject>(path, DeviceKind::cuda, architecture, timeout);
     } catch (const Unavailable&) {
       if (device == DeviceChoice::cuda) throw;
     }
   }
-  return std::make_unique<CudaSubject>(path, DeviceKind::emulator, architecture);
+  return std::make_unique<CudaSubject>(path, DeviceKind::emulator, architecture, timeout);
 }
 
 }  // namespace
 
 std::unique_ptr<Subject> open_cuda_subject(const fs::path& library, DeviceChoice device,
-                                           std::string_view architecture) {
-  return open(library, device, architecture);
+                                           std::string_view architecture, double timeout) {
+  return open(library, device, architecture, timeout);
 }
 
 DryRun dry_run(const fs::path& library, DeviceChoice device, std::string_view architecture,
                const Setup& setup) {
-  const std::unique_ptr<CudaSubject> subject = open(library, device, architecture);
+  const std::unique_ptr<CudaSubject> subject = open(library, device, architecture, 0);
   return {subject->info(), subject->list_launches(setup)};
 }
 

@@ -11,11 +11,12 @@ namespace attncheck {
 enum class DeviceChoice : std::uint8_t { automatic, cuda, emulator };
 
 /// Loads a shared library that implements include/attncheck.h, in a worker process. A worker that
-/// dies is replaced for the next case. The architecture is the emulator's.
+/// dies is replaced for the next case. The architecture is the emulator's, and `timeout` is the
+/// user's time limit, if there is one.
 /// Throws Unavailable if there is no such device, and InputError if the library is not a subject.
 std::unique_ptr<Subject> open_cuda_subject(
     const std::filesystem::path& library, DeviceChoice device,
-    std::string_view architecture = ptxemu::kArchitectures[0].name);
+    std::string_view architecture = ptxemu::kArchitectures[0].name, double timeout = 0);
 
 struct DryRun {
   SubjectInfo info;

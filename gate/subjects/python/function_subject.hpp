@@ -1,36 +1,32 @@
-// A Python function, as a kernel under test.
+// A Python function, as a kernel under test. python/attncheck/_caller.py is the other end: it turns
+// a message into a call of the function, and what comes back into a message.
 #pragma once
 
-#include "gate/subjects/python/to_python.hpp"
-#include "gate/subjects/subject.hpp"
+#include <functional>
+#include <memory>
 
-namespace attncheck::python {
+#include "gate/subjects/python/function_info.hpp"
 
-/// Carries KeyboardInterrupt and its like past the runner, which keeps going after a
-/// std::exception.
-struct Interrupted {
-  std::exception_ptr error;
+namespace attncheck {
+
+struct FunctionMessage {
+  std::string header;  // JSON, which lists the tensors
+  std::string values;  // of those tensors, one after another, as float64
 };
 
-/// Must be used on the thread that holds the interpreter's lock.
-class FunctionSubject : public Subject {
+/// The function's process ended or hung before it answered.
+class FunctionLost : public std::runtime_error {
  public:
-  /// `caller` is a Caller of python/attncheck/_caller.py, which calls the user's function.
-  FunctionSubject(nb::callable caller, SubjectInfo info)
-      : caller_(std::move(caller)), info_(std::move(info)) {}
+  FunctionLost(const std::string& what, bool by_hanging) : runtime_error(what), hung(by_hanging) {}
 
-  [[nodiscard]] const SubjectInfo& info() const override { return info_; }
-
-  /// Throws Interrupted.
-  KernelResult execute(const Setup& setup, const Inputs& inputs,
-                       const ptxemu::Settings& settings) override;
-
-  /// Only calling a function shows which device it uses, and what it returns or declines.
-  void complete(Report& report) const override;
-
- private:
-  nb::callable caller_;
-  SubjectInfo info_;
+  bool hung;
 };
 
-}  // namespace attncheck::python
+/// Takes a call to the function, which has so many seconds to answer. May throw FunctionLost.
+using FunctionExchange = std::function<FunctionMessage(const FunctionMessage&, double seconds)>;
+
+/// Calls the function at once if the info is unsure of grouped heads, under these settings.
+std::unique_ptr<Subject> open_function(FunctionInfo info, FunctionExchange exchange,
+                                       ptxemu::Settings settings);
+
+}  // namespace attncheck

@@ -11,9 +11,6 @@
 namespace ptxemu {
 namespace {
 
-// One missing barrier makes thousands of races, and the first few tell the story.
-constexpr int kMostOfAKind = 3;
-
 std::string_view why_it_races(const Stamp& earlier, const Stamp& later) {
   if (earlier.time == Stamp::kInFlight) return "it is used before the wait for its cp.async";
   if (earlier.warp / kWarpsPerBlock != later.warp / kWarpsPerBlock) {
@@ -214,7 +211,7 @@ void Sanitizer::release(u32 barrier, bool whole_block, std::span<const Mask> liv
 }
 
 bool Sanitizer::is_new(HazardKind kind, u32 pc, u32 other_pc) {
-  if (found_.at(static_cast<u8>(kind)) >= kMostOfAKind) return false;
+  if (found_.at(static_cast<u8>(kind)) >= int(launch_.settings.most_hazards)) return false;
   if (!seen_ops_.emplace(kind, pc, other_pc).second) return false;
   const Program& program = block_.program;
   return seen_lines_

@@ -2,10 +2,6 @@
 // Runs a subject for the gate, in a process that the subject is free to bring down.
 
 #include <fmt/format.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-
-#include <csignal>
 
 #include "gate/subjects/cuda/worker/cuda_runtime.hpp"
 #include "gate/subjects/cuda/worker/pass.hpp"
@@ -55,12 +51,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
     fmt::print(stderr, "attncheck starts this program itself\n");
     return 2;
   }
-  prctl(PR_SET_PDEATHSIG, SIGKILL);  // a hung kernel must not outlive the gate
-  // These reach the whole process group. The gate answers them, and must not see a crash here.
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) std::ignore = std::signal(signal, SIG_IGN);
-  const rlimit no_core{0, 0};  // a suite may crash a kernel a thousand times
-  setrlimit(RLIMIT_CORE, &no_core);
-
+  attncheck::become_worker();
   const attncheck::Channel channel(attncheck::kWorkerSocket);
   try {
     const auto library =

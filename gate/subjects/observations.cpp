@@ -1,4 +1,4 @@
-#include "gate/subjects/cuda/observations.hpp"
+#include "gate/subjects/observations.hpp"
 
 #include <fmt/core.h>
 

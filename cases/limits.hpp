@@ -1,0 +1,44 @@
+// The preconditions of a kernel that is made for some problems only, such as a decode kernel.
+#pragma once
+
+#include <vector>
+
+#include "oracle/problem.hpp"
+
+namespace attncheck {
+
+/// The default of each member is no limit.
+struct Limits {
+  Index max_queries = 0;  // in one sequence
+  Index max_keys = 0;
+  bool queries_at_most_keys = false;
+  bool no_empty_rows = false;      // every query sees a key
+  std::vector<Index> head_counts;  // of Q
+  std::vector<Index> group_sizes;  // heads of Q for each head of K and V
+
+  bool causal_windows = false;     // a window comes only with a causal mask
+  bool left_windows = false;       // a window has no limit on the right
+  bool symmetric_windows = false;  // a window is as long on the left as on the right
+  std::vector<Window> windows;     // the only ones that it takes
+
+  bool no_far_strides = false;  // no tensor spans 2^31 elements
+
+  [[nodiscard]] bool allows_heads(Index heads, Index group) const;
+};
+
+/// Throws InputError if a limit is out of range, or if no problem could keep them all.
+void validate(const Limits& limits);
+
+/// Whether some query of a sequence sees no key.
+bool has_empty_rows(const Problem& problem);
+
+/// Gives the problem the allowed head count and group size that are nearest to its own.
+void fit_heads(Problem& problem, const Limits& limits, bool takes_grouped_heads);
+
+/// The allowed window that is nearest to this one.
+Window fit_window(Window window, const Limits& limits);
+
+/// Makes a problem that is not packed long enough for its window to hide some keys.
+void lengthen_past_window(Problem& problem);
+
+}  // namespace attncheck

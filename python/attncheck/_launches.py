@@ -1,0 +1,70 @@
+"""Gives the kernels that a function launches the settings of the case that is running."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from attncheck import _core
+
+# Those of a launch outside verify(). gpu/emulator/settings.hpp describes each.
+DEFAULTS = {"fuse": True, "poison": 0xFF, "most_hazards": 3}
+
+# The grid, the block, the kernel's own arguments and its dynamic shared memory.
+Arguments = tuple[list[int], list[int], list[Any], int]
+
+
+@dataclass
+class Launches:
+    settings: dict[str, Any]
+    kernels: list[str] = field(default_factory=list)  # each once
+    observations: list[str] = field(default_factory=list)  # of the sanitizer, for each launch
+    hung: bool = False
+    unsanitized: bool = False  # the function turned the sanitizer off
+
+
+# Not a context variable: autograd may run a backward pass on a thread of its own.
+_watched: list[Launches] = []
+
+
+@contextmanager
+def watch(settings: dict[str, Any]) -> Iterator[Launches]:
+    _watched.append(Launches(settings))
+    try:
+        yield _watched[-1]
+    finally:
+        _watched.pop()
+
+
+def launch(
+    module: _core.PtxModule,
+    kernel: str,
+    arguments: Arguments,
+    seed: int,
+    seconds: float,
+    sanitize: bool,
+) -> None:
+    """What the sanitizer finds goes to the case that is running. With none, it is raised."""
+    if not _watched:
+        own = {"seed": seed, "seconds": seconds, "sanitize": sanitize}
+        module.launch(kernel, *arguments, DEFAULTS | own)
+        module.raise_first_hazard()
+        return
+
+    launches = _watched[-1]
+    case = launches.settings
+    if kernel not in launches.kernels:
+        launches.kernels.append(kernel)
+    settings = case | {
+        "seed": (case["seed"] + seed + len(launches.observations)) % 2**64,
+        "seconds": min(case["seconds"], seconds),
+        "sanitize": case["sanitize"] and sanitize,
+    }
+    try:
+        module.launch(kernel, *arguments, settings)
+    except _core.KernelTimeout:
+        launches.hung = True
+        raise
+    finally:
+        launches.observations.append(module.observations())
+        launches.unsanitized |= case["sanitize"] and not sanitize

@@ -1,0 +1,172 @@
+#include "results/coverage.hpp"
+
+#include <fmt/format.h>
+
+#include "results/acceptance.hpp"
+
+namespace attncheck {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+std::string cases_text(Index n) {
+  return n == 1 ? "1 case" : fmt::format("{} cases", n);
+}
+
+/// "softcap, head size 32, 96": a run of traits that differ only in a number has its name once.
+std::string list_text(const Lines& traits) {
+  std::string text;
+  std::string_view last;
+  for (const std::string_view trait : traits) {
+    const std::string_view stem = trait.substr(0, trait.find_last_not_of("0123456789") + 1);
+    const bool repeats = stem == last && stem.ends_with(' ');
+    text += fmt::format("{}{}", text.empty() ? "" : ", ", trait.substr(repeats ? stem.size() : 0));
+    last = stem;
+  }
+  return text;
+}
+
+/// Why no case settles a trait, if none does. A failure settles it if `failures` accepts the case.
+template <class Predicate>
+std::optional<std::string> why_unsettled(const Report& report, const std::string& trait,
+                                         const Predicate& failures) {
+  std::optional<std::string> why;
+  for (const CaseResult& c : report.cases) {
+    if (const auto declined = c.declined.find(trait); declined != c.declined.end()) {
+      why = "declined, as " + declined->second;
+    }
+    if (!c.traits.contains(trait)) continue;
+    if (c.verdict == Verdict::pass || (c.verdict == Verdict::fail && failures(c))) return {};
+    if (c.verdict == Verdict::unsupported) {
+      why = c.expected ? "declined, as " + c.detail : c.detail;
+    } else if (!why) {
+      why = "every case with it failed or is undecided";
+    }
+  }
+  return why.value_or(report.whole_suite ? "not tried in this suite" : "not in this selection");
+}
+
+/// The wanted claims that have no passing case, with one sentence for each reason.
+template <class Wanted, class Predicate>
+Lines gaps(const Report& report, const Wanted& wanted, const Predicate& failures) {
+  std::map<std::string, Lines> by_reason;
+  for (const Claim& claim : report.claims) {
+    if (!wanted(claim)) continue;
+    if (const auto why = why_unsettled(report, claim.trait, failures)) {
+      by_reason[*why].push_back(claim.trait);
+    }
+  }
+  Lines lines;
+  for (const auto& [why, traits] : by_reason) {
+    lines.push_back(fmt::format("passing case for {}: {}", list_text(traits), why));
+  }
+  return lines;
+}
+
+/// A shard has too few cases to be held to the claims. The merged report is.
+bool is_held_to(const Report& report, const Claim& claim) {
+  return claim.required && report.whole_suite && !report.shard && !report.interrupted;
+}
+
+void add_gaps(const Report& report, Lines& lines) {
+  if (report.shard || report.interrupted) return;
+  const Verdict verdict = report.verdict();
+  // The gaps of a failing selection are no news, and an undecided run has given those that count.
+  if (verdict == Verdict::fail && !report.whole_suite) return;
+  const auto wanted = [&](const Claim& claim) {
+    return verdict != Verdict::undecided || !is_held_to(report, claim);
+  };
+  for (const std::string& gap : gaps(report, wanted, [](const CaseResult&) { return true; })) {
+    lines.push_back(fmt::format("No {}.", gap));
+  }
+}
+
+/// The reasons that the gaps have not given. Each is given with the first case that had it.
+void add_declined_cases(const Report& report, Lines& lines) {
+  constexpr std::size_t kMostReasons = 5;
+  std::map<std::string, Index> counts;
+  std::vector<std::pair<std::string, std::string>> firsts;
+  const auto count = [&](const CaseResult& c, const std::string& why) {
+    if (counts[why]++ == 0) firsts.emplace_back(why, c.id);
+  };
+  for (const CaseResult& c : report.cases) {
+    if (c.verdict == Verdict::unsupported && c.expected) count(c, c.detail);
+    for (const auto& [trait, why] : c.declined) count(c, why);
+  }
+  const Lines missing =
+      report.verdict() == Verdict::undecided ? report.missing_evidence() : Lines{};
+  std::erase_if(firsts, [&](const auto& first) {
+    const auto gives = [&](const std::string& line) {
+      return line.find(first.first) != std::string::npos;
+    };
+    return std::ranges::any_of(lines, gives) || std::ranges::any_of(missing, gives);
+  });
+  for (const auto& [why, id] : std::span(firsts).first(std::min(firsts.size(), kMostReasons))) {
+    lines.push_back(
+        fmt::format("Declined in {}, such as {}: {}.", cases_text(counts[why]), id, why));
+  }
+}
+
+void add_caveats(const Report& report, Lines& lines) {
+  lines.insert(lines.end(), report.caveats.begin(), report.caveats.end());
+  std::map<std::string, Index> counts;
+  std::array<Index, 2> by_lse{};
+  for (const CaseResult& c : report.cases) {
+    for (const std::string& caveat : c.caveats) ++counts[caveat];
+    if (c.verdict != Verdict::pass) continue;
+    ++by_lse.at(std::ranges::count(c.tensors, Operand::lse, &TensorResult::output));
+  }
+  if (by_lse[0] > 0 && by_lse[1] > 0) counts["no LSE was returned, unlike in others"] = by_lse[0];
+  for (const auto& [caveat, n] : counts) {
+    lines.push_back(fmt::format("In {}, {}.", cases_text(n), caveat));
+  }
+}
+
+void add_accepted(const Report& report, Lines& lines) {
+  for (const std::string& rule : report.accept) {
+    const Index n = std::ranges::count_if(report.cases, [&](const CaseResult& c) {
+      return std::ranges::any_of(c.accepted, [&](const Finding& f) { return accepts(rule, f); });
+    });
+    lines.push_back(fmt::format("Accepted: {}, found in {}.", rule, cases_text(n)));
+  }
+}
+
+}  // namespace
+
+Lines unmet_claims(const Report& report, const std::set<std::string>& known) {
+  Lines lines = gaps(
+      report, [&](const Claim& claim) { return is_held_to(report, claim); },
+      [&](const CaseResult& c) { return known.contains(c.id); });
+  for (std::string& line : lines) line.insert(0, "no ");
+  return lines;
+}
+
+Lines limits_of(const Report& report) {
+  Lines lines;
+  if (const auto& shard = report.shard) {
+    lines.push_back(fmt::format("This is shard {} of {}; `attncheck report` merges them.",
+                                shard->index, shard->count));
+  }
+  if (std::ranges::any_of(report.cases,
+                          [](const CaseResult& c) { return !c.sampled_rows.empty(); })) {
+    lines.emplace_back(
+        "Sampled: other rows, and dK and dV, were only searched for NaN and infinity.");
+  }
+  add_gaps(report, lines);
+  add_declined_cases(report, lines);
+  add_caveats(report, lines);
+  add_accepted(report, lines);
+  if (!report.not_tried.empty()) {
+    lines.push_back(
+        fmt::format("Not declared, so not tried: {}.", fmt::join(report.not_tried, ", ")));
+  }
+  if (report.device.kind == DeviceKind::emulator) {
+    lines.emplace_back("Emulated: this did not run on a GPU.");
+  }
+  if (report.sanitizer == false) {
+    lines.emplace_back("The sanitizer was off: races were not looked for.");
+  }
+  return lines;
+}
+
+}  // namespace attncheck
