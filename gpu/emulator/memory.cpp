@@ -23,7 +23,7 @@ GlobalMemory::Mapping GlobalMemory::map(u64 bytes, bool populate) {
   return {data == MAP_FAILED ? nullptr : static_cast<std::byte*>(data), Unmap{bytes}};
 }
 
-u64 GlobalMemory::allocate(u64 bytes) {
+u64 GlobalMemory::allocate(u64 bytes, u8 skew) {
   if (bytes >= 1ULL << (kSpanBits - 1)) return 0;
   for (u64 tried = 0; tried < kMaxBlocks; ++tried) {
     const u64 index = next_++ % kMaxBlocks;
@@ -31,21 +31,23 @@ u64 GlobalMemory::allocate(u64 bytes) {
     if (blocks_[index].data) continue;
 
     const bool poisoned = bytes <= kMaxPoisonedBytes;
+    const u64 address = start_of(index) + skew;
     Block block{map(std::max<u64>(bytes, 1), poisoned),
+                address,
                 bytes,
                 map(bytes / 8 + sizeof(u64), poisoned),
-                {"", start_of(index), bytes}};
+                {"", address, bytes}};
     if (!block.data || !block.written) return 0;
     if (poisoned) std::fill_n(block.data.get(), bytes, byte_of(poison));
     blocks_[index] = std::move(block);
-    return start_of(index);
+    return address;
   }
   return 0;
 }
 
 bool GlobalMemory::release(u64 address) {
   const u64 index = index_of(address);
-  if (!find(address, 0) || address != start_of(index)) return false;
+  if (!find(address, 0) || address != blocks_[index].address) return false;
   blocks_[index].data.reset();
   blocks_[index].written.reset();
   return true;
@@ -72,7 +74,7 @@ void GlobalMemory::narrow(const Region& region) {
 template <class Visit>
 void GlobalMemory::for_each_flag_word(u64 address, u64 bytes, const Visit& visit) const {
   auto* words = reinterpret_cast<u64*>(block_at(address).written.get());
-  const u64 first = address - start_of(index_of(address));
+  const u64 first = address - block_at(address).address;
   for (u64 at = first; at < first + bytes;) {
     const u64 count = std::min(64 - at % 64, first + bytes - at);
     visit(words[at / 64], ~u64{0} >> (64 - count) << at % 64);

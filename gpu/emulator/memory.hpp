@@ -30,8 +30,12 @@ struct Region {
 
 class GlobalMemory {
  public:
+  /// What cudaMalloc promises.
+  static constexpr u64 kAlignment = 256;
+
   /// Returns 0 if there is no room. Pages of a large block are taken only when they are touched.
-  u64 allocate(u64 bytes);
+  /// The block starts `skew` bytes after a multiple of kAlignment, and those are not part of it.
+  u64 allocate(u64 bytes, u8 skew = 0);
 
   /// False unless `address` is the start of a live block.
   bool release(u64 address);
@@ -41,7 +45,7 @@ class GlobalMemory {
     const u64 index = index_of(address);
     if (index >= blocks_.size()) return nullptr;
     const Block& block = blocks_[index];
-    const u64 offset = address - start_of(index);
+    const u64 offset = address - block.address;
     return offset <= block.bytes && bytes <= block.bytes - offset && block.data
                ? block.data.get() + offset
                : nullptr;
@@ -75,6 +79,7 @@ class GlobalMemory {
   using Mapping = std::unique_ptr<std::byte, Unmap>;
   struct Block {
     Mapping data;
+    u64 address = 0;
     u64 bytes = 0;
     Mapping written;  // a bit for each byte
     Region region;

@@ -13,7 +13,8 @@ using Writable = nb::ndarray<nb::device::cpu>;
 using Sizes = std::vector<std::uint32_t>;
 
 /// A copy on the device of the host arrays of one launch. Arrays that overlap share one allocation,
-/// which ends where they do, so that an access past them faults.
+/// which starts and ends where they do, so that an access outside them faults. It is aligned as
+/// they are, so that a wide access to a slice faults where it would on a GPU.
 class DeviceCopy {
  public:
   explicit DeviceCopy(ptxemu::GlobalMemory& memory) : memory_(memory) {}
@@ -47,7 +48,8 @@ class DeviceCopy {
 
   void upload() {
     for (auto& [begin, span] : spans_) {
-      span.address = memory_.allocate(span.end - begin);
+      const auto skew = reinterpret_cast<std::uintptr_t>(begin) % ptxemu::GlobalMemory::kAlignment;
+      span.address = memory_.allocate(span.end - begin, static_cast<std::uint8_t>(skew));
       if (span.address == 0) throw std::bad_alloc();
       std::memcpy(memory_.find(span.address, span.end - begin), begin, span.end - begin);
       memory_.mark_written(span.address, span.end - begin);

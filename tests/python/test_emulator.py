@@ -24,6 +24,17 @@ PTX = """
   mov.u32 %r0, %ctaid.x;  ld.param.u64 %d, [to];  atom.global.exch.b32 %r1, [%d], %r0;
   ret;
 }
+.visible .entry fill(.param .u64 other, .param .u64 to, .param .s64 offset) {
+  .reg .b64 %d<2>;
+  ld.param.u64 %d0, [to];  ld.param.s64 %d1, [offset];  add.s64 %d0, %d0, %d1;
+  st.global.v4.f32 [%d0], {1.0, 1.0, 1.0, 1.0};
+  ret;
+}
+.visible .entry address(.param .u64 to, .param .u64 of) {
+  .reg .b64 %d<2>;
+  ld.param.u64 %d0, [to];  ld.param.u64 %d1, [of];  st.global.u64 [%d0], %d1;
+  ret;
+}
 .visible .entry spin() { again: bra again; }
 .visible .entry tick() { .reg .b32 %r; mov.u32 %r, %clock; ret; }
 """
@@ -41,6 +52,31 @@ def test_tensors_change_in_place_even_where_they_overlap(module):
     both = np.arange(4, dtype="f4")
     module.launch("axpb", (2, 1), 1, [both[2:], both, np.float32(10), 1])
     assert both.tolist() == [0, 1, 1, 11]
+
+
+def test_an_array_is_as_aligned_on_the_device_as_on_the_host(module):
+    x = np.zeros(300, "u1")
+    address = np.zeros(1, "u8")
+    for first in range(257):
+        module.launch("address", 1, 1, [address, x[first:]])
+        assert address[0] % 256 == (x.ctypes.data + first) % 256
+
+
+@pytest.mark.parametrize("sanitize", [True, False])
+def test_a_wide_store_to_a_slice_must_be_aligned_and_inside_it(module, sanitize):
+    x = torch.zeros(12)
+
+    def fill(other, to, offset=0):
+        module.launch("fill", 1, 1, [other, to, offset], sanitize=sanitize)
+
+    with pytest.raises(KernelFault, match="misaligned write of 16 bytes at offset 0"):
+        fill(None, x[1:])
+    with pytest.raises(KernelFault, match="out-of-bounds write of 16 bytes at offset -4"):
+        fill(None, x[1:], -4)
+    with pytest.raises(KernelFault, match="out-of-bounds write of 16 bytes at offset 28"):
+        fill(None, x[1:11], 28)
+    fill(x[1:], x[4:])
+    assert x.tolist() == [0] * 4 + [1] * 4 + [0] * 4
 
 
 def test_a_race_is_raised_unless_the_sanitizer_is_off(module):
