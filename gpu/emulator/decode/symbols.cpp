@@ -9,9 +9,6 @@
 namespace ptxemu {
 namespace {
 
-// Real kernels rely on this alignment of dynamic shared memory.
-constexpr std::size_t kDynamicSharedAlignment = 1024;
-
 // The device's own limit for a thread.
 constexpr std::size_t kMaxLocalBytes = std::size_t{512} * 1024;
 
@@ -78,7 +75,11 @@ Symbol Symbols::place_shared(const Variable& variable) {
   const auto [place, fresh] = shared_.try_emplace(variable.name.data());
   if (fresh) {
     place->second = {.space = Space::shared, .dynamic = variable.bytes == 0};
-    if (variable.bytes != 0) place->second.address = push(program_.static_shared_bytes, variable);
+    if (place->second.dynamic) {
+      dynamic_alignment_ = std::max(dynamic_alignment_, variable.alignment);
+    } else {
+      place->second.address = push(program_.static_shared_bytes, variable);
+    }
   }
   return place->second;
 }
@@ -167,7 +168,7 @@ Slot Symbols::address_constant(const Symbol& symbol, u64 offset) {
 }
 
 void Symbols::finish() {
-  program_.dynamic_shared_offset = align_up(program_.static_shared_bytes, kDynamicSharedAlignment);
+  program_.dynamic_shared_offset = align_up(program_.static_shared_bytes, dynamic_alignment_);
   for (const std::size_t index : dynamic_constants_) {
     program_.constants[index].value += static_cast<u32>(program_.dynamic_shared_offset);
   }

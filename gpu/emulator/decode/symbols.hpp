@@ -48,7 +48,7 @@ class Symbols {
   /// A constant that holds the low word of a variable's address plus an offset.
   Slot address_constant(const Symbol& symbol, u64 offset);
 
-  /// Places dynamic shared memory after the static.
+  /// Places dynamic shared memory after the static, aligned only as far as it was declared to be.
   void finish();
 
  private:
@@ -73,6 +73,7 @@ class Symbols {
   std::map<const char*, Symbol> shared_;  // by declaration: every call of a function shares them
   std::unordered_map<u32, Slot> constants_;
   std::vector<std::size_t> dynamic_constants_;  // indices into the program's constants
+  std::size_t dynamic_alignment_ = 1;  // the largest declared, since all dynamic arrays coincide
 };
 
 }  // namespace ptxemu

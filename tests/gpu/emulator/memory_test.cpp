@@ -34,12 +34,21 @@ TEST_CASE("shared, local and module variables, by name and through generic addre
                     kLanes, declarations) == expected(kLanes, [](u32 t) { return 3100 + t; }));
 }
 
-TEST_CASE("dynamic shared memory follows the static, aligned to 1,024") {
-  Kernel kernel(
-      ".shared .b8 s[10]; mov.u32 %r0, dynamic; st.shared.u8 [s], 1; st.u32 [%data], %r0;",
-      ".extern .shared .align 4 .b8 dynamic[];");
-  kernel.launch.dynamic_shared_bytes = 4;
-  CHECK(kernel.run({0}).front() == 1024);
+TEST_CASE("dynamic shared memory follows the static, aligned only as it was declared") {
+  const auto address = [](int static_bytes, int alignment, const char* access = "") {
+    Kernel kernel(fmt::format(".shared .b8 s[{}]; mov.u32 %r0, dynamic; st.u32 [%data], %r0; {}",
+                              static_bytes, access),
+                  fmt::format(".extern .shared .align {} .b8 dynamic[];", alignment));
+    kernel.launch.dynamic_shared_bytes = 16;
+    return kernel.run({0}).front();
+  };
+  CHECK(address(10, 4) == 12);
+  CHECK(address(10, 1024) == 1024);
+
+  const char* wide = "st.shared.v4.u32 [dynamic], {1, 2, 3, 4};";
+  CHECK(address(10, 16, wide) == 16);
+  CHECK(address(32, 4, wide) == 32);
+  CHECK_THROWS_WITH_AS(address(10, 4, wide), doctest::Contains("misaligned"), Fault);
 }
 
 TEST_CASE("atomics return the old value, and lose no update") {
