@@ -19,7 +19,7 @@ add_executable(attncheck-tests
   gpu/emulator/harness.cpp gpu/emulator/integer_test.cpp gpu/emulator/logic_test.cpp
   gpu/emulator/matrix_test.cpp gpu/emulator/memory_test.cpp gpu/emulator/move_test.cpp
   gpu/emulator/races_test.cpp gpu/emulator/sanitizer_test.cpp gpu/emulator/scheduler_test.cpp
-  gpu/emulator/tensor_core_test.cpp)
+  gpu/emulator/fusion_test.cpp gpu/emulator/tensor_core_test.cpp)
 # The tests compile twice as fast like this, and spend their time in the libraries.
 target_compile_options(attncheck-tests PRIVATE -O1)
 target_compile_definitions(attncheck-tests PRIVATE

@@ -1,5 +1,6 @@
 #include <vector>
 
+#include "gpu/emulator/decode/data_flow.hpp"
 #include "gpu/emulator/decode/passes.hpp"
 
 namespace ptxemu {
@@ -41,18 +42,6 @@ std::vector<Lifetime> find_lifetimes(const Program& program) {
 }
 
 }  // namespace
-
-std::vector<u32> basic_blocks(const Program& program) {
-  std::vector<bool> starts(program.ops.size() + 1);
-  for (std::size_t i = 0; i < program.ops.size(); ++i) {
-    const Op& op = program.ops[i];
-    if (op.flow == Flow::branch) starts[op.immediate] = starts[i + 1] = true;
-  }
-  std::vector<u32> blocks(program.ops.size());
-  u32 block = 0;
-  for (std::size_t i = 0; i < blocks.size(); ++i) blocks[i] = block += u32(starts[i]);
-  return blocks;
-}
 
 // Diverged lanes may be in different blocks at once. That is safe, since an op writes only the
 // lanes that run it.

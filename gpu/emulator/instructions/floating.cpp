@@ -6,6 +6,7 @@
 
 #include "gpu/emulator/instructions/approximate.hpp"
 #include "gpu/emulator/instructions/families.hpp"
+#include "gpu/emulator/instructions/fused.hpp"
 
 namespace ptxemu {
 namespace {
@@ -35,6 +36,14 @@ struct Fma {
   template <class T>
   static T apply(T a, T b, T c) {
     return std::fma(a, b, c);
+  }
+};
+
+template <Fused Form>
+struct FusedSum {
+  template <class T>
+  static T apply(T a, T b, T c) {
+    return fused<T, Fma::apply<T>, Form>(a, b, c);
   }
 };
 
@@ -116,9 +125,8 @@ void decode_ieee(Decoding& d) {
   Op& op = d.emit(for_float<Family>(type, ftz));
   if (round) {
     set_rounding(op, *round);
-  } else if (type == Type::f32 && !sat) {
-    op.fusable = Role;
-    op.mode = u8(ftz);
+  } else {
+    allow_fusion(op, Role, type, ftz);
   }
   if (sat) d.emit(for_float<Saturate>(type, false), d.destination(0, type), {d.source(0, type)});
 }
@@ -165,6 +173,12 @@ void set_rounding(Op& op, Round round) {
   if (round == Round::nearest) return;
   op.inner = std::exchange(op.run, run_rounded);
   op.mode = static_cast<u8>(round);
+}
+
+Lanewise fused_float(Fused form, Type type, bool ftz) {
+  if (form == Fused::product_plus) return for_float<Fma>(type, ftz);
+  return form == Fused::product_minus ? for_float<FusedSum<Fused::product_minus>>(type, ftz)
+                                      : for_float<FusedSum<Fused::minus_product>>(type, ftz);
 }
 
 DecoderTable float_arithmetic() {

@@ -4,6 +4,7 @@
 #include "gpu/emulator/instructions/approximate.hpp"
 #include "gpu/emulator/instructions/families.hpp"
 #include "gpu/emulator/instructions/floating.hpp"
+#include "gpu/emulator/instructions/fused.hpp"
 
 namespace ptxemu {
 namespace {
@@ -75,11 +76,13 @@ Lanewise for_half(Type type, bool ftz) {
   return result;
 }
 
-template <auto Function>
+template <auto Function, Fusable Role = Fusable::no>
 void decode(Decoding& d) {
-  d.take_any({"rn", "approx"});
+  const bool has_rounding = d.take_any({"rn", "approx"}).has_value();
   const Type type = d.take_type();
-  d.emit(for_half<Function>(type, d.take("ftz")));
+  const bool ftz = d.take("ftz");
+  Op& op = d.emit(for_half<Function>(type, ftz));
+  if (!has_rounding) allow_fusion(op, Role, type, ftz);
   const auto then = [&](const Lanewise& f) {
     d.emit(f, d.destination(0, type), {d.source(0, type)});
   };
@@ -95,11 +98,24 @@ void decode_extreme(Decoding& d) {
 
 }  // namespace
 
+Lanewise fused_half(Fused form, Type type, bool ftz) {
+  if (form == Fused::product_plus) return for_half<fma_to_odd>(type, ftz);
+  return form == Fused::product_minus
+             ? for_half<fused<double, fma_to_odd, Fused::product_minus>>(type, ftz)
+             : for_half<fused<double, fma_to_odd, Fused::minus_product>>(type, ftz);
+}
+
 DecoderTable half_arithmetic() {
   return {
-      {"add", decode<add>},           {"sub", decode<sub>},          {"mul", decode<mul>},
-      {"fma", decode<fma_to_odd>},    {"neg", decode<neg>},          {"abs", decode<abs>},
-      {"min", decode_extreme<false>}, {"max", decode_extreme<true>}, {"ex2", decode<ex2>},
+      {"add", decode<add, Fusable::add>},
+      {"sub", decode<sub, Fusable::sub>},
+      {"mul", decode<mul, Fusable::mul>},
+      {"fma", decode<fma_to_odd>},
+      {"neg", decode<neg>},
+      {"abs", decode<abs>},
+      {"min", decode_extreme<false>},
+      {"max", decode_extreme<true>},
+      {"ex2", decode<ex2>},
       {"tanh", decode<tanh>},
   };
 }

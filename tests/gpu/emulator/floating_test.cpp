@@ -168,25 +168,5 @@ TEST_CASE("min.NaN and max.NaN give one and the same NaN, whichever they are giv
   CHECK(word("max.ftz.NaN.f32 %r0, 0f7f800002, 0fffffffff;") == canonical);
 }
 
-TEST_CASE("mul and add are fused only where PTX allows it, and only if that is asked for") {
-  // (1 + 2^-12)^2 - (1 + 2^-11) is 2^-24, which a rounded product loses.
-  const auto result = [](const char* mul, const char* rest, Fusion fusion) {
-    Kernel kernel(
-        fmt::format("mov.f32 %f0, 0f3f800800; {} %f1, %f0, %f0; mov.f32 %f0, 0f3f801000; {};"
-                    "st.f32 [%data], %f2;",
-                    mul, rest));
-    kernel.fusion = fusion;
-    return kernel.run({1}).front();
-  };
-  CHECK(result("mul.f32", "sub.f32 %f2, %f1, %f0", Fusion::fused) == bits(0x1p-24F));
-  CHECK(result("mul.f32", "sub.f32 %f2, %f0, %f1", Fusion::fused) == bits(-0x1p-24F));
-  CHECK(result("mul.f32", "bra L; L: add.f32 %f2, 0fbf801000, %f1", Fusion::fused) ==
-        bits(0x1p-24F));
-  CHECK(result("mul.f32", "sub.f32 %f2, %f1, %f0", Fusion::separate) == 0);
-  CHECK(result("mul.rn.f32", "sub.f32 %f2, %f1, %f0", Fusion::fused) == 0);
-  CHECK(result("mul.f32", "sub.rn.f32 %f2, %f1, %f0", Fusion::fused) == 0);
-  CHECK(result("mul.f32", "mov.f32 %f1, %f0; sub.f32 %f2, %f1, %f0", Fusion::fused) == 0);
-}
-
 }  // namespace
 }  // namespace ptxemu::test
