@@ -62,7 +62,7 @@ target_include_directories(test-torch-stand-in PRIVATE ../include ../include/sta
 # The tests compile these as a user would, or not at all. This is for warnings and clang-tidy.
 add_library(examples OBJECT
   ../examples/cuda/beginner.cu ../examples/cuda/tutorial.cu ../examples/cuda/wmma.cu
-  ../examples/cuda/wmma_glue.cu ../examples/flash_attn/launcher.cu)
+  ../examples/cuda/wmma_glue.cu ../examples/flash_attn/launcher.cu gpu/emulator/atomic_subjects.cu)
 target_include_directories(examples PRIVATE ../include ../include/stand_ins)
 
 set(ATTNCHECK_CUTE "" CACHE PATH "The include folder of NVIDIA's CUTLASS, for the layout witness")

@@ -2,15 +2,15 @@ add_library(attncheck_emulator STATIC
   device.cpp launch.cpp memory.cpp module.cpp names.cpp paths.cpp scheduler.cpp tensor_core.cpp
   warp.cpp
   ptx/lexer.cpp ptx/parser.cpp
-  decode/data_flow.cpp decode/decoding.cpp decode/fusion.cpp decode/kernel.cpp
-  decode/slots.cpp decode/symbols.cpp
+  decode/data_flow.cpp decode/decoding.cpp decode/fusion.cpp decode/guesses.cpp decode/kernel.cpp
+  decode/slots.cpp decode/symbols.cpp decode/unset.cpp
   instructions/async_copy.cpp instructions/atomic.cpp instructions/comparison.cpp
   instructions/control.cpp instructions/conversion.cpp instructions/exchange.cpp
   instructions/families.cpp instructions/floating.cpp instructions/half_arithmetic.cpp
   instructions/integer.cpp instructions/logic.cpp instructions/matrix.cpp instructions/memory.cpp
   instructions/move.cpp instructions/wmma.cpp
   sanitizer/counters.cpp sanitizer/flow.cpp sanitizer/observations.cpp sanitizer/order.cpp
-  sanitizer/races.cpp sanitizer/sanitizer.cpp sanitizer/site.cpp)
+  sanitizer/races.cpp sanitizer/registers.cpp sanitizer/sanitizer.cpp sanitizer/site.cpp)
 # Highway's AVX2 target also asks for AES and CLMUL, which x86-64-v3 lacks and nothing here uses.
 target_compile_definitions(attncheck_emulator PRIVATE HWY_DISABLE_PCLMUL_AES)
 target_link_libraries(attncheck_emulator PUBLIC attncheck_options

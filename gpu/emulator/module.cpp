@@ -20,6 +20,7 @@ const Program& Module::kernel(std::string_view name, Fusion fusion) {
   if (const auto known = programs_.find(key); known != programs_.end()) return known->second;
 
   Program program = decode_kernel(*this, function->second);
+  find_guesses(program);
   if (fusion == Fusion::fused) fuse_multiplications(program);
   reuse_slots(program);
   return programs_.emplace(key, std::move(program)).first->second;

@@ -61,6 +61,18 @@ enum class Flow : u8 {
 /// The part that an op may play when a multiplication is fused with an addition.
 enum class Fusable : u8 { no, mul, add, sub };
 
+/// The threads against whose accesses an access is atomic. A plain one has none. Each scope
+/// includes those before it, and there is only one device.
+enum class Scope : u8 { none, block, device };
+
+/// The part that an op may play in a compare-and-swap loop.
+enum class CasRole : u8 {
+  none,
+  load,   // a plain load
+  guess,  // a plain load whose value counts only once a compare-and-swap has confirmed it
+  swap,   // sources: the address, the expected value and the new one
+};
+
 template <std::size_t Capacity>
 struct SlotList {
   std::array<Slot, Capacity> slots{};
@@ -81,9 +93,11 @@ struct Op {
   bool guard_negated = false;
   Flow flow = Flow::next;
   Fusable fusable = Fusable::no;
-  u8 mode = 0;           // the handler's own
-  bool strong = false;   // an access that is atomic, volatile or ordered
-  bool aligned = false;  // a barrier that its threads must reach at one instruction
+  u8 mode = 0;                // the handler's own
+  Scope scope = Scope::none;  // of an access that is atomic, volatile or ordered
+  CasRole cas_role = CasRole::none;
+  bool uses_unset = false;  // whether it reads or writes one of the program's unset registers
+  bool aligned = false;     // a barrier that its threads must reach at one instruction
   SlotList<8> dst;
   SlotList<12> src;
   s64 immediate = 0;        // an address offset, a branch target or a count
@@ -146,6 +160,12 @@ struct Special {
   u32 (*value)(const ThreadPlace&);
 };
 
+/// A register that some path through the kernel reads before it writes it.
+struct UnsetRegister {
+  Slot slot;
+  bool is_predicate;
+};
+
 struct Parameter {
   std::size_t offset;
   std::size_t bytes;
@@ -159,6 +179,7 @@ struct Program {
   Slot slots = 0;
   std::vector<Constant> constants;
   std::vector<Special> specials;
+  std::vector<UnsetRegister> unset;
   std::vector<Parameter> parameters;
   std::size_t parameter_bytes = 0;
   std::size_t local_bytes = 0;  // for each thread

@@ -15,6 +15,12 @@ using State = Path::State;
 // Backward branches in one turn of a warp. Bounded, so that a warp may spin on another's flag.
 constexpr u32 kLoopsPerTurn = 4096;
 
+/// A predicate has two values, so it is true under the first poison that is tried and false under
+/// either of the others.
+u32 poison_for(const UnsetRegister& unset, Poison poison) {
+  return unset.is_predicate ? u32(poison == Poison::nan) : word_of(poison);
+}
+
 /// The lanes among `lanes` whose members are all in `present`.
 Mask satisfied(Warp& warp, const Op& op, Mask lanes, Mask present) {
   const Plane& members = warp[op.src[op.src.size - 1]];
@@ -31,13 +37,11 @@ Scheduler::Scheduler(BlockState& block, const Launch& launch)
       ops_(block.program.ops),
       sanitizer_(block.sanitizer),
       contexts_(launch.warps()) {
-  Plane poison{};
-  poison.fill(word_of(block.poison));
   for (u32 i = 0; i < contexts_.size(); ++i) {
     Warp& warp = contexts_[i].warp;
     warp.index = i;
     warp.block = &block;
-    warp.registers.assign(block.program.slots, poison);
+    warp.registers.resize(block.program.slots);
     for (const auto& [slot, value] : block.program.constants) warp[slot].fill(value);
   }
 }
@@ -57,6 +61,9 @@ void Scheduler::start(Context& context) {
                             context.warp.index,
                             launch_.dynamic_shared_bytes};
     for (const auto& [slot, value] : block_.program.specials) warp[slot][lane] = value(place);
+  }
+  for (const UnsetRegister& unset : block_.program.unset) {
+    warp[unset.slot].fill(poison_for(unset, block_.poison));
   }
   warp.local.assign(kLanes * block_.program.local_bytes, byte_of(block_.poison));
   warp.copies.clear();
@@ -111,6 +118,9 @@ void Scheduler::run_path(Context& context, Path path, u32& loops) {
       if (op.guard != kNoSlot) {
         const Mask set = true_lanes(warp[op.guard]);
         active &= op.guard_negated ? ~set : set;
+      }
+      if (op.uses_unset && sanitizer_ != nullptr) [[unlikely]] {
+        sanitizer_->use_registers({warp.index, path.lanes, path.pc}, active);
       }
       if (op.flow == Flow::next || active == 0) [[likely]] {
         if (active != 0) op.run(warp, op, active);

@@ -63,6 +63,38 @@ def test_an_access_that_would_trap_names_its_line(quirk, name, phrase):
     assert f"in touch, block (0,0,0), thread (0,0,0), at {line('touch')}" in cause
 
 
+def beginner_with(tmp_path, *changes):
+    text = (ROOT / "examples/cuda/beginner.cu").read_text()
+    for old, new in changes:
+        assert old in text
+        text = text.replace(old, new)
+    (tmp_path / "changed.cu").write_text(text)
+    return tmp_path / "changed.cu"
+
+
+def test_a_scaled_score_that_feeds_a_maximum_is_not_fused(emulate, tmp_path):
+    source = beginner_with(
+        tmp_path, ("kHeadSize = 64", "kHeadSize = 32"), ("/ sqrtf(kHeadSize)", "* 0.17677669f")
+    )
+    outcome = emulate("--kernel", source, "--case", "huge/fp32/d32/q32-k32-bhsd/huge-scores")
+    assert outcome.case["kernels"] == ["attention"]
+    assert outcome.case["findings"] == []
+
+
+def test_an_unwritten_register_is_found_though_max_swallows_its_nan(emulate, tmp_path):
+    unset = 'float max; asm("{ .reg .f32 unset; mov.f32 %0, unset; }" : "=f"(max));'
+    source = beginner_with(
+        tmp_path,
+        ("float max = -INFINITY;", unset),
+        ("= expf(max - new_max)", "= first + j == 0 ? 0 : expf(max - new_max)"),
+    )
+    case = "x/fp32/d64/q32-k32-bhsd/normal"
+    assert emulate("--kernel", source, "--case", case, "--sanitizer", "off").status == 0
+    finding = emulate("--kernel", source, "--case", case).case["findings"][0]
+    assert finding["check"] == "uninitialised"
+    assert "a register" in finding["message"]
+
+
 def test_shared_memory_must_be_opted_into_and_fit_the_architecture(quirk):
     assert "needs 122880 bytes of shared memory, and may have 49152" in quirk("does-not-opt-in").out
     assert quirk("opts-in").status == 0

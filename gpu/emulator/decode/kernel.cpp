@@ -47,6 +47,7 @@ class KernelDecoder {
       if (op.flow == Flow::branch) op.immediate = builder_.labels[op.immediate];
     }
     builder_.symbols.finish();
+    find_unset_registers(program, builder_.symbols.predicates());
     return std::move(program);
   }
 

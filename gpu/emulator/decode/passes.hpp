@@ -10,6 +10,12 @@ namespace ptxemu {
 /// Decodes a kernel, with the functions that it calls inlined. Each register has its own slots.
 Program decode_kernel(Module& module, const Function& kernel);
 
+/// Lists the registers that may be read before they are written, and marks the ops that use them.
+void find_unset_registers(Program& program, std::span<const Slot> predicates);
+
+/// Marks each plain load that only gives a compare-and-swap loop its first guess.
+void find_guesses(Program& program);
+
 /// Fuses a mul with the adds and subs that use its product, if nothing else uses it.
 void fuse_multiplications(Program& program);
 

@@ -38,6 +38,7 @@ std::vector<Lifetime> find_lifetimes(const Program& program) {
   }
   for (const Constant& constant : program.constants) lifetimes[constant.slot].local = false;
   for (const Special& special : program.specials) lifetimes[special.slot].local = false;
+  for (const UnsetRegister& unset : program.unset) lifetimes[unset.slot].local = false;
   return lifetimes;
 }
 
@@ -61,6 +62,7 @@ void reuse_slots(Program& program) {
   };
   for (Constant& constant : program.constants) rename(constant.slot);
   for (Special& special : program.specials) rename(special.slot);
+  for (UnsetRegister& unset : program.unset) rename(unset.slot);
 
   for (u32 i = 0; i < program.ops.size(); ++i) {
     Op& op = program.ops[i];

@@ -68,6 +68,7 @@ void Symbols::close_scope() {
 Symbol Symbols::new_register(Type type) {
   const Symbol symbol{.bytes = bytes_of(type), .slot = program_.slots};
   program_.slots += words_of(type);
+  if (type == Type::pred) predicates_.push_back(symbol.slot);
   return symbol;
 }
 

@@ -45,6 +45,9 @@ class Symbols {
   Slot new_slot() { return program_.slots++; }
   Slot constant(u32 value);
 
+  /// The slots of the predicate registers, in order.
+  [[nodiscard]] const std::vector<Slot>& predicates() const { return predicates_; }
+
   /// A constant that holds the low word of a variable's address plus an offset.
   Slot address_constant(const Symbol& symbol, u64 offset);
 
@@ -72,6 +75,7 @@ class Symbols {
   std::unordered_map<std::string_view, Symbol> outer_;  // special registers and module variables
   std::map<const char*, Symbol> shared_;  // by declaration: every call of a function shares them
   std::unordered_map<u32, Slot> constants_;
+  std::vector<Slot> predicates_;
   std::vector<std::size_t> dynamic_constants_;  // indices into the program's constants
   std::size_t dynamic_alignment_ = 1;  // the largest declared, since all dynamic arrays coincide
 };

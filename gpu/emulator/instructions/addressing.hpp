@@ -32,11 +32,8 @@ Handler in_space(Space space, const Choose& choose) {
   }
 }
 
-/// Emits a fence. Memory here is sequentially consistent, so only the sanitizer hears of it.
-void emit_fence(Decoding& d, bool whole_device);
-
-/// Takes the ordering, the scope and the cache hints, and returns whether the access is strong. One
-/// that releases gets a fence before it.
-bool take_memory_order(Decoding& d);
+/// Takes the ordering, the scope and the cache hints, and returns the scope of the access. One
+/// that releases gets a fence before it. An atomic is relaxed unless it says otherwise.
+Scope take_memory_order(Decoding& d, bool is_atomic = false);
 
 }  // namespace ptxemu

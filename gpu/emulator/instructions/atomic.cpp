@@ -95,7 +95,7 @@ Handler handler_for(Type type) {
 }
 
 void decode(Decoding& d) {
-  take_memory_order(d);
+  const Scope scope = take_memory_order(d, true);
   d.take("noftz");
   const auto kind = static_cast<Update>(
       d.take_one({"add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec"}));
@@ -103,7 +103,8 @@ void decode(Decoding& d) {
   Decoding::require(kind == Update::add || !is_float(type));
 
   Op op;
-  op.strong = true;
+  op.scope = scope;
+  if (kind == Update::cas) op.cas_role = CasRole::swap;
   op.mode = static_cast<u8>(kind);
   const std::size_t address = d.opcode() == "atom" ? d.add_destinations(op, 0, type) : 0;
   op.run = in_space(d.add_address(op, address, d.take_space()),

@@ -38,12 +38,20 @@ void store(Warp& warp, const Op& op, Mask active) {
 }
 
 void fence(Warp& warp, const Op& op, Mask /*active*/) {
-  if (warp.block->sanitizer != nullptr) warp.block->sanitizer->fence(op.mode != 0);
+  if (warp.block->sanitizer != nullptr) warp.block->sanitizer->fence(op.scope);
 }
 
-/// Returns whether the scope is wider than the block, as it is by default.
-bool take_scope(Decoding& d) {
-  return d.take_any({"cta", "gpu", "gl", "sys"}) != 0;
+/// Memory here is sequentially consistent, so only the sanitizer hears of a fence.
+void emit_fence(Decoding& d, Scope scope) {
+  Op op;
+  op.run = fence;
+  op.scope = scope;
+  d.emit(op);
+}
+
+/// The scope is the device by default.
+Scope take_scope(Decoding& d) {
+  return d.take_any({"cta", "gpu", "gl", "sys"}) == 0 ? Scope::block : Scope::device;
 }
 
 std::size_t take_vector_length(Decoding& d) {
@@ -53,7 +61,8 @@ std::size_t take_vector_length(Decoding& d) {
 
 void decode_ld(Decoding& d) {
   Op op;
-  op.strong = take_memory_order(d);
+  op.scope = take_memory_order(d);
+  if (op.scope == Scope::none) op.cas_role = CasRole::load;
   const Type type = d.take_type();
   Decoding::require(d.add_destinations(op, 0, type) == take_vector_length(d));
   op.run = in_space(d.add_address(op, 1, d.take_space()), [type]<Space S>() -> Handler {
@@ -66,7 +75,7 @@ void decode_ld(Decoding& d) {
 
 void decode_st(Decoding& d) {
   Op op;
-  op.strong = take_memory_order(d);
+  op.scope = take_memory_order(d);
   const Type type = d.take_type();
   op.run = in_space(d.add_address(op, 0, d.take_space()), [type]<Space S>() -> Handler {
     if (bytes_of(type) == 1) return store<S, u8>;
@@ -78,8 +87,8 @@ void decode_st(Decoding& d) {
 
 void decode_fence(Decoding& d) {
   const bool only_acquires = d.take_any({"acquire", "sc", "acq_rel", "release"}) == 0;
-  const bool whole_device = take_scope(d);
-  if (!only_acquires) emit_fence(d, whole_device);
+  const Scope scope = take_scope(d);
+  if (!only_acquires) emit_fence(d, scope);
 }
 
 void decode_prefetch(Decoding& d) {
@@ -90,22 +99,16 @@ void decode_prefetch(Decoding& d) {
 
 }  // namespace
 
-void emit_fence(Decoding& d, bool whole_device) {
-  Op op;
-  op.run = fence;
-  op.mode = u8(whole_device);
-  d.emit(op);
-}
-
-bool take_memory_order(Decoding& d) {
-  const bool whole_device = take_scope(d);
+Scope take_memory_order(Decoding& d, bool is_atomic) {
+  const Scope scope = take_scope(d);
   const bool releases = d.take_any({"release", "acq_rel"}).has_value();
-  if (releases) emit_fence(d, whole_device);
+  if (releases) emit_fence(d, scope);
   d.take("weak");
   d.take_any({"ca", "cg", "cs", "lu", "cv", "wb", "wt"});
   d.take("nc");
   d.drop({"L1::", "L2::"});
-  return d.take_any({"volatile", "relaxed", "acquire"}).has_value() || releases;
+  const bool ordered = d.take_any({"volatile", "relaxed", "acquire"}).has_value() || releases;
+  return ordered || is_atomic ? scope : Scope::none;
 }
 
 DecoderTable memory_instructions() {

@@ -62,9 +62,9 @@ const Facts& Order::join(Memo& memo, const Facts& a, const Facts& b) {
 void Order::start_block() {
   if (now_ != 0) first_warp_ += kWarpsPerBlock;
   floor_ = ++now_;
-  block_fence_ = device_fence_ = 0;
+  block_flags_.fence = device_flags_.fence = 0;
   std::ranges::fill(known_, nullptr);
-  shared_flags_.clear();
+  block_flags_.published.clear();
 }
 
 void Order::arrive(Facts& meeting, u32 warp, Mask lanes) {
@@ -91,34 +91,43 @@ void Order::close_epoch(Facts& meeting) {
   meeting = share(std::move(list));
 }
 
-void Order::fence(bool whole_device) {
-  block_fence_ = ++now_;
-  if (whole_device) device_fence_ = now_;
+void Order::fence(Scope scope) {
+  block_flags_.fence = ++now_;
+  if (scope == Scope::device) device_flags_.fence = now_;
 }
 
-void Order::release(const std::byte* flag, bool global, u32 warp, int lane) {
-  const u32 fence = global ? device_fence_ : block_fence_;
+void Order::release(const std::byte* flag, Scope scope, u32 warp, int lane) {
+  release_to(block_flags_, flag, warp, lane);
+  if (scope == Scope::device) release_to(device_flags_, flag, warp, lane);
+}
+
+void Order::acquire(const std::byte* flag, Scope scope, u32 warp, int lane) {
+  acquire_from(block_flags_, flag, warp, lane);
+  if (scope == Scope::device) acquire_from(device_flags_, flag, warp, lane);
+}
+
+void Order::release_to(Flags& flags, const std::byte* flag, u32 warp, int lane) {
+  const u32 fence = flags.fence;
   if (fence == 0) return;
   const Facts& known = known_[warp * kLanes + lane];
-  if (offer_.known != known || offer_.warp != warp || offer_.floor != floor_ ||
-      offer_.fence != fence) {
+  Offer& offer = flags.offer;
+  if (offer.known != known || offer.warp != warp || offer.floor != floor_ || offer.fence != fence) {
     List list = copy_of(known);
     for (Fact& fact : list) fact.time = std::min(fact.time, fence);
     add(list, {first_warp_, kWarpsPerBlock, kAllLanes, std::min(floor_, fence)});
     add(list, {first_warp_ + warp, 1, kAllLanes, fence});
-    offer_ = {known, warp, floor_, fence, share(std::move(list))};
+    offer = {known, warp, floor_, fence, share(std::move(list))};
   }
-  Facts& published = (global ? global_flags_ : shared_flags_)[flag];
-  published = join(released_, published, offer_.facts);
+  Facts& published = flags.published[flag];
+  published = join(flags.released, published, offer.facts);
 }
 
-void Order::acquire(const std::byte* flag, bool global, u32 warp, int lane) {
-  const auto& flags = global ? global_flags_ : shared_flags_;
-  if (flags.empty()) return;
-  const auto published = flags.find(flag);
-  if (published == flags.end()) return;
+void Order::acquire_from(Flags& flags, const std::byte* flag, u32 warp, int lane) {
+  if (flags.published.empty()) return;
+  const auto published = flags.published.find(flag);
+  if (published == flags.published.end()) return;
   Facts& known = known_[warp * kLanes + lane];
-  known = join(acquired_, known, published->second);
+  known = join(flags.acquired, known, published->second);
 }
 
 }  // namespace ptxemu

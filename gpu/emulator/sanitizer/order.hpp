@@ -52,14 +52,16 @@ class Order {
   /// For a barrier that every living thread of the block waits at, before they leave it.
   void close_epoch(Facts& meeting);
 
-  void fence(bool whole_device);
+  void fence(Scope scope);
 
   /// An atomic or volatile write passes on what a fence in this block came after. Which thread
-  /// fenced is not asked, since kernels in use fence on either side of their barrier.
-  void release(const std::byte* flag, bool global, u32 warp, int lane);
+  /// fenced is not asked, since kernels in use fence on either side of their barrier. It
+  /// reaches other blocks only if the write and the fence both have the device as their scope.
+  void release(const std::byte* flag, Scope scope, u32 warp, int lane);
 
   /// An atomic or volatile read learns it, with or without a fence: NVIDIA's own samples have none.
-  void acquire(const std::byte* flag, bool global, u32 warp, int lane);
+  /// It learns from other blocks only if its scope is the device.
+  void acquire(const std::byte* flag, Scope scope, u32 warp, int lane);
 
  private:
   /// The lanes of an instruction mostly repeat one join.
@@ -78,20 +80,26 @@ class Order {
     Facts facts;
   };
 
+  /// The flags of one scope, and what has been released through each.
+  struct Flags {
+    u32 fence = 0;  // when this block last fenced at this scope or a wider one; 0 for never
+    std::unordered_map<const std::byte*, Facts> published;
+    Offer offer;
+    Memo released;
+    Memo acquired;
+  };
+
+  void release_to(Flags& flags, const std::byte* flag, u32 warp, int lane);
+  void acquire_from(Flags& flags, const std::byte* flag, u32 warp, int lane);
   static Mask lanes_in(const std::vector<Fact>& facts, u32 warp, u32 time);
   static const Facts& join(Memo& memo, const Facts& a, const Facts& b);
 
   u32 now_ = 0;
   u32 floor_ = 0;
   u32 first_warp_ = 0;
-  u32 block_fence_ = 0;  // when this block last fenced; 0 for never
-  u32 device_fence_ = 0;
   std::vector<Facts> known_;
-  std::unordered_map<const std::byte*, Facts> shared_flags_;
-  std::unordered_map<const std::byte*, Facts> global_flags_;
-  Memo acquired_;
-  Memo released_;
-  Offer offer_;
+  Flags block_flags_;
+  Flags device_flags_;
 };
 
 }  // namespace ptxemu

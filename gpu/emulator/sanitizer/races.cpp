@@ -10,9 +10,22 @@ bool is_same_step(const Stamp& a, const Stamp& b) {
   return a.lanes != 0 && a.warp == b.warp && a.time == b.time && a.pc == b.pc;
 }
 
+/// Two accesses never race if the scope of each includes the other's thread. The manual calls them
+/// morally strong.
+bool are_atomic_together(const Stamp& a, const Stamp& b) {
+  const bool one_block = a.warp / kWarpsPerBlock == b.warp / kWarpsPerBlock;
+  return std::min(a.scope, b.scope) >= (one_block ? Scope::block : Scope::device);
+}
+
+/// A guess may be stale without harm, so it is as good as an atomic read.
+Scope scope_of(const Op& op) {
+  return op.cas_role == CasRole::guess ? Scope::device : op.scope;
+}
+
 }  // namespace
 
 void RaceDetector::Page::clear() {
+  has_atomics_ = false;
   shift_ = kFirstShift;
   for (std::vector<Stamp>& stamps : roles_) stamps.clear();
 }
@@ -64,7 +77,7 @@ Mask RaceDetector::unordered(const Stamp& earlier, const Visit& visit) const {
 
 void RaceDetector::check(Role role, const Visit& visit) const {
   Stamp earlier = visit.page.get(role, visit.cell);
-  if (earlier.strong && visit.stamp.strong) return;
+  if (earlier.lanes == 0 || are_atomic_together(earlier, visit.stamp)) return;
   earlier.lanes = unordered(earlier, visit);
   if (earlier.lanes != 0) report_(earlier, visit.stamp, visit.touch);
 }
@@ -75,6 +88,20 @@ void RaceDetector::check_last_write(const Visit& visit) const {
   if (last.lanes != 0 && unordered(last, visit) == last.lanes) {
     report_(last, visit.stamp, visit.touch);
   }
+}
+
+void RaceDetector::check_updates(const Visit& visit) const {
+  if (!visit.page.has_atomics()) return;
+  check(Role::update, visit);
+  check(Role::block_update, visit);
+}
+
+void RaceDetector::check_reads(const Visit& visit) const {
+  check(Role::read, visit);
+  check(Role::other_read, visit);
+  if (!visit.page.has_atomics()) return;
+  check(Role::atomic_read, visit);
+  check(Role::other_atomic_read, visit);
 }
 
 bool RaceDetector::repeats(const Stamp& earlier, const Visit& visit) const {
@@ -89,11 +116,8 @@ bool RaceDetector::repeats(const Stamp& earlier, const Visit& visit) const {
   return std::memcmp(held, visit.touch.data + visit.offset, 1U << visit.page.shift()) == 0;
 }
 
-void RaceDetector::read(const Visit& visit) const {
-  check_last_write(visit);
-  check(Role::update, visit);
-
-  Stamp& last = visit.page.at(Role::read, visit.cell);
+void RaceDetector::remember_read(Role latest, Role older, const Visit& visit) const {
+  Stamp& last = visit.page.at(latest, visit.cell);
   if (is_same_step(last, visit.stamp)) {
     last.lanes |= visit.stamp.lanes;
     return;
@@ -101,14 +125,23 @@ void RaceDetector::read(const Visit& visit) const {
   // Two reads that nothing orders: whoever writes next races with at least one. The older is kept
   // unless it is this warp's own, since the further apart they are, the less can come to order
   // them.
-  if (unordered(last, visit) != 0 || (last.lanes != 0 && visit.stamp.strong && !last.strong)) {
-    Stamp& other = visit.page.at(Role::other_read, visit.cell);
+  if (unordered(last, visit) != 0) {
+    Stamp& other = visit.page.at(older, visit.cell);
     if (unordered(other, visit) == 0 ||
         (other.warp == visit.stamp.warp && other.warp != last.warp)) {
       other = last;
     }
   }
   last = visit.stamp;
+}
+
+/// Atomic reads are kept apart, or they would displace the plain read that an atomic races with.
+void RaceDetector::read(const Visit& visit) const {
+  check_last_write(visit);
+  check_updates(visit);
+  const bool plain = visit.stamp.scope == Scope::none;
+  remember_read(plain ? Role::read : Role::atomic_read,
+                plain ? Role::other_read : Role::other_atomic_read, visit);
 }
 
 void RaceDetector::write(const Visit& visit) const {
@@ -120,17 +153,18 @@ void RaceDetector::write(const Visit& visit) const {
     last.lanes |= twins;
     return;
   }
-  for (const Role role : {Role::write, Role::update, Role::read, Role::other_read}) {
-    check(role, visit);
-  }
+  check(Role::write, visit);
+  check_updates(visit);
+  check_reads(visit);
   last = visit.stamp;
 }
 
 void RaceDetector::update(const Visit& visit) const {
   check_last_write(visit);
-  check(Role::read, visit);
-  check(Role::other_read, visit);
-  Stamp& kept = visit.page.at(Role::update, visit.cell);
+  check_updates(visit);
+  check_reads(visit);
+  const Role role = visit.stamp.scope == Scope::block ? Role::block_update : Role::update;
+  Stamp& kept = visit.page.at(role, visit.cell);
   if (unordered(kept, visit) == 0) kept = visit.stamp;
 }
 
@@ -140,6 +174,8 @@ void RaceDetector::update(const Visit& visit) const {
   warps_[warp.index] = &warp;
   Page& page = page_of(touch.space, touch.address);
   page.fit(touch.bytes);
+  const Scope scope = scope_of(op);
+  if (scope != Scope::none) page.note_atomic();
 
   Visit visit{touch,
               {.warp = order_.first_warp() + warp.index,
@@ -147,7 +183,7 @@ void RaceDetector::update(const Visit& visit) const {
                .time = touch.access == Access::copy ? Stamp::kInFlight : order_.now(),
                .pc = pc,
                .access = touch.access,
-               .strong = op.strong,
+               .scope = scope,
                .whole_warp = reads && op.flow == Flow::aligned},
               warp.index,
               page,
@@ -156,10 +192,11 @@ void RaceDetector::update(const Visit& visit) const {
   bool written = true;
   for (; visit.offset < touch.bytes; visit.offset += 1U << page.shift(), ++visit.cell) {
     written = written && (page.get(Role::write, visit.cell).lanes != 0 ||
-                          page.get(Role::update, visit.cell).lanes != 0);
+                          page.get(Role::update, visit.cell).lanes != 0 ||
+                          page.get(Role::block_update, visit.cell).lanes != 0);
     if (reads) {
       read(visit);
-    } else if (op.strong) {
+    } else if (scope != Scope::none) {
       update(visit);
     } else {
       write(visit);

@@ -1,6 +1,6 @@
 // Finds accesses to the same bytes that nothing orders, of which one is a write. Each cell of
-// memory remembers its last write, one atomic update and two reads, so that a race shows whichever
-// of its sides runs first.
+// memory remembers its last write, an atomic update of each scope, two plain reads and two atomic
+// ones, so that a race shows whichever of its sides runs first.
 #pragma once
 
 #include <functional>
@@ -19,8 +19,8 @@ struct Stamp {
   Mask lanes = 0;  // none if there was no access
   u32 time = 0;
   u32 pc : 24 = 0;
-  Access access : 6 = Access::read;
-  bool strong : 1 = false;      // atomic or volatile: two of these never race
+  Access access : 5 = Access::read;
+  Scope scope : 2 = Scope::none;
   bool whole_warp : 1 = false;  // a read that has ended before any of its warp's lanes go on
 };
 
@@ -40,7 +40,16 @@ class RaceDetector {
   void land(const Warp& warp, const PendingCopy& copy);
 
  private:
-  enum class Role : u8 { write, update, read, other_read };
+  enum class Role : u8 {
+    write,
+    update,
+    block_update,
+    read,
+    other_read,
+    atomic_read,
+    other_atomic_read
+  };
+  static constexpr std::size_t kRoles = 7;
 
   /// Cells start large and are halved as smaller accesses come. A role takes memory once it is
   /// used.
@@ -51,6 +60,7 @@ class RaceDetector {
     void clear();
     /// Makes the cells small enough for an access.
     void fit(u32 bytes);
+    void note_atomic() { has_atomics_ = true; }
     [[nodiscard]] u32 shift() const { return shift_; }
 
     [[nodiscard]] Stamp get(Role role, u32 cell) const {
@@ -58,12 +68,14 @@ class RaceDetector {
       return stamps.empty() ? Stamp{} : stamps[cell];
     }
     Stamp& at(Role role, u32 cell);
+    [[nodiscard]] bool has_atomics() const { return has_atomics_; }
 
    private:
     static constexpr u32 kFirstShift = 4;
 
     u32 shift_ = kFirstShift;
-    std::array<std::vector<Stamp>, 4> roles_;
+    bool has_atomics_ = false;  // most pages have none, which saves looking at their roles
+    std::array<std::vector<Stamp>, kRoles> roles_;
   };
 
   /// One lane's access to one cell.
@@ -81,7 +93,10 @@ class RaceDetector {
   [[nodiscard]] Mask unordered(const Stamp& earlier, const Visit& visit) const;
   void check(Role role, const Visit& visit) const;
   void check_last_write(const Visit& visit) const;
+  void check_updates(const Visit& visit) const;
+  void check_reads(const Visit& visit) const;
   [[nodiscard]] bool repeats(const Stamp& earlier, const Visit& visit) const;
+  void remember_read(Role latest, Role older, const Visit& visit) const;
   void read(const Visit& visit) const;
   void write(const Visit& visit) const;
   void update(const Visit& visit) const;

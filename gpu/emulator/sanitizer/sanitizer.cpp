@@ -14,7 +14,9 @@ namespace {
 std::string_view why_it_races(const Stamp& earlier, const Stamp& later) {
   if (earlier.time == Stamp::kInFlight) return "it is used before the wait for its cp.async";
   if (earlier.warp / kWarpsPerBlock != later.warp / kWarpsPerBlock) {
-    return "two blocks use it, with no atomics and no fence between them";
+    return earlier.scope != Scope::none && later.scope != Scope::none
+               ? "two blocks use it, but an access is atomic only within its own block"
+               : "two blocks use it, with no atomics and no fence between them";
   }
   const bool one_warp = earlier.warp == later.warp;
   if (earlier.access == Access::copy) {
@@ -37,6 +39,7 @@ Sanitizer::Sanitizer(const BlockState& block, const Launch& launch)
              [this](const Stamp& earlier, const Stamp& later, const Touch& touch) {
                report_race(earlier, later, touch);
              }),
+      registers_(block.program, warps_),
       counters_(block.program) {
   for (const Hazard& hazard : observations_.hazards) ++found_.at(static_cast<u8>(hazard.kind));
 }
@@ -45,12 +48,19 @@ void Sanitizer::start_block(const Dim3& index) {
   blocks_.push_back(index);
   order_.start_block();
   races_.start_block();
+  registers_.start_block();
   barriers_.clear();
   last_access_.assign(std::size_t{warps_} * kLanes, kNowhere);
   local_written_.assign(last_access_.size() * block_.program.local_bytes, false);
 }
 
 void Sanitizer::finish() {
+  // These come last so that they crowd out no read of memory. Compilers often copy a register
+  // that has no value yet, to no effect.
+  for (const auto& [pc, reader] : register_reads_) {
+    if (!is_new(HazardKind::uninitialised, pc)) continue;
+    add(HazardKind::uninitialised, "nothing had been written to a register", {reader});
+  }
   counters_.add_to(observations_.kernels[readable_name(block_.program.name)]);
 }
 
@@ -62,15 +72,18 @@ void Sanitizer::touch(const Warp& warp, const Touch& touch) {
     written = check_local(warp, touch);
   } else {
     const bool global = touch.space == Space::global;
-    const bool strong = block_.program.ops[pc].strong;
+    // No other block can see shared memory, whatever the instruction's scope.
+    const Scope scope =
+        std::min(block_.program.ops[pc].scope, global ? Scope::device : Scope::block);
+    const bool strong = scope != Scope::none;
     counters_.touch(touch);
     last_access_[warp.index * kLanes + touch.lane] = pc;
     if (strong && touch.access != Access::write) {
-      order_.acquire(touch.host, global, warp.index, touch.lane);
+      order_.acquire(touch.host, scope, warp.index, touch.lane);
     }
     written = global ? check_global(warp, touch) : races_.access(warp, touch, pc);
     if (strong && touch.access != Access::read) {
-      order_.release(touch.host, global, warp.index, touch.lane);
+      order_.release(touch.host, scope, warp.index, touch.lane);
     }
   }
   const bool reads = touch.access == Access::read || touch.access == Access::atomic;
@@ -118,6 +131,14 @@ void Sanitizer::shuffle_from_absent(const Warp& warp, int lane, int from) {
   if (!is_new(HazardKind::uninitialised, counters_.pc())) return;
   add(HazardKind::uninitialised, fmt::format("lane {} takes no part in the shuffle", from),
       {site("read", {warp.index, Mask{1} << lane, counters_.pc()})});
+}
+
+void Sanitizer::use_registers(const Party& party, Mask active) {
+  const Mask garbage =
+      registers_.use(party.warp, block_.program.ops[party.pc], party.lanes, active);
+  if (garbage == 0 || register_reads_.contains(party.pc)) return;
+  if (register_reads_.size() >= kMostOfAKind) return;
+  register_reads_.emplace(party.pc, site("read", {party.warp, garbage, party.pc}));
 }
 
 void Sanitizer::report_race(const Stamp& earlier, const Stamp& later, const Touch& touch) {

@@ -8,6 +8,7 @@
 #include "gpu/emulator/launch.hpp"
 #include "gpu/emulator/sanitizer/counters.hpp"
 #include "gpu/emulator/sanitizer/races.hpp"
+#include "gpu/emulator/sanitizer/registers.hpp"
 
 namespace ptxemu {
 
@@ -29,8 +30,10 @@ class Sanitizer {
 
   void touch(const Warp& warp, const Touch& touch);
   void land(const Warp& warp, const PendingCopy& copy) { races_.land(warp, copy); }
-  void fence(bool whole_device) { order_.fence(whole_device); }
+  void fence(Scope scope) { order_.fence(scope); }
   void shuffle_from_absent(const Warp& warp, int lane, int from);
+  /// For an op that uses an unset register. Its guard holds in the `active` lanes.
+  void use_registers(const Party& party, Mask active);
 
   /// Lanes that have exited are waited for by nobody. `absent` are those that the party named.
   void check_members(const Party& party, const Plane& members, Mask absent);
@@ -68,6 +71,7 @@ class Sanitizer {
   u32 warps_;
   Order order_;
   RaceDetector races_;
+  RegisterWatch registers_;
   Counters counters_;
   std::vector<Dim3> blocks_;         // in the order that they ran
   std::vector<u32> last_access_;     // the op of each thread's latest
@@ -76,7 +80,8 @@ class Sanitizer {
   std::map<std::pair<u32, u32>, bool> lies_after_;
   std::set<std::tuple<HazardKind, u32, u32>> seen_ops_;
   std::set<std::tuple<HazardKind, std::string, std::string>> seen_lines_;
-  std::array<int, 4> found_{};  // of each kind
+  std::array<int, 4> found_{};          // of each kind
+  std::map<u32, Site> register_reads_;  // the first few ops that read an unwritten register
 };
 
 }  // namespace ptxemu

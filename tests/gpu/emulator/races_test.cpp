@@ -156,6 +156,74 @@ TEST_CASE("a lock orders what it guards") {
   CHECK(mentions(locked(""), "two blocks"));
 }
 
+TEST_CASE("an access is atomic only towards the threads in its scope") {
+  const auto pair = [](const char* first, const char* second, u32 blocks) {
+    return race(fmt::format("setp.eq.u32 %p0, %id, 0; @%p0 {}; @!%p0 {};", first, second),
+                2 / blocks, blocks);
+  };
+  const char* wide = "red.gpu.add.u32 [%data], 1";
+  for (const char* narrow :
+       {"atom.global.cta.add.f32 %f0, [%data], 1.0", "red.cta.max.u32 [%data], 1",
+        "atom.cta.cas.b32 %r0, [%data], 0, 1", "st.relaxed.cta.u32 [%data], 1",
+        "st.release.cta.u32 [%data], 1", "ld.relaxed.cta.u32 %r0, [%data]",
+        "ld.acquire.cta.u32 %r0, [%data]"}) {
+    CAPTURE(std::string_view(narrow));
+    CHECK(pair(narrow, wide, 1) == "");
+    CHECK(mentions(pair(narrow, wide, 2), "only within its own block"));
+  }
+  const char* narrow = "red.cta.add.u32 [%data], 1";
+  CHECK(mentions(pair(narrow, narrow, 2), "only within its own block"));
+  CHECK(mentions(pair(narrow, "ld.volatile.u32 %r0, [%data]", 2), "only within its own block"));
+  CHECK(pair(wide, "atom.sys.add.u32 %r0, [%data], 1", 2) == "");
+  CHECK(race("mad.wide.u32 %d0, %block, 4, %data; red.cta.add.u32 [%d0], 1;", 64, 3) == "");
+  CHECK(mentions(
+      race("red.add.u32 [%data], 1; setp.eq.u32 %p0, %id, 40; @%p0 red.cta.add.u32 [%data], 1;",
+           kLanes, 3),
+      "only within its own block"));
+}
+
+TEST_CASE("a lock must have a scope that includes those who take it") {
+  const auto locked = [](const char* scope, const char* fence, u32 threads, u32 blocks) {
+    return race(fmt::format(R"(
+      setp.ne.u32 %p0, %laneid, 0; @%p0 ret;
+      SPIN: atom.{0}.cas.b32 %r0, [%data], 0, 1; setp.ne.u32 %p0, %r0, 0; @%p0 bra SPIN;
+      ld.u32 %r1, [%data+4]; add.u32 %r1, %r1, 1; st.u32 [%data+4], %r1;
+      fence.acq_rel.{1}; atom.{0}.exch.b32 %r0, [%data], 0;)",
+                            scope, fence),
+                threads, blocks);
+  };
+  CHECK(locked("cta", "cta", 96, 1) == "");
+  CHECK(locked("gpu", "cta", 96, 1) == "");
+  CHECK(locked("cta", "gpu", 96, 1) == "");
+  CHECK(mentions(locked("gpu", "cta", 1, 3), "two blocks"));
+  CHECK(mentions(locked("cta", "gpu", 1, 3), "two blocks"));
+}
+
+TEST_CASE("a plain load may give a compare-and-swap loop its guess, and do nothing else") {
+  const auto loop = [](const char* before, const char* retry, const char* after) {
+    return race(fmt::format(R"(
+      ld.u32 %r0, [%data]; {}
+      mov.u32 %r1, %r0;
+      AGAIN: mov.u32 %r2, %r1; add.u32 %r3, %r2, 1; atom.cas.b32 %r1, [%data], %r2, %r3;
+      setp.ne.u32 %p0, %r1, %r2; {} {})",
+                            before, retry, after),
+                40, 2);
+  };
+  const char* retry = "@%p0 bra AGAIN;";
+  CHECK(loop("", retry, "") == "");
+  CHECK(loop("", "@!%p0 bra DONE; bra AGAIN; DONE:", "") == "");
+  CHECK(loop("", retry, "st.u32 [%own+4], %r2;") == "");
+  CHECK(mentions(loop("", "", ""), "race at"));
+  CHECK(mentions(loop("", "@%p0 ret;", ""), "race at"));
+  CHECK(mentions(loop("st.u32 [%own+4], %r0;", retry, ""), "race at"));
+  CHECK(mentions(loop("", retry, "st.u32 [%own+4], %r0;"), "race at"));
+  CHECK(mentions(loop("", retry, "setp.eq.u32 %p1, %r0, 0; @%p1 ret; st.u32 [%own+4], 1;"),
+                 "race at"));
+  CHECK(mentions(loop("setp.eq.u32 %p1, %r0, 0; @%p1 bra L; st.u32 [%own+4], 1; L:", retry, ""),
+                 "race at"));
+  CHECK(mentions(loop("setp.eq.u32 %p1, %id, 0; @%p1 st.u32 [%data], 0;", retry, ""), "race at"));
+}
+
 TEST_CASE("a race names its address and both sides") {
   const Observations seen = watch(R"(
     setp.eq.u32 %p0, %id, 5; setp.eq.u32 %p1, %id, 9;

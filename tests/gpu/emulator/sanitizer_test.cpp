@@ -67,6 +67,40 @@ TEST_CASE("a read of what nothing wrote is noted, in each space") {
       "lane 16 takes no part"));
 }
 
+TEST_CASE("a read of a register that the thread has not written is noted") {
+  const std::string low = "setp.lt.u32 %p0, %id, 16;";
+  CHECK(mentions(garbage("max.f32 %f0, %f0, %f0;"), "a register"));
+  CHECK(mentions(garbage("@%p0 st.u32 [%own], 1;"), "a register"));
+  CHECK(mentions(garbage(low + "@%p0 mov.u32 %r0, 1; st.u32 [%own], %r0;"), "a register"));
+  CHECK(garbage(low + "@%p0 mov.u32 %r0, 1; @%p0 st.u32 [%own], %r0;") == "");
+  CHECK(garbage(low + "@%p0 mov.u32 %r0, 1; @!%p0 mov.u32 %r0, 2; st.u32 [%own], %r0;") == "");
+  CHECK(mentions(garbage("setp.eq.u32 %p0, %block, 0; @%p0 mov.u32 %r0, 1; st.u32 [%own], %r0;", 2),
+                 "a register"));
+}
+
+TEST_CASE("a register holds poison in each block, whatever an earlier block left in it") {
+  const auto second_block = [](const char* body, Poison poison, u64 seed) {
+    Kernel kernel(fmt::format("setp.eq.u32 %p0, %block, 0; {} st.u32 [%own], %r0;", body));
+    kernel.launch.grid = {2};
+    kernel.launch.block = {1};
+    kernel.launch.settings.poison = poison;
+    kernel.launch.settings.schedule_seed = seed;
+    return kernel.run({0, 0}).back();
+  };
+  const char* predicate = "@%p0 setp.ne.u32 %p1, 0, 0; selp.u32 %r0, 1, 0, %p1;";
+  for (u64 seed = 0; seed < 32; ++seed) {
+    for (const char* body :
+         {"@%p0 mov.u32 %r0, 1;", "@!%p0 bra L; mov.u32 %r0, 1; L:",
+          "add.u32 %r1, %id, 1; add.u32 %r2, %r1, 1; mov.u32 %r0, %r3; mov.u32 %r3, %r2;",
+          "@%p0 mov.u64 %d0, 1; mov.b64 {%r1, %r0}, %d0;"}) {
+      CHECK(second_block(body, Poison::nan, seed) == 0xffffffff);
+      CHECK(second_block(body, Poison::huge, seed) == 0x7b7b7b7b);
+    }
+    CHECK(second_block(predicate, Poison::nan, seed) == 1);
+    CHECK(second_block(predicate, Poison::huge, seed) == 0);
+  }
+}
+
 TEST_CASE("fresh memory holds the chosen poison") {
   Kernel kernel(".shared .b32 s; ld.shared.u32 %r0, [s]; st.u32 [%data], %r0;");
   CHECK(kernel.run({0}).front() == 0xffffffff);
