@@ -91,7 +91,9 @@ std::vector<Case> cases_for_lists(const Capabilities& subject) {
 /// Adds those of the cases that exercise something which the list does not yet.
 void add_if_new(const std::vector<Case>& cases, const Capabilities& subject, CaseList& list) {
   std::set<std::string> seen;
-  for (const Case& c : list.cases()) seen.merge(traits_of(c));
+  for (const Case& c : list.cases()) {
+    if (c.pattern == "normal") seen.merge(traits_of(c));  // the others may be beyond any bound
+  }
   const std::vector<std::string> declared = declared_traits(subject);
   for (const Case& c : cases) {
     std::set<std::string> traits = traits_of(c);

@@ -67,7 +67,9 @@ TEST_CASE("cases keep any limits, and smoke still exercises all that is declared
       check_keeps(c.problem, subject.limits);
     }
     std::set<std::string> seen{trait_of(Feature::lse), trait_of(Feature::backward)};
-    for (const Case& c : make_suite(Suite::smoke, subject)) seen.merge(traits_of(c));
+    for (const Case& c : make_suite(Suite::smoke, subject)) {
+      if (c.family != "huge" && c.family != "values") seen.merge(traits_of(c));
+    }
     for (const std::string& trait : declared_traits(subject)) {
       CAPTURE(trait);
       CHECK(seen.contains(trait));

@@ -137,7 +137,7 @@ void Sanitizer::use_registers(const Party& party, Mask active) {
   const Mask garbage =
       registers_.use(party.warp, block_.program.ops[party.pc], party.lanes, active);
   if (garbage == 0 || register_reads_.contains(party.pc)) return;
-  if (register_reads_.size() >= kMostOfAKind) return;
+  if (register_reads_.size() >= int(launch_.settings.most_hazards)) return;
   register_reads_.emplace(party.pc, site("read", {party.warp, garbage, party.pc}));
 }
 
