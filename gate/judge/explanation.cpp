@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "support/wording.hpp"
+
 namespace attncheck {
 namespace {
 
@@ -27,7 +29,7 @@ std::string window_options(Window window, Fault fault) {
   window.left += Index(fault == Fault::window_one_more) - Index(fault == Fault::window_one_fewer);
   window.right +=
       Index(fault == Fault::window_right_one_more) - Index(fault == Fault::window_right_one_fewer);
-  return fmt::format("--window {},{}", window.left, window.right);
+  return spell("window", fmt::format("{},{}", window.left, window.right));
 }
 
 /// The first for each fault. Of two faults that can be one and the same, the plainer is kept.
@@ -56,26 +58,24 @@ Cause cause_of(const Explanation& explanation, const Problem& problem,
     case Fault::wrong_scale:
       cause.description =
           fmt::format("the scale is {:.4g} times what it should be", model.scale_factor);
-      cause.options = fmt::format("--scale {:.6g}", model.scale_factor * problem.scale);
+      cause.options = spell("scale", fmt::format("{:.6g}", model.scale_factor * problem.scale));
       break;
     case Fault::other_alignment:
       cause.options =
-          problem.causal == Causal::top_left ? "--causal bottom-right" : "--causal top-left";
+          spell("causal", problem.causal == Causal::top_left ? "bottom-right" : "top-left");
       break;
-    case Fault::causal_ignored: cause.options = "--causal none"; break;
-    case Fault::always_causal: cause.options = "--causal bottom-right"; break;
-    case Fault::always_top_left: cause.options = "--causal top-left"; break;
+    case Fault::causal_ignored: cause.options = spell("causal", "none"); break;
+    case Fault::always_causal: cause.options = spell("causal", "bottom-right"); break;
+    case Fault::always_top_left: cause.options = spell("causal", "top-left"); break;
     case Fault::window_one_more:
     case Fault::window_one_fewer:
     case Fault::window_right_one_more:
     case Fault::window_right_one_fewer:
       cause.options = window_options(problem.window, model.fault);
       break;
-    case Fault::lse_base:
-      cause.options = followed.lse_base_2 ? "--lse-base 2" : "--lse-base e";
-      break;
+    case Fault::lse_base: cause.options = spell("lse_base", followed.lse_base_2 ? "2" : "e"); break;
     case Fault::empty_lse:
-      cause.options = followed.empty_row_lse > 0 ? "--empty-lse inf" : "--empty-lse minus-inf";
+      cause.options = spell("empty_lse", followed.empty_row_lse > 0 ? "inf" : "minus-inf");
       break;
     default: break;
   }

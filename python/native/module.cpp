@@ -2,6 +2,7 @@
 #include "results/report_files.hpp"
 #include "results/report_json.hpp"
 #include "results/text.hpp"
+#include "support/wording.hpp"
 
 namespace attncheck::python {
 
@@ -48,6 +49,7 @@ std::pair<std::string, std::string> join_reports(const std::vector<std::string>&
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the macro's own
   namespace python = attncheck::python;
   const nanobind::exception<attncheck::InputError> error(module, "InputError", PyExc_ValueError);
+  attncheck::set_wording(attncheck::Wording::keywords);
   module.attr("version") = ATTNCHECK_VERSION;
   module.def("write_report", [](const std::string& json, const nanobind::bytes& folder) {
     attncheck::write_report_files(attncheck::parse_report(json),

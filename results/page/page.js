@@ -69,7 +69,7 @@ function caseBody(result) {
     line("Regression", regressions.get(result.id)),
     line("Likely cause", causes.map((c) => c.description + (c.options ? ` (${c.options})` : "")).join("; or ")),
     searched && causes.length === 0 && line("Cause", "no explanation that was tried reproduces this output"),
-    line("Accepted under", profile && `--profile ${profile}`),
+    line("Accepted under", profile && `the profile ${profile}`),
     line(result.reason ?? result.verdict, result.detail),
     list(result.findings.map(findingItem)),
     maps.length > 0 && [html("div", { class: "figures" }, maps), heatLegend(heatLevels)],
