@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cctype>
 #include <cmath>
 #include <numeric>
 
@@ -52,12 +53,59 @@ std::optional<std::string> growth(const TensorResult& then, const TensorResult& 
   if (now.worst_ratio > kTensorGrowth * then.worst_ratio + kWorstFloor) {
     return text("worst", then.worst_ratio, now.worst_ratio);
   }
+  // Where exactly 0 is due, every error is infinitely many times its bound.
+  const auto error = [](const TensorResult& t) { return std::abs(t.worst.got - t.worst.truth); };
+  if (std::isinf(then.worst_ratio) && std::isinf(now.worst_ratio) &&
+      error(now) > kTensorGrowth * error(then)) {
+    return fmt::format("the worst error of {} grew from {:.3g} to {:.3g}", symbol_of(now.output),
+                       error(then), error(now));
+  }
   return std::nullopt;
 }
 
-/// What comes before its first number, which may be an address or a line.
-std::string wording(const Finding& finding) {
-  return finding.message.substr(0, finding.message.find_first_of("0123456789"));
+/// A message's first line without the words that start with a digit, such as addresses and times.
+std::string without_numbers(const std::string& message) {
+  std::string text;
+  bool in_number = false;
+  for (const unsigned char c : message.substr(0, message.find('\n'))) {
+    in_number = std::isdigit(c) != 0 || (in_number && (std::isalnum(c) != 0 || c == '.'));
+    if (!in_number) text += char(c);
+  }
+  return text;
+}
+
+/// Where in the code the sanitizer found something. Which thread it caught, and which side of a
+/// race came first, are accidents of the schedule.
+std::multiset<std::string> places_of(const Finding& finding) {
+  std::multiset<std::string> places;
+  for (const Site& site : finding.sites) {
+    places.insert(
+        fmt::format("{} at {} in {}", site.instruction,
+                    site.source.empty() ? fmt::format("PTX line {}", site.ptx_line) : site.source,
+                    site.kernel));
+  }
+  return places;
+}
+
+/// `known` are the baseline's findings of the same check and tensor.
+std::optional<std::string> worse_than_known(const Finding& finding, const std::string& what,
+                                            std::vector<Finding> known) {
+  std::erase_if(known, [&](const Finding& f) { return places_of(f) != places_of(finding); });
+  if (known.empty()) {
+    return fmt::format("it fails {} in another place: {}", what,
+                       fmt::join(places_of(finding), ", and "));
+  }
+  const auto stops_alike = [&](const Finding& f) {
+    return without_numbers(f.message) == without_numbers(finding.message);
+  };
+  if (finding.check == Check::execution && std::ranges::none_of(known, stops_alike)) {
+    return "it stops in another way: " + finding.message;
+  }
+  const Index was = std::ranges::max(known, {}, &Finding::count).count;
+  if (was > 0 && double(finding.count) > kTensorGrowth * double(was)) {
+    return fmt::format("{} elements fail {}, where {} did", finding.count, what, was);
+  }
+  return std::nullopt;
 }
 
 std::optional<std::string> worse_finding(const CaseResult& then, const CaseResult& now) {
@@ -67,18 +115,13 @@ std::optional<std::string> worse_finding(const CaseResult& then, const CaseResul
     };
     const std::string what = fmt::format("the {} check{}{}", name_of(finding.check),
                                          finding.tensor.empty() ? "" : " of ", finding.tensor);
-    const auto was = std::ranges::find_if(then.findings, is_alike);
-    if (was == then.findings.end()) return fmt::format("it now fails {} too", what);
-    if (std::ranges::count_if(now.findings, is_alike) >
-        std::ranges::count_if(then.findings, is_alike)) {
+    std::vector<Finding> known;
+    std::ranges::copy_if(then.findings, std::back_inserter(known), is_alike);
+    if (known.empty()) return fmt::format("it now fails {} too", what);
+    if (std::ranges::count_if(now.findings, is_alike) > std::ssize(known)) {
       return fmt::format("{} has more findings than it had", what);
     }
-    if (finding.check == Check::execution && wording(finding) != wording(*was)) {
-      return "it stops in another way: " + finding.message;
-    }
-    if (was->count > 0 && double(finding.count) > kTensorGrowth * double(was->count)) {
-      return fmt::format("{} elements fail {}, where {} did", finding.count, what, was->count);
-    }
+    if (auto worse = worse_than_known(finding, what, std::move(known))) return worse;
   }
   return std::nullopt;
 }

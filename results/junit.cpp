@@ -102,14 +102,16 @@ std::string junit_xml(const Report& report) {
          fmt::format("{}", fmt::join(baseline.missing_evidence, "; ")));
   }
 
-  for (const auto& [name, path] : {std::pair("tests", "testcase"),
-                                   {"failures", "testcase/failure"},
-                                   {"errors", "testcase/error"},
-                                   {"skipped", "testcase/skipped"}}) {
-    for (const pugi::xml_node node : {root, suite}) {
-      set(node, name, std::to_string(suite.select_nodes(path).size()));
-    }
+  const auto count = [&](const char* path) {
+    return std::to_string(suite.select_nodes(path).size());
+  };
+  for (const pugi::xml_node node : {root, suite}) {
+    set(node, "tests", count("testcase"));
+    set(node, "failures", count("testcase/failure"));
+    set(node, "errors", count("testcase/error"));
   }
+  // JUnit's schema has no such attribute for <testsuites>.
+  set(suite, "skipped", count("testcase/skipped"));
   std::ostringstream text;
   document.save(text, "  ");
   return std::move(text).str();

@@ -14,8 +14,20 @@ bool is_evidence(const CaseResult& result, bool backward) {
   });
 }
 
+/// Whether a failure got as far as numbers that could be compared, in its forward or backward pass.
+bool has_numbers(const CaseResult& result, bool backward) {
+  return std::ranges::any_of(result.tensors, [&](const TensorResult& tensor) {
+    const auto leaves_none = [&](const Finding& f) {
+      return (f.check == Check::written || f.check == Check::finite) &&
+             f.tensor == symbol_of(tensor.output) && f.count >= tensor.elements;
+    };
+    return is_gradient(tensor.output) == backward && tensor.sight == Sight::sighted &&
+           std::ranges::none_of(result.findings, leaves_none);
+  });
+}
+
 bool settles(const CaseResult& result, bool backward, bool is_known) {
-  if (result.verdict == Verdict::fail) return is_known;
+  if (result.verdict == Verdict::fail) return is_known && has_numbers(result, backward);
   return result.verdict == Verdict::pass && is_evidence(result, backward);
 }
 

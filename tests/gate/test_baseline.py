@@ -17,7 +17,9 @@ def test_known_failures_keep_their_verdict_and_the_status_is_0(plain, tmp_path):
     now = plain("now", "--baseline", tmp_path / "then", quirk="exit-once")
     assert (now.status, now.report["verdict"]) == (0, "fail")
     assert len(now.report["baseline"]["known"]) == now.report["summary"]["fail"] == failures > 0
-    assert ET.parse(tmp_path / "now/junit.xml").getroot().get("skipped") >= str(failures)
+    suites = ET.parse(tmp_path / "now/junit.xml").getroot()
+    assert int(suites.find("testsuite").get("skipped")) >= failures
+    assert set(suites.keys()) <= {"name", "time", "tests", "failures", "disabled", "errors"}
 
     mended = plain("now", "--baseline", tmp_path / "then")
     assert (mended.status, len(mended.report["baseline"]["fixed"])) == (0, failures)
@@ -71,6 +73,13 @@ def test_a_known_nan_does_not_hide_growth_in_the_other_elements(judge, tmp_path)
     judge(tensors | {"o": tensors["o"] * 1.05})
     (tmp_path / "out").rename(tmp_path / "then")
     assert judge(tensors | {"o": tensors["o"] * 9}, "--baseline", tmp_path / "then").status == 1
+
+
+def test_a_kernel_that_refuses_everything_does_not_pass_its_own_baseline(plain, tmp_path):
+    plain("then", "--no-diagnosis", quirk="refuse")
+    now = plain("now", "--no-diagnosis", "--baseline", tmp_path / "then", quirk="refuse")
+    assert now.status == 3
+    assert "no case shows" in now.out
 
 
 def test_another_way_to_stop_is_not_the_known_one(plain, tmp_path):

@@ -11,8 +11,9 @@
 namespace ptxemu {
 namespace {
 
-// One missing barrier makes thousands of races, and the first few tell the story.
-constexpr int kMostOfAKind = 3;
+// One missing barrier makes races between several pairs of lines. There is room for more than
+// those, so that a baseline's known race does not hide a new one.
+constexpr int kMostOfAKind = 32;
 
 std::string_view why_it_races(const Stamp& earlier, const Stamp& later) {
   if (earlier.time == Stamp::kInFlight) return "it is used before the wait for its cp.async";
