@@ -20,6 +20,26 @@ constexpr int kMostDepth = 32;
 using Strings = std::vector<std::string>;
 using Indices = std::vector<Index>;
 
+// The fields that are read as integers, or as lists or tables of them.
+constexpr auto kWholeFields = std::to_array<std::string_view>(
+    {"batch",        "block",        "channel",      "column_step",  "columns",  "count",
+     "counts",       "cu_seqlens_k", "cu_seqlens_q", "elements",     "head",     "head_size",
+     "heads",        "keys",         "kv_heads",     "nonzero_rows", "ptx_line", "queries",
+     "row",          "row_step",     "rows",         "sampled_rows", "seed",     "shard",
+     "sighted_rows", "splits",       "thread",       "value_size",   "window"});
+
+/// The library would cast a number such as 1e300 to an integer, which is undefined.
+void check_whole_numbers(const Json& json, std::string_view whole_field = {}) {
+  if (json.is_number_float() && !whole_field.empty()) {
+    throw InputError("its '{}' holds {}, which is not an integer", whole_field, json.get<double>());
+  }
+  if (!json.is_structured()) return;
+  for (const auto& entry : json.items()) {
+    const auto* field = std::ranges::find(kWholeFields, entry.key());
+    check_whole_numbers(entry.value(), field == kWholeFields.end() ? whole_field : *field);
+  }
+}
+
 double real(const Json& json) {
   if (json == "inf") return HUGE_VAL;
   if (json == "-inf") return -HUGE_VAL;
@@ -170,11 +190,26 @@ void check_totals(const Json& json, const Report& report) {
   }
 }
 
+/// A stored comparison sets the exit status, so it must account for every failure.
+void check_baseline(const Baseline& baseline, const Report& report) {
+  Verdict verdict = baseline.missing_evidence.empty() ? Verdict::pass : Verdict::undecided;
+  if (!baseline.regressions.empty()) verdict = Verdict::fail;
+  const auto is_new_failure = [&](const CaseResult& c) {
+    return c.verdict == Verdict::fail && !baseline.known.contains(c.id);
+  };
+  if (baseline.verdict != verdict ||
+      (verdict != Verdict::fail && std::ranges::any_of(report.cases, is_new_failure)) ||
+      (verdict == Verdict::pass && (report.interrupted || report.cases.empty()))) {
+    throw InputError("the verdict against its baseline does not follow from its cases");
+  }
+}
+
 Report read_tree(const Json& json) {
   if (json.at("schema_version") != kReportSchemaVersion) {
     throw InputError("its schema_version is {}, and this version of attncheck reads {}",
                      json_text(json["schema_version"], -1), kReportSchemaVersion);
   }
+  check_whole_numbers(json);
   const Json& device = json.at("device");
   Report report{.command = json.at("command"),
                 .subject = json.at("subject"),
@@ -195,6 +230,7 @@ Report read_tree(const Json& json) {
   }
   if (const Json* baseline = find(json, "baseline")) report.baseline = read_baseline(*baseline);
   check_totals(json, report);
+  if (report.baseline) check_baseline(*report.baseline, report);
   return report;
 }
 

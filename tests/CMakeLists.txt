@@ -10,7 +10,7 @@ add_executable(attncheck-tests
   results/baseline_test.cpp results/bench_test.cpp results/report_test.cpp
   results/wrong_elements_test.cpp
   released/case_ids_test.cpp
-  fuzz/property_test.cpp fuzz/targets.cpp
+  fuzz/property_test.cpp fuzz/report_target.cpp fuzz/targets.cpp
   gate/audit_test.cpp gate/judge_test.cpp gate/model_test.cpp
   gate/placed_tensor_test.cpp
   gpu/emulator/approximate_test.cpp gpu/emulator/atomic_test.cpp gpu/emulator/comparison_test.cpp
@@ -32,8 +32,9 @@ target_link_libraries(attncheck-tests PRIVATE
 # Only `make fuzz` links it, but every build checks it.
 add_library(attncheck_fuzzer OBJECT fuzz/fuzzer.cpp)
 target_link_libraries(attncheck_fuzzer PUBLIC attncheck_options)
-add_executable(attncheck-fuzz EXCLUDE_FROM_ALL fuzz/targets.cpp)
-target_link_libraries(attncheck-fuzz PRIVATE attncheck_fuzzer attncheck_cases attncheck_emulator)
+add_executable(attncheck-fuzz EXCLUDE_FROM_ALL fuzz/report_target.cpp fuzz/targets.cpp)
+target_link_libraries(attncheck-fuzz PRIVATE
+  attncheck_fuzzer attncheck_cases attncheck_emulator attncheck_results)
 target_link_options(attncheck-fuzz PRIVATE -fsanitize=fuzzer)
 
 if(NOT ATTNCHECK_HAVE_CUDA)

@@ -23,7 +23,7 @@ std::string mutate(std::string text, Random& random) {
   return text;
 }
 
-TEST_CASE("a damaged file or PTX module is read or refused, and nothing else") {
+TEST_CASE("a damaged file, report or PTX module is read or refused, and nothing else") {
   for (const std::string& seed : fuzz::seeds()) {
     const int reader = static_cast<unsigned char>(seed.front());
     CAPTURE(reader);

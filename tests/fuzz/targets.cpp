@@ -8,6 +8,7 @@
 #include "cases/patterns.hpp"
 #include "gpu/emulator/errors.hpp"
 #include "gpu/emulator/module.hpp"
+#include "tests/fuzz/report_target.hpp"
 
 namespace attncheck::fuzz {
 namespace {
@@ -16,6 +17,7 @@ namespace fs = std::filesystem;
 
 constexpr std::array kFiles{"a.safetensors", "a.npz", "folder/q.npy"};
 constexpr std::size_t kPtx = kFiles.size();
+constexpr std::size_t kReport = kPtx + 1;
 
 constexpr std::string_view kKernel = R"(.version 9.0
 .target sm_80
@@ -81,9 +83,10 @@ bool feed_ptx(std::string_view text) {
 
 bool feed(std::string_view bytes) {
   if (bytes.empty()) return false;
-  const std::size_t reader = static_cast<unsigned char>(bytes.front()) % (kPtx + 1);
+  const std::size_t reader = static_cast<unsigned char>(bytes.front()) % (kReport + 1);
   bytes.remove_prefix(1);
   if (reader == kPtx) return feed_ptx(bytes);
+  if (reader == kReport) return feed_report(bytes);
 
   const fs::path file = scratch() / kFiles.at(reader);
   std::ofstream(file, std::ios::binary) << bytes;
@@ -109,6 +112,7 @@ std::vector<std::string> seeds() {
     all.push_back(char(all.size()) + read_file(file, 1 << 20));
   }
   all.push_back(char(kPtx) + std::string(kKernel));
+  all.push_back(char(kReport) + report_seed());
   return all;
 }
 

@@ -8,7 +8,8 @@
 
 namespace attncheck::fuzz {
 
-/// The first byte picks the reader: safetensors, npz, npy or PTX. Returns whether it took the rest.
+/// The first byte picks the reader: safetensors, npz, npy, PTX or report.json. Returns whether it
+/// took the rest.
 bool feed(std::string_view bytes);
 
 /// A valid input for each reader.

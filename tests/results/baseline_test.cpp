@@ -99,6 +99,71 @@ TEST_CASE("a failure that is new or worse is a regression") {
   });
 }
 
+Finding race_between(const std::string& write, const std::string& read) {
+  return {.check = Check::race,
+          .sites = {{.kernel = "k", .source = write, .instruction = "st.shared.f32"},
+                    {.kernel = "k", .source = read, .instruction = "ld.shared.f32"}}};
+}
+
+Verdict with_findings(const Finding& known, const Finding& found) {
+  Report before = earlier();
+  Report later = earlier();
+  before.cases[30].findings = {known};
+  later.cases[30].findings = {found};
+  return compare_with_baseline(before, later).verdict;
+}
+
+TEST_CASE("a known race does not hide another, whichever thread is caught") {
+  const Finding known = race_between("a.cu:10", "a.cu:12");
+  Finding same = known;
+  std::swap(same.sites[0], same.sites[1]);
+  same.sites[0].thread = {7, 0, 0};
+  same.sites[0].ptx_line = 99;
+  CHECK(with_findings(known, same) == Verdict::pass);
+  CHECK(with_findings(known, race_between("a.cu:10", "a.cu:31")) == Verdict::fail);
+}
+
+TEST_CASE("two ways to stop differ in their words, and not in their numbers") {
+  const auto stop = [](const char* message) { return Finding{Check::execution, "", 0, message}; };
+  CHECK(with_findings(stop("fault at 0x7fa0"), stop("fault at 0x1b")) == Verdict::pass);
+  CHECK(with_findings(stop("signal 6 (Aborted)"), stop("signal 7 (Bus error)")) == Verdict::fail);
+}
+
+TEST_CASE("a known error where zero is due does not hide a larger one") {
+  const auto with_value = [](double got) {
+    Report report = earlier();
+    report.cases[30].tensors[0].worst_ratio = HUGE_VAL;
+    report.cases[30].tensors[0].worst.got = got;
+    return report;
+  };
+  CHECK(compare_with_baseline(with_value(1e-6), with_value(1e-6)).verdict == Verdict::pass);
+  CHECK(compare_with_baseline(with_value(1e-6), with_value(3)).verdict == Verdict::fail);
+}
+
+TEST_CASE("a known failure is evidence only for a pass whose numbers were compared") {
+  Report report = earlier();
+  report.cases = {report.cases[30]};
+  const auto against_itself = [&] { return compare_with_baseline(report, report).verdict; };
+  CHECK(against_itself() == Verdict::pass);
+  report.cases[0].backward = true;
+  CHECK(against_itself() == Verdict::undecided);
+  report.cases[0].backward = false;
+  report.cases[0].findings = {{Check::written, "O", 4096}};
+  CHECK(against_itself() == Verdict::undecided);
+}
+
+TEST_CASE("a stored comparison that hides a failure is refused") {
+  Report report = earlier();
+  report.baseline = Baseline{.verdict = Verdict::pass};
+  CHECK_THROWS_AS(parse_report(report_json(report)), InputError);
+}
+
+TEST_CASE("a count that no integer can hold is refused") {
+  std::string text = report_json(earlier());
+  text.replace(text.find("4096"), 4, "1e300");
+  CHECK_THROWS_AS(parse_report(text), InputError);
+}
+
 TEST_CASE("a baseline excuses nothing that did not run") {
   CHECK(after([](Report& r) { r.interrupted = true; }).verdict == Verdict::undecided);
   Report report = earlier();

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from helpers import ROOT, attncheck, skip_for_lack_of
 from torch_attention import narrow_inputs, run_pytorch
 
-FIRST = Path(__file__).parent / "released/report-1.json"
+FIRST = Path(__file__).parent.parent / "released/report-1.json"
 
 
 @pytest.fixture(scope="module")
