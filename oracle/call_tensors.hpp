@@ -60,8 +60,9 @@ template <class Visit>
 void for_each_input(const Problem& problem, const Inputs& inputs, const Visit& visit) {
   const Inputs held = operands_in(problem);
   for (const Operand operand : kOperands) {
-    if (const Tensor& tensor = held[operand] ? held[operand] : inputs[operand])
+    if (const Tensor& tensor = held[operand] ? held[operand] : inputs[operand]) {
       visit(operand, tensor);
+    }
   }
 }
 

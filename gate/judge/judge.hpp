@@ -46,6 +46,7 @@ class Judge {
   [[nodiscard]] const Problem& problem() const { return problem_; }
   [[nodiscard]] const Inputs& inputs() const { return inputs_; }
   [[nodiscard]] const Conventions& conventions() const { return conventions_; }
+  [[nodiscard]] Profile profile() const { return criteria_.profile; }
   [[nodiscard]] Truth truth(Operand output) const;
 
   /// The true LSE in base e, whatever the conventions.

@@ -9,6 +9,10 @@ std::optional<Profile> accepting_profile(const Judge& judge, const Outputs& obse
     return std::nullopt;
   }
   const Problem& problem = judge.problem();
+  // The rows beyond a sample are held to the range too, and this judge does not have them.
+  if (problem.sampled() && std::ranges::count(result.findings, Check::range, &Finding::check) > 0) {
+    return std::nullopt;
+  }
   const bool forward_is_wrong = result.is_suspect(Operand::o) || result.is_suspect(Operand::lse);
 
   for (const Profile profile : kProfiles) {

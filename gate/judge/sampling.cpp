@@ -1,6 +1,6 @@
 #include "gate/judge/sampling.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 
@@ -19,13 +19,12 @@ bool cannot_be_right(Operand output, double x) {
 
 /// A gradient may overflow rightly, and LSE is infinite in a row whose keys are all hidden. Only
 /// the truth would tell.
-bool is_in_doubt(const Problem& whole, bool has_bias, Operand output, const Tensor& got,
-                 Index rows) {
+bool is_in_doubt(const Usage& usage, Operand output, const Tensor& got, Index rows) {
   Shape judged = got.shape();
   judged.rows = rows;
   bool found = false;
   for_each_row(judged, [&](Index b, Index h, Index i) {
-    if (output == Operand::lse && (has_bias || whole.visible_keys({b, h, i}).empty())) return;
+    if (output == Operand::lse && usage.queries[{b, h, i}] == 0) return;
     found = found || std::ranges::any_of(got.row(b, h, i), [](double x) { return std::isinf(x); });
   });
   return found;
@@ -43,6 +42,17 @@ void find_nan(const Tensor& got, Operand output, Index rows, std::vector<Finding
   findings.push_back({Check::finite, std::string(symbol_of(output)), count,
                       fmt::format("{} of all {} elements not finite; first at {}", count,
                                   judged.size(), position_text(first))});
+}
+
+void note_key_gradients(const Outputs& outputs, CaseResult& result) {
+  std::vector<std::string_view> symbols;
+  for (const Operand output : kOutputs) {
+    if (outputs[output] && is_key_side(output)) symbols.push_back(symbol_of(output));
+  }
+  if (symbols.empty()) return;
+  result.notes.push_back(fmt::format("{} {} not judged, since that takes every row",
+                                     fmt::join(symbols, " and "),
+                                     symbols.size() == 1 ? "was" : "were"));
 }
 
 }  // namespace
@@ -89,12 +99,13 @@ Outputs take_sample(const Problem& whole, const Problem& sample, const Conventio
   return some;
 }
 
-void qualify_sampled(const Problem& whole, bool has_bias, const Conventions& conventions,
+void qualify_sampled(const Problem& whole, const Usage& usage, const Conventions& conventions,
                      const Outputs& outputs, CaseResult& result) {
+  note_key_gradients(outputs, result);
   for (const Operand output : kOutputs) {
     const Tensor& got = outputs[output];
     if (!got || result.verdict != Verdict::pass ||
-        !is_in_doubt(whole, has_bias, output, got, judged_rows(whole, output, conventions))) {
+        !is_in_doubt(usage, output, got, judged_rows(whole, output, conventions))) {
       continue;
     }
     result.verdict = Verdict::undecided;

@@ -23,8 +23,9 @@ std::optional<Problem> choose_sample(const Problem& problem, Index count, std::u
 Outputs take_sample(const Problem& whole, const Problem& sample, const Conventions& conventions,
                     const Outputs& outputs, std::vector<Finding>& findings);
 
-/// After the verdict: a pass becomes undecided if the whole `outputs` hold an infinity.
-void qualify_sampled(const Problem& whole, bool has_bias, const Conventions& conventions,
+/// After the verdict: a pass becomes undecided if the whole `outputs` hold an infinity, and a note
+/// names the outputs that were not judged. `usage` is that of the whole problem.
+void qualify_sampled(const Problem& whole, const Usage& usage, const Conventions& conventions,
                      const Outputs& outputs, CaseResult& result);
 
 }  // namespace attncheck

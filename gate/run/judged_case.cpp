@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "gate/judge/row_scan.hpp"
 #include "gate/judge/sampling.hpp"
 #include "oracle/sample.hpp"
 #include "support/digest.hpp"
@@ -66,6 +67,7 @@ JudgedCase::JudgedCase(const TestCase& test, Subject& subject, const CaseOptions
 
   const std::optional<Problem> sample = choose_sample(setup_.problem, options.rows, options.seed);
   if (sample) {
+    unsampled_usage_ = find_usage(setup_.problem, inputs);
     sampled_inputs_ = sample_of(info.is_recording ? std::exchange(inputs, {}) : inputs, *sample);
     result.sampled_rows = sample->sample.rows;
   }
@@ -100,6 +102,7 @@ void JudgedCase::call_and_examine(const ptxemu::Settings& settings) {
     unsampled_outputs_ = std::move(outputs);
     outputs = take_sample(setup_.problem, judge->problem(), judge->conventions(),
                           unsampled_outputs_, result.findings);
+    scan_other_rows(setup_.problem, unsampled_usage_, *judge, unsampled_outputs_, result.findings);
   }
   judge->examine(outputs, result);
   // A read that races with its write may come first, and is not reported twice.
@@ -158,8 +161,8 @@ void JudgedCase::decide() {
   } else {
     judge->decide(result);
     if (!sampled_inputs_) return;
-    qualify_sampled(setup_.problem, bool((*sampled_inputs_)[Operand::bias]), judge->conventions(),
-                    unsampled_outputs_, result);
+    qualify_sampled(setup_.problem, unsampled_usage_, judge->conventions(), unsampled_outputs_,
+                    result);
   }
 }
 

@@ -51,6 +51,7 @@ class JudgedCase {
   Setup setup_;
   std::optional<Inputs> sampled_inputs_;
   Outputs unsampled_outputs_;
+  Usage unsampled_usage_;
   std::optional<std::string> not_run_;
   std::optional<std::string> declined_;
 };

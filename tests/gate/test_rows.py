@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from helpers import assert_refused
-from torch_attention import narrow_inputs, run_pytorch
+from torch_attention import attend, flags, narrow_inputs, run_pytorch
 
 FLAGS = ["--causal", "top-left", "--rows", 40]
 
@@ -57,6 +57,43 @@ def test_an_infinity_outside_the_sample_is_no_pass(judge, tensors, name):
     outcome = judge(spoiled(tensors, name, row, torch.inf), *FLAGS)
     assert outcome.status == 3
     assert "holds an infinity" in outcome.case["detail"]
+
+
+def first_unsampled(outcome, start=0):
+    return min(set(range(start, 700)) - set(outcome.case["sampled_rows"]))
+
+
+def test_the_range_is_checked_in_every_row(judge, tensors):
+    clean = judge(tensors, *FLAGS)
+    assert "dK and dV were not judged" in clean.case["notes"][-1]
+    outcome = judge(spoiled(tensors, "o", first_unsampled(clean), 10_000), *FLAGS)
+    assert outcome.failed_checks() == {("range", "O")}
+    assert "accepted under" not in outcome.out
+
+
+@pytest.mark.parametrize("window", [(0, 0), (3, 1), (100, -1)])
+def test_the_range_of_a_row_is_that_of_its_own_window(judge, window):
+    inputs = narrow_inputs(torch.float16, queries=700, keys=700, size=16, batch=1)
+    inputs["v"][:, 200] = 1000
+    tensors = inputs | {"o": attend(inputs, window=window)["o"].half()}
+    words = [*flags({"window": window}), "--rows", 40]
+    clean = judge(tensors, *words)
+    assert clean.status == 0
+    wrong = spoiled(tensors, "o", first_unsampled(clean, 201 + window[0]), 50)
+    assert judge(wrong, *words).failed_checks() == {("range", "O")}
+
+
+@pytest.mark.parametrize("name", ["o", "lse", "dq", "dk", "dv"])
+@pytest.mark.parametrize("mask_rows", [1, 700])
+def test_rows_that_take_no_part_are_all_checked(judge, name, mask_rows):
+    inputs = narrow_inputs(torch.float16, queries=700, keys=700, size=16, batch=1)
+    inputs["mask"] = (torch.arange(700) >= 300).expand(mask_rows, 700)
+    tensors = inputs | {n: x.float() for n, x in attend(inputs, causal="top-left").items()}
+    clean = judge(tensors, *FLAGS)
+    assert clean.status == 0
+    row = first_unsampled(clean)
+    tensors[name][(0, 1, row) if name == "lse" else (0, row, 1)] = 1e-3
+    assert [check for check, _ in judge(tensors, *FLAGS).failed_checks()] == ["zero"]
 
 
 def test_key_gradients_alone_are_no_evidence(judge, tensors):
