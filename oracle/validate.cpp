@@ -1,5 +1,5 @@
 #include "oracle/options.hpp"
-#include "support/errors.hpp"
+#include "oracle/work_limit.hpp"
 
 namespace attncheck {
 namespace {
@@ -56,7 +56,7 @@ void validate(const Problem& problem, Index rows) {
   const bool some = 0 < rows && rows < problem.queries;
   const double work = problem.work() * (some ? double(rows) / double(problem.queries) : 1);
   if (work > kMaxWork) {
-    throw InputError("B*H*Sq*Sk*D is {:.3g}, and the limit is {:.3g}", work, kMaxWork);
+    throw TooMuchWork("B*H*Sq*Sk*D is {:.3g}, and the limit is {:.3g}", work, kMaxWork);
   }
 }
 

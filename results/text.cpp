@@ -3,12 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
+
+#include "support/wording.hpp"
 
 namespace attncheck {
 namespace {
 
 // One fault fails hundreds of cases, and the first few tell the story.
 constexpr Index kMostShown = 10;
+// Likewise for the lines that one missing barrier makes race.
+constexpr Index kMostHazardsShown = 3;
 
 std::string upper(std::string_view text) {
   std::string result(text);
@@ -17,8 +22,14 @@ std::string upper(std::string_view text) {
 }
 
 std::string percent(double share) {
-  return share < 10 ? fmt::format("{:.3g}%", std::stod(fmt::format("{:.2g}", 100 * share)))
-                    : "over 1000%";
+  // A report that is read may hold any number, and stod() throws on one that underflows.
+  const std::string rounded = fmt::format("{:.2g}", 100 * share);
+  return share < 10 ? fmt::format("{:.3g}%", std::strtod(rounded.c_str(), nullptr)) : "over 1000%";
+}
+
+/// Says where the entries are that a long list leaves out.
+std::string_view where_the_rest_are() {
+  return wording() == Wording::flags ? "--verbose shows them" : "the report's `cases` has them";
 }
 
 std::string format_tensor(const TensorResult& t) {
@@ -52,8 +63,25 @@ std::string format_finding(const Finding& finding) {
   return text;
 }
 
+std::string format_findings(const std::vector<Finding>& findings) {
+  std::string text;
+  std::map<Check, Index> with_sites;
+  for (const Finding& finding : findings) {
+    if (finding.sites.empty() || ++with_sites[finding.check] <= kMostHazardsShown) {
+      text += format_finding(finding);
+    }
+  }
+  for (const auto& [check, count] : with_sites) {
+    if (count <= kMostHazardsShown) continue;
+    text += fmt::format("  ... and {} more ({}), which report.json lists\n",
+                        count - kMostHazardsShown, name_of(check));
+  }
+  return text;
+}
+
 std::string format_profile(Profile profile) {
-  return fmt::format("under --profile {}, which admits {}", name_of(profile), added_by(profile));
+  return fmt::format("under {}, which admits {}", spell("profile", name_of(profile)),
+                     added_by(profile));
 }
 
 std::string format_diagnosis(const CaseResult& result) {
@@ -109,8 +137,8 @@ std::string format_cases(const Report& report, bool all) {
     const Index shown = all ? std::ssize(cases) : std::min(std::ssize(cases), kMostShown);
     for (Index n = 0; n < shown; ++n) text += format_case(*cases[n]);
     if (shown < std::ssize(cases)) {
-      text += fmt::format("... and {} more ({}); --verbose shows them\n\n",
-                          std::ssize(cases) - shown, name_of(verdict));
+      text += fmt::format("... and {} more ({}); {}\n\n", std::ssize(cases) - shown,
+                          name_of(verdict), where_the_rest_are());
     }
   }
   return text;
@@ -187,7 +215,8 @@ std::string format_limits(const Report& report) {
   }
   if (std::ranges::any_of(report.cases,
                           [](const CaseResult& c) { return !c.sampled_rows.empty(); })) {
-    text += "  Sampled: other rows, and dK and dV, were only searched for NaN and infinity.\n";
+    text +=
+        "  Sampled: dK and dV were not judged, and other rows got only the checks of structure.\n";
   }
   if (!report.not_tried.empty()) {
     text += fmt::format("  Not declared, so not tried: {}.\n", fmt::join(report.not_tried, ", "));
@@ -210,7 +239,7 @@ std::string format_baseline(const Baseline& baseline, bool all) {
     text += fmt::format("  {}{}{}\n", id, id.empty() ? "" : ": ", message);
   }
   if (shown < count) {
-    text += fmt::format("  ... and {} more; --verbose shows them\n", count - shown);
+    text += fmt::format("  ... and {} more; {}\n", count - shown, where_the_rest_are());
   }
   if (baseline.verdict == Verdict::undecided) {
     for (const std::string& why : baseline.missing_evidence) text += fmt::format("  {}\n", why);
@@ -218,11 +247,13 @@ std::string format_baseline(const Baseline& baseline, bool all) {
   return text;
 }
 
-}  // namespace
+std::string format_check_heading(const Report& report) {
+  return fmt::format("{}; profile {}\n\n", report.subject, name_of(report.profile));
+}
 
-std::string format_case(const CaseResult& result) {
+std::string format_verdict(const CaseResult& result) {
   std::string text = fmt::format("{}  {}\n", upper(name_of(result.verdict)), result.id);
-  for (const Finding& finding : result.findings) text += format_finding(finding);
+  text += format_findings(result.findings);
   if (result.verdict == Verdict::undecided) {
     text += fmt::format("  {}: {}\n", name_of(result.reason), result.detail);
   }
@@ -235,8 +266,17 @@ std::string format_case(const CaseResult& result) {
                         result.problem.queries);
   }
   for (const std::string& note : result.notes) text += fmt::format("  note: {}\n", note);
-  if (result.is_suspect()) text += format_diagnosis(result);
-  return text + "\n";
+  return text;
+}
+
+}  // namespace
+
+std::string format_opening(const Report& report) {
+  return printable(format_check_heading(report) + format_verdict(report.cases.front()));
+}
+
+std::string format_case(const CaseResult& result) {
+  return format_verdict(result) + (result.is_suspect() ? format_diagnosis(result) : "") + "\n";
 }
 
 std::string format_conclusion(const Report& report) {
@@ -271,9 +311,7 @@ std::string format_report(const Report& report, bool all) {
                        report.suite.empty() ? "" : fmt::format("suite {}, ", report.suite),
                        name_of(report.profile), report.seed);
   }
-  if (report.command == "check") {
-    text = fmt::format("{}; profile {}\n\n", report.subject, name_of(report.profile));
-  }
+  if (report.command == "check") text = format_check_heading(report);
   text += format_cases(report, all);
   if (report.cases.size() > 4) text += format_families(report);
   if (all || report.cases.size() == 1) text += format_counts(report.counts());

@@ -13,6 +13,9 @@ namespace attncheck {
 /// only counted, unless there are few, and a long list of others is cut short.
 std::string format_report(const Report& report, bool all);
 
+/// The start of the text of a `check`: its verdict and findings, which a diagnosis does not change.
+std::string format_opening(const Report& report);
+
 /// Two parts of a report's text. They have not been through printable().
 std::string format_case(const CaseResult& result);
 std::string format_conclusion(const Report& report);

@@ -36,6 +36,15 @@ Index checked_bytes(const std::string& name, const Array& array) {
   return static_cast<Index>(elements) * bytes_of(array.dtype);
 }
 
+void add_array(Arrays& arrays, const std::string& name, Part part,
+               const std::function<Array()>& read) {
+  try {
+    arrays[name] = read();
+  } catch (const InputError&) {
+    if (part == Part::whole) throw;
+  }
+}
+
 void refuse_pickle(const fs::path& path) {
   throw InputError(
       "{} looks like a pickle, which is never loaded. If torch.save wrote it from a dict of "
@@ -46,12 +55,12 @@ void refuse_pickle(const fs::path& path) {
       path.string());
 }
 
-Arrays read_arrays(const fs::path& path, const Wanted& wanted) {
+Arrays read_arrays(const fs::path& path, const Wanted& wanted, Part part) {
   require_existing(path);
-  if (fs::is_directory(path)) return read_npy_folder(path, wanted);
+  if (fs::is_directory(path)) return read_npy_folder(path, wanted, part);
   if (!fs::is_regular_file(path)) throw InputError("{} is not a regular file", path.string());
-  if (extension_of(path) == ".safetensors") return read_safetensors(path, wanted);
-  if (extension_of(path) == ".npz") return read_npz(path, wanted);
+  if (extension_of(path) == ".safetensors") return read_safetensors(path, wanted, part);
+  if (extension_of(path) == ".npz") return read_npz(path, wanted, part);
   for (const char* pickled : {".pt", ".pth", ".bin", ".ckpt", ".pkl", ".pickle"}) {
     if (extension_of(path) == pickled) refuse_pickle(path);
   }

@@ -38,8 +38,13 @@ using Arrays = std::map<std::string, Array>;
 /// Is given the name of each array in a file. Those it declines are not read, or even checked.
 using Wanted = std::function<bool(const std::string&)>;
 
+/// How much of each array is read. For a header alone, the array has no bytes, and one that is
+/// malformed or of an unknown type is left out.
+enum class Part : std::uint8_t { header, whole };
+
 /// Reading and writing. The path's extension says which format it is.
-Arrays read_arrays(const std::filesystem::path& path, const Wanted& wanted);
+Arrays read_arrays(const std::filesystem::path& path, const Wanted& wanted,
+                   Part part = Part::whole);
 void write_arrays(const std::filesystem::path& path, const Arrays& arrays);
 
 /// Throws unless write_arrays() can tell the format from the path.
@@ -50,12 +55,16 @@ void check_output_path(const std::filesystem::path& path);
 /// Throws the InputError that says how to convert a file from torch.save.
 [[noreturn]] void refuse_pickle(const std::filesystem::path& path);
 
-Arrays read_safetensors(const std::filesystem::path& path, const Wanted& wanted);
+Arrays read_safetensors(const std::filesystem::path& path, const Wanted& wanted, Part part);
 void write_safetensors(const std::filesystem::path& path, const Arrays& arrays);
-Arrays read_npz(const std::filesystem::path& path, const Wanted& wanted);
+Arrays read_npz(const std::filesystem::path& path, const Wanted& wanted, Part part);
 void write_npz(const std::filesystem::path& path, const Arrays& arrays);
-Arrays read_npy_folder(const std::filesystem::path& path, const Wanted& wanted);
+Arrays read_npy_folder(const std::filesystem::path& path, const Wanted& wanted, Part part);
 void write_npy_folder(const std::filesystem::path& path, const Arrays& arrays);
+
+/// Adds what `read` gives. An InputError from it is passed on only if the whole array was wanted.
+void add_array(Arrays& arrays, const std::string& name, Part part,
+               const std::function<Array()>& read);
 
 /// The bytes that an array's shape calls for. Refuses a shape past the limit, before memory is
 /// taken.

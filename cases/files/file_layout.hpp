@@ -20,8 +20,9 @@ struct FileLayout {
       case Axes::offsets: return {s.batch};
       default: break;
     }
-    if (rank == 2 || layout == Layout::bhsd)
+    if (rank == 2 || layout == Layout::bhsd) {
       return last(rank, {s.batch, s.heads, s.rows, s.columns});
+    }
     return last(rank, {s.batch, s.rows, s.heads, s.columns});
   }
 

@@ -89,7 +89,7 @@ void reorder(Array& array) {
 }
 
 /// `available` is the size of the whole .npy file.
-Array read_npy(const std::string& name, const Source& source, std::uint64_t available) {
+Array read_npy(const std::string& name, const Source& source, std::uint64_t available, Part part) {
   const auto take = [&](std::uint64_t bytes) {
     std::string text(bytes <= available ? bytes : 0, '\0');
     if (bytes > available || source(text.data(), std::ssize(text)) != std::ssize(text)) {
@@ -114,7 +114,9 @@ Array read_npy(const std::string& name, const Source& source, std::uint64_t avai
     throw InputError("tensor '{}' has the unsupported type '{}'", name, code);
   }
   Array array{found->dtype, parse_shape(name, field(name, header, "shape", "(", ')')), {}};
-  array.bytes = take(checked_bytes(name, array));
+  const Index bytes = checked_bytes(name, array);
+  if (part == Part::header) return array;
+  array.bytes = take(bytes);
   if (available != 0) {
     throw InputError("tensor '{}' has {} bytes more than its shape {} calls for", name, available,
                      array.shape_text());
@@ -140,19 +142,42 @@ std::string npy_header(const Array& array) {
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
 
+Array read_npy_file(const std::string& name, const fs::directory_entry& entry, Part part) {
+  if (!entry.is_regular_file()) throw InputError("tensor '{}' is not a regular file", name);
+  std::ifstream file(entry.path(), std::ios::binary);
+  if (!file) throw InputError("cannot read {}", entry.path().string());
+  const Source source = [&](char* to, Index bytes) { return file.read(to, bytes).gcount(); };
+  return read_npy(name, source, entry.file_size(), part);
+}
+
+Array read_member(const std::string& name, const Archive& archive, const zip_stat_t& entry,
+                  std::uint64_t archive_bytes, Part part) {
+  const std::uint64_t stored = std::min<std::uint64_t>(entry.comp_size, archive_bytes);
+  if (entry.size > stored * (entry.comp_method == ZIP_CM_STORE ? 1 : kMostCompression)) {
+    throw InputError("tensor '{}' is damaged: it claims {} bytes, which {} cannot hold", name,
+                     entry.size, stored);
+  }
+  const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
+      zip_fopen_index(archive.get(), entry.index, 0), zip_fclose);
+  if (!file) throw InputError("cannot read tensor '{}': {}", name, zip_strerror(archive.get()));
+  const Source source = [&](char* to, Index bytes) { return zip_fread(file.get(), to, bytes); };
+  Array array = read_npy(name, source, entry.size, part);
+  // The checksum is compared only by a read at the end.
+  char extra = 0;
+  if (part == Part::whole && source(&extra, 1) != 0) {
+    throw InputError("tensor '{}' is damaged: its checksum is wrong", name);
+  }
+  return array;
+}
+
 }  // namespace
 
-Arrays read_npy_folder(const fs::path& path, const Wanted& wanted) {
+Arrays read_npy_folder(const fs::path& path, const Wanted& wanted, Part part) {
   Arrays arrays;
   for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
     const std::string name = entry.path().stem().string();
     if (extension_of(entry.path()) != ".npy" || !wanted(name)) continue;
-    if (!entry.is_regular_file()) throw InputError("tensor '{}' is not a regular file", name);
-    std::ifstream file(entry.path(), std::ios::binary);
-    if (!file) throw InputError("cannot read {}", entry.path().string());
-    arrays[name] = read_npy(
-        name, [&](char* to, Index bytes) { return file.read(to, bytes).gcount(); },
-        entry.file_size());
+    add_array(arrays, name, part, [&] { return read_npy_file(name, entry, part); });
   }
   return arrays;
 }
@@ -163,7 +188,7 @@ void write_npy_folder(const fs::path& path, const Arrays& arrays) {
   }
 }
 
-Arrays read_npz(const fs::path& path, const Wanted& wanted) {
+Arrays read_npz(const fs::path& path, const Wanted& wanted, Part part) {
   const Archive archive(zip_open(path.c_str(), ZIP_RDONLY, nullptr), zip_discard);
   if (!archive) throw InputError("{} is truncated, or is not an .npz file", path.string());
 
@@ -177,22 +202,8 @@ Arrays read_npz(const fs::path& path, const Wanted& wanted) {
     const std::string name = fs::path(member).replace_extension().string();
     if (member.filename() == "data.pkl") refuse_pickle(path);
     if (extension_of(member) != ".npy" || !wanted(name)) continue;
-    const std::uint64_t stored = std::min<std::uint64_t>(entry.comp_size, fs::file_size(path));
-    if (entry.size > stored * (entry.comp_method == ZIP_CM_STORE ? 1 : kMostCompression)) {
-      throw InputError("tensor '{}' is damaged: it claims {} bytes, which {} cannot hold", name,
-                       entry.size, stored);
-    }
-
-    const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(
-        zip_fopen_index(archive.get(), i, 0), zip_fclose);
-    if (!file) throw InputError("cannot read tensor '{}': {}", name, zip_strerror(archive.get()));
-    const Source source = [&](char* to, Index bytes) { return zip_fread(file.get(), to, bytes); };
-    arrays[name] = read_npy(name, source, entry.size);
-    // The checksum is compared only by a read at the end.
-    char extra = 0;
-    if (source(&extra, 1) != 0) {
-      throw InputError("tensor '{}' is damaged: its checksum is wrong", name);
-    }
+    add_array(arrays, name, part,
+              [&] { return read_member(name, archive, entry, fs::file_size(path), part); });
   }
   return arrays;
 }

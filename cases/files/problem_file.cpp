@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <set>
 
 #include "cases/files/names.hpp"
 #include "cases/files/stored_type.hpp"
 #include "oracle/visibility.hpp"
+#include "support/wording.hpp"
 
 namespace attncheck {
 namespace {
@@ -21,6 +21,28 @@ Tensor gather(const Array& array, const Shape& shape, const Strides& strides) {
   Tensor tensor(shape);
   for_each_position(shape, [&](const Position& at) { tensor[at] = array[strides.offset(at)]; });
   return tensor;
+}
+
+std::string sizes_text(const Problem& p) {
+  return fmt::format(
+      "B={}{}, H={}{}, Sq={}, Sk={}, D={}{}", p.sequences(), p.packed() ? " packed" : "", p.heads,
+      p.kv_heads == p.heads ? "" : fmt::format(", Hkv={}", p.kv_heads), p.queries, p.keys,
+      p.head_size, p.value_size == p.head_size ? "" : fmt::format(", Dv={}", p.value_size));
+}
+
+std::string masks_text(const Problem& p, const Array* mask, const Array* bias) {
+  std::vector<std::string> masks;
+  if (p.causal != Causal::none) masks.push_back(fmt::format("causal mask, {}", name_of(p.causal)));
+  if (p.window.limited()) {
+    masks.push_back(fmt::format("window ({}, {})", p.window.left, p.window.right));
+  }
+  if (mask != nullptr) {
+    masks.push_back(fmt::format("mask of {}, true for a visible key", mask->shape_text()));
+  }
+  if (bias != nullptr) {
+    masks.push_back(fmt::format("bias of {}, added to the scores", bias->shape_text()));
+  }
+  return masks.empty() ? "no mask" : fmt::format("{}", fmt::join(masks, "; "));
 }
 
 class Reader {
@@ -50,10 +72,61 @@ class Reader {
       file_.outputs[output] = has_channels(output) ? read_rows(output) : read_lse();
     }
     file_.layout = layout_;
+    file_.reading =
+        fmt::format("read as {}: {}; {}; {}", layout_.name(), sizes_text(p), name_of(p.dtype),
+                    masks_text(p, find(Operand::mask), find(Operand::bias)));
+    note_likely_mistakes();
     if (!ignored_.empty()) {
       file_.notes.push_back(fmt::format("ignored tensors: {}", fmt::join(ignored_, ", ")));
     }
     return std::move(file_);
+  }
+
+  void read_sizes_and_options() {
+    layout_ = choose_layout();
+    const DType type = settle_type(arrays_, options_.dtype);
+    if (!options_.dtype) file_.narrower = narrower_type(arrays_);
+    if (file_.narrower) {
+      file_.notes.push_back(
+          fmt::format("the inputs are fp32, but every value fits {0}; if the kernel's type is "
+                      "that, pass {1}",
+                      name_of(*file_.narrower), spell("dtype", name_of(*file_.narrower))));
+    }
+    const Shape q = shape_from(Operand::q);
+    const Shape k = shape_from(Operand::k);
+    Problem& p = file_.problem;
+    p = {.batch = q.batch,
+         .heads = q.heads,
+         .kv_heads = k.heads,
+         .queries = q.rows,
+         .keys = k.rows,
+         .head_size = q.columns,
+         .value_size = shape_from(Operand::v).columns,
+         .dtype = type};
+    set_options(p, options_.values);
+    if (q.size() == 0) throw InputError("tensor 'q' has no elements");
+    if (p.kv_heads > 0 && p.heads % p.kv_heads != 0) {
+      throw InputError(
+          "read as {}, the {} heads of q are not a multiple of the {} heads of k and v{}",
+          layout_.name(), p.heads, p.kv_heads, layout_hint());
+    }
+    if (is_packed()) {
+      p.cu_seqlens_q = read_offsets(Operand::cu_seqlens_q);
+      p.cu_seqlens_k = read_offsets(Operand::cu_seqlens_k);
+    }
+    validate(p, options_.rows);
+    if (!find(Operand::alibi_slopes)) return;
+
+    const Array& slopes = floats(Operand::alibi_slopes);
+    if (slopes.shape != std::vector{p.heads} &&
+        slopes.shape != std::vector{p.sequences(), p.heads}) {
+      throw InputError("tensor 'alibi_slopes' has shape {}, but must be ({}) or ({}, {})",
+                       slopes.shape_text(), p.heads, p.sequences(), p.heads);
+    }
+    for (Index i = 0; i < slopes.size(); ++i) {
+      p.alibi_slopes.push_back(round_to(DType::fp32, slopes[i]));
+    }
+    validate(p, options_.rows);
   }
 
  private:
@@ -80,10 +153,37 @@ class Reader {
   [[nodiscard]] const Array& floats(Operand operand, const std::vector<Index>& axes) const {
     const Array& array = floats(operand);
     if (array.shape != axes) {
-      throw InputError("tensor '{}' has shape {}, but the others, read as {}, call for ({})",
-                       name_of(operand), array.shape_text(), layout_.name(), fmt::join(axes, ", "));
+      throw InputError("tensor '{}' has shape {}, but the others, read as {}, call for ({}){}",
+                       name_of(operand), array.shape_text(), layout_.name(), fmt::join(axes, ", "),
+                       operand == Operand::lse ? layout_hint() : "");
     }
     return array;
+  }
+
+  [[nodiscard]] bool is_layout_assumed() const { return !options_.layout && layout_.rank == 4; }
+
+  /// The end of a message about a shape that the other layout may explain.
+  [[nodiscard]] std::string layout_hint() const {
+    return is_layout_assumed() ? "; " + layout_advice() : "";
+  }
+
+  void note_likely_mistakes() {
+    const Problem& p = file_.problem;
+    // One head of PyTorch's reads as one key, for which O is V. The axes of LSE tell the two apart.
+    const Array* lse = find(Operand::lse);
+    const bool is_settled =
+        lse != nullptr && lse->shape == std::vector{p.batch, p.heads, p.queries};
+    if (is_layout_assumed() && p.keys == 1 && p.kv_heads > 1 && !is_settled) {
+      file_.doubts.push_back(
+          fmt::format("each query has only one key, so O is just V. If that is meant, pass {}; {}",
+                      spell("layout", "bshd"), layout_advice()));
+    }
+    const Array* bias = find(Operand::bias);
+    if (bias != nullptr && holds_only_0_and_1(*bias) &&
+        std::ranges::count(file_.inputs[Operand::bias].values(), 1.0) > 0) {
+      file_.notes.emplace_back(
+          "the bias holds only 0 and 1, so it hides no key; a mask must be boolean");
+    }
   }
 
   [[nodiscard]] bool is_packed() const {
@@ -104,10 +204,9 @@ class Reader {
     if (q[0] == 1 && k[0] == 1) return {Layout::bhsd, 3};
     if (q[1] == 1 && k[1] == 1) return {Layout::bshd, 3};
     throw InputError(
-        "tensor 'q' has shape {}, which is ambiguous: pass --layout bhsd if that is (H, S, D) or "
-        "(B, S, D), "
-        "or --layout bshd if it is (S, H, D)",
-        need(Operand::q).shape_text());
+        "tensor 'q' has shape {}, which is ambiguous: pass {} if that is (H, S, D) or (B, S, D), "
+        "or {} if it is (S, H, D)",
+        need(Operand::q).shape_text(), spell("layout", "bhsd"), spell("layout", "bshd"));
   }
 
   [[nodiscard]] Shape shape_from(Operand operand) const {
@@ -155,61 +254,23 @@ class Reader {
     return offsets;
   }
 
-  void read_sizes_and_options() {
-    layout_ = choose_layout();
-    const DType type = settle_type(arrays_, options_.dtype);
-    if (!options_.dtype) file_.narrower = narrower_type(arrays_);
-    if (file_.narrower) {
-      file_.notes.push_back(
-          fmt::format("the inputs are fp32, but every value fits {0}; if the kernel's type is "
-                      "that, pass --dtype {0}",
-                      name_of(*file_.narrower)));
-    }
-    const Shape q = shape_from(Operand::q);
-    const Shape k = shape_from(Operand::k);
-    Problem& p = file_.problem;
-    p = {.batch = q.batch,
-         .heads = q.heads,
-         .kv_heads = k.heads,
-         .queries = q.rows,
-         .keys = k.rows,
-         .head_size = q.columns,
-         .value_size = shape_from(Operand::v).columns,
-         .dtype = type};
-    set_options(p, options_.values);
-    if (q.size() == 0) throw InputError("tensor 'q' has no elements");
-    if (is_packed()) {
-      p.cu_seqlens_q = read_offsets(Operand::cu_seqlens_q);
-      p.cu_seqlens_k = read_offsets(Operand::cu_seqlens_k);
-    }
-    validate(p, options_.rows);
-    if (!find(Operand::alibi_slopes)) return;
-
-    const Array& slopes = floats(Operand::alibi_slopes);
-    if (slopes.shape != std::vector{p.heads} &&
-        slopes.shape != std::vector{p.sequences(), p.heads}) {
-      throw InputError("tensor 'alibi_slopes' has shape {}, but must be ({}) or ({}, {})",
-                       slopes.shape_text(), p.heads, p.sequences(), p.heads);
-    }
-    for (Index i = 0; i < slopes.size(); ++i) {
-      p.alibi_slopes.push_back(round_to(DType::fp32, slopes[i]));
-    }
-    validate(p, options_.rows);
-  }
-
   /// Axes are matched from the last, as NumPy broadcasts.
   [[nodiscard]] Tensor read_broadcast(Operand operand) const {
     const Array& array = need(operand);
     const Problem& p = file_.problem;
-    if (p.packed())
+    if (p.packed()) {
       throw InputError("tensor '{}' cannot be used with cu_seqlens", name_of(operand));
+    }
     const std::array full{p.batch, p.heads, p.queries, p.keys};
     std::vector<Index> axes = array.shape;
     while (axes.size() < full.size()) axes.insert(axes.begin(), 1);
     if (!std::ranges::equal(axes, full, [](Index a, Index f) { return a == 1 || a == f; })) {
       throw InputError(
-          "tensor '{}' has shape {}, which does not broadcast to (B, H, Sq, Sk) = ({})",
-          name_of(operand), array.shape_text(), fmt::join(full, ", "));
+          "tensor '{}' has shape {}, which does not broadcast to (B, H, Sq, Sk) = ({}){}",
+          name_of(operand), array.shape_text(), fmt::join(full, ", "),
+          array.shape == std::vector{p.batch, p.keys}
+              ? "; give a padding mask of (B, Sk) as mask[:, None, None, :]"
+              : layout_hint());
     }
     const Shape shape{axes[0], axes[1], axes[2], axes[3]};
     return gather(array, shape, packed_strides(shape, Layout::bhsd));
@@ -220,8 +281,8 @@ class Reader {
     if (!find(Operand::mask) && !find(Operand::bias)) return {};
     if (find(Operand::mask) && is_floating(need(Operand::mask).dtype)) {
       throw InputError(
-          "tensor 'mask' must be boolean, with true for a visible key; "
-          "name an additive mask 'bias'");
+          "tensor 'mask' must be boolean, with true for a visible key; give one of 0.0 and 1.0 as "
+          "mask.bool(), and name an additive mask 'bias'");
     }
     if (find(Operand::bias)) std::ignore = floats(Operand::bias);
     const Tensor mask =
@@ -291,24 +352,13 @@ class Reader {
 
 }  // namespace
 
-ProblemFile read_problem_file(const std::filesystem::path& path, const FileOptions& options,
-                              SavedOutputs saved) {
-  // The names come first, so that a tensor that will be ignored is not read, whatever it holds.
-  std::set<std::string> names;
-  read_arrays(path, [&](const std::string& name) {
-    names.insert(name);
-    return false;
-  });
-  std::vector<std::string> ignored;
-  Arrays arrays = read_arrays(path, [&](const std::string& name) {
-    const std::optional<Operand> operand = operand_called(name);
-    if (!operand || (name != name_of(*operand) && names.contains(std::string(name_of(*operand))))) {
-      ignored.push_back(name);
-      return false;
-    }
-    return saved == SavedOutputs::read || !is_output(*operand);
-  });
-  return read_problem(std::move(arrays), options, std::move(ignored));
+void validate_sizes(Arrays arrays, const FileOptions& options) {
+  Reader(std::move(arrays), options, {}).read_sizes_and_options();
+}
+
+std::string layout_advice() {
+  return fmt::format("if the tensors are (B, H, S, D), as PyTorch's are, pass {}",
+                     spell("layout", "bhsd"));
 }
 
 ProblemFile read_problem(Arrays arrays, const FileOptions& options,

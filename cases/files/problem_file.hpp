@@ -26,7 +26,9 @@ struct ProblemFile {
   Outputs outputs;
   std::vector<std::string> notes;  // what was ignored or changed on the way
   FileLayout layout;
-  std::optional<DType> narrower;  // that the kernel may have had, if its type was taken as fp32
+  std::optional<DType> narrower;    // that the kernel may have had, if its type was taken as fp32
+  std::string reading;              // the sizes, type and masks that were found, as a note
+  std::vector<std::string> doubts;  // why right outputs would not show what the user meant them to
 };
 
 enum class SavedOutputs : std::uint8_t { read, skip };
@@ -39,5 +41,12 @@ ProblemFile read_problem_file(const std::filesystem::path& path, const FileOptio
 /// out.
 ProblemFile read_problem(Arrays arrays, const FileOptions& options,
                          std::vector<std::string> ignored = {});
+
+/// Throws the InputError that read_problem() would for these sizes. Only the offsets of a packed
+/// batch need their values.
+void validate_sizes(Arrays arrays, const FileOptions& options);
+
+/// What to tell a user whose four axes may be in PyTorch's order.
+std::string layout_advice();
 
 }  // namespace attncheck

@@ -54,7 +54,7 @@ Entry parse_entry(const std::string& name, const Json& json) {
 
 }  // namespace
 
-Arrays read_safetensors(const std::filesystem::path& path, const Wanted& wanted) {
+Arrays read_safetensors(const std::filesystem::path& path, const Wanted& wanted, Part part) {
   std::ifstream file(path, std::ios::binary);
   if (!file) throw InputError("cannot read {}", path.string());
   const std::uint64_t file_bytes = std::filesystem::file_size(path);
@@ -75,11 +75,10 @@ Arrays read_safetensors(const std::filesystem::path& path, const Wanted& wanted)
   if (!header.is_object()) throw InputError("the header of {} is not a JSON object", path.string());
 
   const std::uint64_t start = sizeof header_bytes + header_bytes;
-  Arrays arrays;
-  for (const auto& [name, json] : header.items()) {
-    if (name == "__metadata__" || !wanted(name)) continue;
+  const auto read = [&](const std::string& name, const Json& json) {
     auto [array, begin, end] = parse_entry(name, json);
     const Index bytes = checked_bytes(name, array);
+    if (part == Part::header) return array;
     if (end < begin || end - begin != std::uint64_t(bytes)) {
       throw InputError("tensor '{}' of shape {} needs {} bytes, but the header gives it {} to {}",
                        name, array.shape_text(), bytes, begin, end);
@@ -91,7 +90,13 @@ Arrays read_safetensors(const std::filesystem::path& path, const Wanted& wanted)
     array.bytes.resize(bytes);
     file.seekg(static_cast<std::streamoff>(start + begin));
     if (!file.read(array.bytes.data(), bytes)) throw InputError("cannot read tensor '{}'", name);
-    arrays[name] = std::move(array);
+    return array;
+  };
+  Arrays arrays;
+  for (const auto& entry : header.items()) {
+    const std::string& name = entry.key();
+    if (name == "__metadata__" || !wanted(name)) continue;
+    add_array(arrays, name, part, [&] { return read(name, entry.value()); });
   }
   return arrays;
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "oracle/operands.hpp"
+#include "support/wording.hpp"
 
 namespace attncheck {
 namespace {
@@ -15,6 +16,8 @@ auto* find(AnyArrays& arrays, Operand operand) {
   return found == arrays.end() ? nullptr : &found->second;
 }
 
+}  // namespace
+
 bool holds(DType type, const Array& array) {
   for (Index i = 0; i < array.size(); ++i) {
     if (round_to(type, array[i]) != array[i] && !std::isnan(array[i])) return false;
@@ -22,7 +25,12 @@ bool holds(DType type, const Array& array) {
   return true;
 }
 
-}  // namespace
+bool holds_only_0_and_1(const Array& array) {
+  for (Index i = 0; i < array.size(); ++i) {
+    if (array[i] != 0 && array[i] != 1) return false;
+  }
+  return true;
+}
 
 DType settle_type(Arrays& arrays, std::optional<DType> given) {
   for (const OperandInfo& row : kOperandTable) {
@@ -31,10 +39,8 @@ DType settle_type(Arrays& arrays, std::optional<DType> given) {
     DType& dtype = array->dtype;
     if (dtype != DType::int16 && dtype != DType::uint16) continue;
     if (given != DType::bf16 && given != DType::fp16) {
-      throw InputError(
-          "tensor '{}' is {}; if it holds the bits of 16-bit numbers, pass --dtype bf16 or --dtype "
-          "fp16",
-          row.name, name_of(dtype));
+      throw InputError("tensor '{}' is {}; if it holds the bits of 16-bit numbers, pass {} or {}",
+                       row.name, name_of(dtype), spell("dtype", "bf16"), spell("dtype", "fp16"));
     }
     dtype = *given;
   }
@@ -47,11 +53,11 @@ DType settle_type(Arrays& arrays, std::optional<DType> given) {
   for (const Operand input : kChannelInputs) {
     const Array* array = find(arrays, input);
     if (array == nullptr || array->dtype == dtype) continue;
-    throw InputError("tensor '{}' is {}, but 'q' is {}; give the kernel's type with --dtype",
-                     name_of(input), name_of(array->dtype), name_of(dtype));
+    throw InputError("tensor '{}' is {}, but 'q' is {}; give the kernel's type with {}",
+                     name_of(input), name_of(array->dtype), name_of(dtype), spell("dtype"));
   }
   if (dtype == DType::fp64) {
-    throw InputError("tensor 'q' is fp64; give the kernel's type with --dtype");
+    throw InputError("tensor 'q' is fp64; give the kernel's type with {}", spell("dtype"));
   }
   return dtype;
 }

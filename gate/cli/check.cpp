@@ -12,13 +12,27 @@ Status check(const CheckCommand& command) {
   if (options.file.rows != 0) {
     words.insert(words.end(), {"--rows", std::to_string(options.file.rows)});
   }
-  const SavedOutputsCheck saved{command.file,
-                                "saved outputs; no kernel was run",
-                                options.conventions,
-                                {.profile = options.profile, .rows = options.file.rows},
-                                command_line(words, options.profile)};
-  return reporter.finish(
-      check_saved(read_problem_file(command.file, options.file, SavedOutputs::read), saved));
+  std::string printed;
+  // A diagnosis can take minutes, so the verdict is out before it starts.
+  const auto show_verdict = [&](const Report& report) {
+    printed = format_opening(report);
+    std::ignore = std::fputs(printed.c_str(), stdout);
+    std::ignore = std::fflush(stdout);
+    reporter.save(report);
+  };
+  const SavedOutputsCheck saved{.name = command.file,
+                                .device = "saved outputs; no kernel was run",
+                                .file = options.file,
+                                .conventions = options.conventions,
+                                .options = {.profile = options.profile, .rows = options.file.rows},
+                                .replay = command_line(words, options.profile),
+                                .diagnose = command.diagnose,
+                                .judged = show_verdict};
+  const auto load = [&] {
+    return load_tensor_file(command.file, options.file, SavedOutputs::read);
+  };
+  Report report = check_saved(load, saved);
+  return reporter.finish(std::move(report), printed);
 }
 
 }  // namespace attncheck::cli

@@ -246,6 +246,9 @@ Status dispatch(int argc, char** argv) {
       add_command("check", "Judge the outputs in a tensor file", check, check_command);
   check_app.add_option("FILE", check_command.file, ".safetensors, .npz or a folder of .npy")
       ->required();
+  check_app.add_flag_callback(
+      "--no-diagnosis", [&check_command] { check_command.diagnose = false; },
+      "Do not look for the cause of a failure, or try other readings of the file");
   add_rows(check_app, check_command.problem);
   add_report_options(check_app, check_command.report);
   add_problem_options(check_app, check_command.problem);

@@ -55,6 +55,7 @@ struct CheckCommand {
   std::string file;
   ProblemOptions problem;
   ReportOptions report;
+  bool diagnose = true;
 };
 
 struct ReportCommand {

@@ -30,10 +30,12 @@ void Reporter::save(Report report) const {
   write_report_files(report, *options_.out);
 }
 
-Status Reporter::finish(Report report) const {
+Status Reporter::finish(Report report, std::string_view printed) const {
   complete(report);
+  std::string text = format_report(report, options_.verbose);
+  if (text.starts_with(printed)) text.erase(0, printed.size());
   // Whichever of the two cannot be written, the other is not lost.
-  std::ignore = std::fputs(format_report(report, options_.verbose).c_str(), stdout);
+  std::ignore = std::fputs(text.c_str(), stdout);
   if (options_.out) write_report_files(report, *options_.out);
   return status_of(report.outcome());
 }

@@ -13,8 +13,9 @@ class Reporter {
   /// Writes the files, if there is a folder for them.
   void save(Report report) const;
 
-  /// Prints the report, writes its files, and returns the exit status.
-  [[nodiscard]] Status finish(Report report) const;
+  /// Prints the report, writes its files, and returns the exit status. If its text starts with what
+  /// has been `printed` already, that is not repeated.
+  [[nodiscard]] Status finish(Report report, std::string_view printed = {}) const;
 
  private:
   void complete(Report& report) const;

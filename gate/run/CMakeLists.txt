@@ -1,4 +1,5 @@
 add_library(attncheck_run STATIC
-  diagnose.cpp judged_case.cpp probes.cpp run.cpp runner.cpp saved.cpp)
+  diagnose.cpp judged_case.cpp probes.cpp run.cpp runner.cpp saved.cpp
+  readings.cpp saved_case.cpp)
 target_link_libraries(attncheck_run PUBLIC attncheck_judge attncheck_subjects
                                     PRIVATE OpenMP::OpenMP_CXX)

@@ -1,20 +1,14 @@
 // Judges outputs that a user saved, and diagnoses them if they are wrong.
 #pragma once
 
-#include "gate/run/run.hpp"
+#include "cases/files/tensor_file.hpp"
+#include "gate/run/saved_case.hpp"
 
 namespace attncheck {
 
-struct SavedOutputsCheck {
-  std::string name;    // of the file, or whatever stands for the subject in the report
-  std::string device;  // likewise, for the device
-  Conventions conventions;
-  CaseOptions options;
-  std::string replay;
-};
-
-/// Throws InputError if the file has no outputs, or if the verdict hangs on a type that it leaves
-/// open.
-Report check_saved(ProblemFile file, const SavedOutputsCheck& check);
+/// `load` is called again if other readings of the tensors are tried, so that they need not be
+/// held meanwhile. Throws InputError if they cannot be read as the options say, if they include no
+/// output, or if the verdict hangs on a type that they leave open.
+Report check_saved(const std::function<SavedTensors()>& load, const SavedOutputsCheck& check);
 
 }  // namespace attncheck

@@ -45,7 +45,8 @@ def _split(given: dict[str, Any], known: set[str]) -> tuple[dict[str, Any], dict
         if given[name] is None:
             raise TypeError(f"'{name}' must be a tensor, not None")
     # Such as q.grad, where no gradient arrived. Leaving it out would let the rest pass.
-    for name in ("o", *(("dq", "dk", "dv") if given.get("do") is not None else ())):
+    # Without dO there was no backward pass, so no gradient is expected.
+    for name in ("o", "lse", *(("dq", "dk", "dv") if given.get("do") is not None else ())):
         if name in given and given[name] is None:
             raise _core.InputError(f"'{name}' is None; leave it out if it is not to be judged")
     given = {name: value for name, value in given.items() if value is not None}

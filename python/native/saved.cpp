@@ -12,15 +12,17 @@ namespace {
 using Tensors = std::map<std::string, AnyArray>;
 using Name = std::optional<std::string>;
 
-/// `bf16` names the tensors of 16-bit integers that stand for that type. Without bounds, float64
-/// inputs need no kernel type.
-ProblemFile read(const Tensors& tensors, const nb::dict& options, bool bounded) {
+/// `bf16` names the tensors of 16-bit integers that stand for that type.
+Arrays arrays_in(const Tensors& tensors, const nb::dict& options) {
   Arrays arrays;
   for (const auto& [name, tensor] : tensors) arrays[name] = to_array(name, tensor);
   for (const auto& name : entry<std::vector<std::string>>(options, "bf16")) {
     arrays.at(name).dtype = DType::bf16;
   }
+  return arrays;
+}
 
+FileOptions reading_in(const nb::dict& options) {
   FileOptions file{.values = file_options_in(options)};
   if (const auto name = entry<Name>(options, "layout")) {
     file.layout = choose("layout", *name, kLayouts);
@@ -28,18 +30,26 @@ ProblemFile read(const Tensors& tensors, const nb::dict& options, bool bounded) 
   if (const auto name = entry<Name>(options, "dtype")) {
     file.dtype = choose("dtype", *name, kKernelTypes);
   }
+  return file;
+}
+
+/// Without bounds, float64 inputs need no kernel type.
+ProblemFile read(const Tensors& tensors, const nb::dict& options, bool bounded) {
+  Arrays arrays = arrays_in(tensors, options);
+  FileOptions file = reading_in(options);
   if (!bounded && !file.dtype && arrays.at("q").dtype == DType::fp64) file.dtype = DType::fp64;
   return read_problem(std::move(arrays), file);
 }
 
 std::pair<std::string, std::string> check(const Tensors& tensors, const nb::dict& options) {
-  ProblemFile file = read(tensors, options, true);
-  const SavedOutputsCheck saved{"tensors",
-                                "given outputs; no kernel was run",
-                                conventions_in(options),
-                                {profile_in(options)}};
+  const Arrays arrays = arrays_in(tensors, options);
+  const SavedOutputsCheck saved{.name = "tensors",
+                                .device = "given outputs; no kernel was run",
+                                .file = reading_in(options),
+                                .conventions = conventions_in(options),
+                                .options = {profile_in(options)}};
   const nb::gil_scoped_release unlocked;
-  return render(check_saved(std::move(file), saved));
+  return render(check_saved([&] { return SavedTensors{arrays}; }, saved));
 }
 
 nb::dict reference(const Tensors& tensors, const nb::dict& options, bool bounded) {

@@ -57,6 +57,8 @@ def test_bad_arguments_are_named():
         attncheck.assert_close(q, k, v)
     with pytest.raises(attncheck.InputError, match="'dq' is None"):
         attncheck.assert_close(q, k, v, o=q, do=q, dq=q.grad)
+    with pytest.raises(attncheck.InputError, match="'lse' is None"):
+        attncheck.assert_close(q, k, v, o=q, lse=None)
     with pytest.raises(TypeError, match="'out'"):
         attncheck.assert_close(q, k, v, o=q, out=q)
     with pytest.raises(TypeError, match="'o' must be a tensor"):
@@ -67,6 +69,33 @@ def test_bad_arguments_are_named():
         attncheck.assert_close(q, k, v, o=q.to(torch.complex64))
     with pytest.raises(ValueError, match="none, bottom-right, top-left"):
         attncheck.reference(q, k, v, causal="yes")
+
+
+def said(call, **given):
+    try:
+        text = str(call(**given))
+    except attncheck.InputError as error:
+        text = str(error)
+    assert "--" not in text
+    return text
+
+
+def test_messages_name_keywords_and_not_flags():
+    inputs = narrow_inputs(torch.bfloat16, queries=40, keys=70, size=48)
+    causal = run_pytorch(inputs, is_causal=True)
+    transposed = {name: x.transpose(1, 2) for name, x in causal.items()}
+    wide = {name: x.float() for name, x in run_pytorch(inputs).items()}
+    window = inputs | {"o": attend(inputs, window=(19, 4))["o"].bfloat16()}
+    check = attncheck.check
+    assert 'pass causal="top-left"' in said(check, **causal)
+    assert 'pass layout="bhsd", causal="top-left"' in said(check, **transposed)
+    assert 'dtype="bf16" or dtype="fp32"' in said(check, **wide)
+    assert "window=(19, 4)" in said(check, **window, window=(20, 4))
+    assert 'layout="bhsd"' in said(attncheck.reference, **{n: inputs[n][0] for n in "qkv"})
+
+    inputs["k"] *= 8
+    o = run_pytorch(inputs | {"q": inputs["q"] * 48**-0.5}, scale=1)["o"]
+    assert 'accepted under profile="relaxed"' in said(check, **inputs, o=o)
 
 
 def test_reference_agrees_with_pytorch_in_float64():
