@@ -150,7 +150,7 @@ Lines limits_of(const Report& report) {
   if (std::ranges::any_of(report.cases,
                           [](const CaseResult& c) { return !c.sampled_rows.empty(); })) {
     lines.emplace_back(
-        "Sampled: other rows, and dK and dV, were only searched for NaN and infinity.");
+        "Sampled: dK and dV were not judged, and other rows got only the checks of structure.");
   }
   add_gaps(report, lines);
   add_declined_cases(report, lines);

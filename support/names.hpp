@@ -24,8 +24,9 @@ template <class Values>
 auto choose(std::string_view what, std::string_view name, const Values& values) {
   if (const auto found = find_named(name, values)) return *found;
   std::string names;
-  for (const auto value : values)
+  for (const auto value : values) {
     names += fmt::format("{}{}", names.empty() ? "" : ", ", name_of(value));
+  }
   throw InputError("{} must be one of {}, not '{}'", what, names, name);
 }
 

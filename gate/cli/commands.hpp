@@ -56,6 +56,7 @@ struct CheckCommand {
   std::string file;
   ProblemOptions problem;
   ReportOptions report;
+  bool diagnose = true;
 };
 
 struct ReportCommand {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cases/traits.hpp"
+#include "gate/judge/row_scan.hpp"
 #include "gate/judge/sampling.hpp"
 #include "oracle/sample.hpp"
 #include "results/acceptance.hpp"
@@ -12,10 +13,6 @@
 
 namespace attncheck {
 namespace {
-
-// The sanitizer reports only the first few findings of a kind, and accepted ones must not use them
-// up.
-constexpr std::uint32_t kMostHazardsIfAccepting = 200;
 
 /// Enough for the emulator to run a kernel that uses one thread of each warp.
 double default_seconds(const Problem& problem) {
@@ -76,6 +73,7 @@ JudgedCase::JudgedCase(const TestCase& test, Subject& subject, const CaseOptions
 
   const std::optional<Problem> sample = choose_sample(setup_.problem, options.rows, options.seed);
   if (sample) {
+    unsampled_usage_ = find_usage(setup_.problem, inputs);
     sampled_inputs_ = sample_of(info.is_recording ? std::exchange(inputs, {}) : inputs, *sample);
     result.sampled_rows = sample->sample.rows;
   }
@@ -85,7 +83,6 @@ JudgedCase::JudgedCase(const TestCase& test, Subject& subject, const CaseOptions
   ptxemu::Settings settings = options.settings;
   settings.schedule_seed = mix(options.seed, "schedule of " + test.id);
   if (settings.seconds == 0) settings.seconds = default_seconds(setup_.problem);
-  if (!accept_.empty()) settings.most_hazards = kMostHazardsIfAccepting;
   examine(call(settings), settings);
   if (is_clean() && info.is_function) check_other_calls(settings);
   if (is_clean() && setup_.problem.deterministic) check_repeatable(settings);
@@ -112,11 +109,8 @@ void JudgedCase::examine(KernelResult returned, const ptxemu::Settings& settings
   result.kernels = returned.kernels;
   result.splits = returned.splits;
   result.findings = returned.findings;
-  set_aside(accept_, result.findings, result.accepted);
-  if (result.accepted.size() >= kMostHazardsIfAccepting / 2) {
-    not_run_ = "so many findings were accepted that the sanitizer may have left out others";
-  }
-  passes = returned.passes;
+  accept(result.findings);
+passes = returned.passes;
   if (result.counts.empty()) result.counts = returned.counts;
 
   outputs = std::exchange(returned.outputs, {});
@@ -124,12 +118,21 @@ void JudgedCase::examine(KernelResult returned, const ptxemu::Settings& settings
     unsampled_outputs_ = std::move(outputs);
     outputs = take_sample(setup_.problem, judge->problem(), judge->conventions(),
                           unsampled_outputs_, result.findings);
+    scan_other_rows(setup_.problem, unsampled_usage_, *judge, unsampled_outputs_, result.findings);
   }
   judge->examine(outputs, result);
   // A read that races with its write may come first, and is not reported twice.
   const bool races = std::ranges::count(returned.findings, Check::race, &Finding::check) > 0;
   if (!returned.garbage_reads.empty() && !races && !hung && !not_run_)
     check_garbage(settings, returned);
+}
+
+void JudgedCase::accept(std::vector<Finding>& findings) {
+  const Index found = std::ssize(findings);
+  set_aside(accept_, findings, result.accepted);
+  if (found - std::ssize(findings) >= ptxemu::kMostHazardsOfAKind) {
+    not_run_ = "so many findings were accepted that the sanitizer may have left out others";
+  }
 }
 
 /// Kernels may read garbage if they then mask it, so the test is whether other garbage changes the
@@ -145,7 +148,7 @@ void JudgedCase::check_garbage(ptxemu::Settings settings, const KernelResult& fi
   const std::string effect = changed.empty() ? "whether the kernel runs to its end"
                                              : fmt::format("{}", fmt::join(changed, ", "));
   std::vector<Finding> findings = first.garbage_reads;
-  set_aside(accept_, findings, result.accepted);
+  accept(findings);
   if (findings.empty()) return;
   findings.front().message = fmt::format(
       "uninitialised data decides {}{}; {}", effect,
@@ -225,8 +228,8 @@ void JudgedCase::decide() {
   } else {
     judge->decide(result);
     if (!sampled_inputs_) return;
-    qualify_sampled(setup_.problem, bool((*sampled_inputs_)[Operand::bias]), judge->conventions(),
-                    unsampled_outputs_, result);
+    qualify_sampled(setup_.problem, unsampled_usage_, judge->conventions(), unsampled_outputs_,
+                    result);
   }
 }
 

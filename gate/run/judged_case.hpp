@@ -36,6 +36,7 @@ class JudgedCase {
  private:
   KernelResult call(const ptxemu::Settings& settings);
   void examine(KernelResult returned, const ptxemu::Settings& settings);
+  void accept(std::vector<Finding>& findings);
   void check_other_calls(const ptxemu::Settings& settings);
   void check_other_call(const ptxemu::Settings& settings, const std::string& how);
   void check_garbage(ptxemu::Settings settings, const KernelResult& first);
@@ -57,6 +58,7 @@ class JudgedCase {
   bool inference_ = false;  // whether the next call goes without dO
   std::optional<Inputs> sampled_inputs_;
   Outputs unsampled_outputs_;
+  Usage unsampled_usage_;
   std::optional<std::string> not_run_;
   std::optional<std::string> declined_;
 };

@@ -8,6 +8,10 @@
 
 namespace ptxemu {
 
+/// The sanitizer reports no more. One missing barrier makes races between several pairs of lines,
+/// and there is room for more than those, so that a known race does not hide a new one.
+inline constexpr int kMostHazardsOfAKind = 32;
+
 struct Settings {
   /// Decides the order of blocks and of warps. The same seed gives the same bits.
   std::uint64_t schedule_seed = 0;
@@ -15,8 +19,6 @@ struct Settings {
   double seconds = 0;  // after which kernels are stopped; 0 for never
   bool sanitize = true;
   Poison poison = Poison::nan;
-  /// Of each kind. One missing barrier makes thousands of races, and the first few tell the story.
-  std::uint32_t most_hazards = 3;
-};
+  };
 
 }  // namespace ptxemu

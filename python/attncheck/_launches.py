@@ -8,7 +8,7 @@ from typing import Any
 from attncheck import _core
 
 # Those of a launch outside verify(). gpu/emulator/settings.hpp describes each.
-DEFAULTS = {"fuse": True, "poison": 0xFF, "most_hazards": 3}
+DEFAULTS = {"fuse": True, "poison": 0xFF}
 
 # The grid, the block, the kernel's own arguments and its dynamic shared memory.
 Arguments = tuple[list[int], list[int], list[Any], int]

@@ -95,8 +95,7 @@ ptxemu::Settings settings_in(const nb::dict& settings) {
           .fuse = entry<bool>(settings, "fuse"),
           .seconds = entry<double>(settings, "seconds"),
           .sanitize = entry<bool>(settings, "sanitize"),
-          .poison = ptxemu::Poison(entry<std::uint8_t>(settings, "poison")),
-          .most_hazards = entry<std::uint32_t>(settings, "most_hazards")};
+          .poison = ptxemu::Poison(entry<std::uint8_t>(settings, "poison"))};
 }
 
 class PtxModule {

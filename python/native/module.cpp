@@ -1,5 +1,6 @@
 #include "python/native/binding.hpp"
 #include "support/process.hpp"
+#include "support/wording.hpp"
 
 namespace attncheck::python {
 
@@ -29,6 +30,7 @@ Profile profile_in(const nb::dict& options) {
 NB_MODULE(_core, module) {  // NOLINT(performance-unnecessary-value-param): the macro's own
   namespace python = attncheck::python;
   const nanobind::exception<attncheck::InputError> error(module, "InputError", PyExc_ValueError);
+  attncheck::set_wording(attncheck::Wording::keywords);
   module.attr("version") = ATTNCHECK_VERSION;
   module.def("become_worker", attncheck::become_worker);
   python::bind_reports(module);

@@ -46,8 +46,7 @@ FunctionMessage describe(const Setup& setup, const Inputs& inputs, const ptxemu:
                 {"fuse", s.fuse},
                 {"seconds", s.seconds},
                 {"sanitize", s.sanitize},
-                {"poison", s.poison},
-                {"most_hazards", s.most_hazards}}}};
+                {"poison", s.poison}}}};
   for (const Option& option : all_options()) {
     header["options"][std::string(option.name)] =
         std::visit([](auto value) { return option_json(value); }, option.field.get(p));

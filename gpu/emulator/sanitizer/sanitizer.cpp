@@ -137,7 +137,7 @@ void Sanitizer::use_registers(const Party& party, Mask active) {
   const Mask garbage =
       registers_.use(party.warp, block_.program.ops[party.pc], party.lanes, active);
   if (garbage == 0 || register_reads_.contains(party.pc)) return;
-  if (register_reads_.size() >= int(launch_.settings.most_hazards)) return;
+  if (register_reads_.size() >= kMostHazardsOfAKind) return;
   register_reads_.emplace(party.pc, site("read", {party.warp, garbage, party.pc}));
 }
 
@@ -232,7 +232,7 @@ void Sanitizer::release(u32 barrier, bool whole_block, std::span<const Mask> liv
 }
 
 bool Sanitizer::is_new(HazardKind kind, u32 pc, u32 other_pc) {
-  if (found_.at(static_cast<u8>(kind)) >= int(launch_.settings.most_hazards)) return false;
+  if (found_.at(static_cast<u8>(kind)) >= kMostHazardsOfAKind) return false;
   if (!seen_ops_.emplace(kind, pc, other_pc).second) return false;
   const Program& program = block_.program;
   return seen_lines_
