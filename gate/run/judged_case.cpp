@@ -110,7 +110,7 @@ void JudgedCase::examine(KernelResult returned, const ptxemu::Settings& settings
   result.splits = returned.splits;
   result.findings = returned.findings;
   accept(result.findings);
-passes = returned.passes;
+  passes = returned.passes;
   if (result.counts.empty()) result.counts = returned.counts;
 
   outputs = std::exchange(returned.outputs, {});

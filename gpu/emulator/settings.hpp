@@ -19,6 +19,6 @@ struct Settings {
   double seconds = 0;  // after which kernels are stopped; 0 for never
   bool sanitize = true;
   Poison poison = Poison::nan;
-  };
+};
 
 }  // namespace ptxemu
