@@ -28,15 +28,28 @@ constexpr auto kWholeFields = std::to_array<std::string_view>(
      "row",          "row_step",     "rows",         "sampled_rows", "seed",     "shard",
      "sighted_rows", "splits",       "thread",       "value_size",   "window"});
 
-/// The library would cast a number such as 1e300 to an integer, which is undefined.
-void check_whole_numbers(const Json& json, std::string_view whole_field = {}) {
-  if (json.is_number_float() && !whole_field.empty()) {
-    throw InputError("its '{}' holds {}, which is not an integer", whole_field, json.get<double>());
-  }
-  if (!json.is_structured()) return;
-  for (const auto& entry : json.items()) {
-    const auto* field = std::ranges::find(kWholeFields, entry.key());
-    check_whole_numbers(entry.value(), field == kWholeFields.end() ? whole_field : *field);
+bool fits_field(const Json& number, std::string_view field) {
+  if (field == "window") return number.is_number_integer();
+  if (!number.is_number_unsigned()) return false;
+  return field == "seed" || field == "counts" || number.get<std::int64_t>() >= 0;
+}
+
+/// The library would cast a number such as 1e300 to an integer, which is undefined, and arithmetic
+/// on a negative count could overflow.
+void check_whole_numbers(const Json& root) {
+  // Each value comes with the nearest of those fields that it is in, if any.
+  std::vector<std::pair<const Json*, std::string_view>> pending{{&root, ""}};
+  while (!pending.empty()) {
+    const auto [json, within] = pending.back();
+    pending.pop_back();
+    if (json->is_number() && !within.empty() && !fits_field(*json, within)) {
+      throw InputError("its '{}' cannot hold {}", within, json_text(*json, -1));
+    }
+    if (!json->is_structured()) continue;
+    for (const auto& entry : json->items()) {
+      const auto* field = std::ranges::find(kWholeFields, entry.key());
+      pending.emplace_back(&entry.value(), field == kWholeFields.end() ? within : *field);
+    }
   }
 }
 

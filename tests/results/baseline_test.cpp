@@ -158,10 +158,12 @@ TEST_CASE("a stored comparison that hides a failure is refused") {
   CHECK_THROWS_AS(parse_report(report_json(report)), InputError);
 }
 
-TEST_CASE("a count that no integer can hold is refused") {
-  std::string text = report_json(earlier());
-  text.replace(text.find("4096"), 4, "1e300");
-  CHECK_THROWS_AS(parse_report(text), InputError);
+TEST_CASE("a count that is negative, or that no integer can hold, is refused") {
+  for (const char* count : {"1e300", "-1", "18446744073709551615"}) {
+    std::string text = report_json(earlier());
+    text.replace(text.find("4096"), 4, count);
+    CHECK_THROWS_AS(parse_report(text), InputError);
+  }
 }
 
 TEST_CASE("a baseline excuses nothing that did not run") {
