@@ -149,8 +149,9 @@ Loss fit_head_counts(Setup& s, const Capabilities& subject) {
 }
 
 Loss fit_far_stride(Setup& s, const Capabilities& subject) {
-  if (s.placement.kind != Kind::far || (!subject.limits.no_far_strides && far_length(s) > 1))
+  if (s.placement.kind != Kind::far || (!subject.limits.no_far_strides && far_length(s) > 1)) {
     return {};
+  }
   s.placement.kind = Kind::strided;
   return "a stride past 2^31 elements";
 }

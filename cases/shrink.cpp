@@ -24,8 +24,9 @@ void shorten(Case& c) {
 
 void unpack(Case& c) {
   Problem& p = c.problem;
-  if (p.packed())
+  if (p.packed()) {
     set_lengths(p, longest_sequence(p.cu_seqlens_q), longest_sequence(p.cu_seqlens_k));
+  }
 }
 
 void halve_head_size(Case& c) {

@@ -33,6 +33,12 @@ class CaseList {
   std::vector<Case> cases_;
 };
 
+/// Of a function that lists no head sizes, smoke expects only the two commonest.
+bool is_beyond_smoke(Index head_size, const Capabilities& subject) {
+  return head_size != 64 && head_size != 128 &&
+         subject.assumed.contains(head_size_trait(head_size));
+}
+
 void add_family(const Family& family, const Capabilities& subject, CaseList& list) {
   const std::vector<Index>& head_sizes =
       family.head_sizes.empty() ? subject.head_sizes : family.head_sizes;
@@ -47,6 +53,7 @@ void add_family(const Family& family, const Capabilities& subject, CaseList& lis
   sizes.insert(sizes.end(), {patterns.size(), head_sizes.size(), subject.dtypes.size()});
 
   for (const std::vector<std::size_t>& row : pairwise(sizes)) {
+    if (family.suite == Suite::smoke && is_beyond_smoke(head_sizes[row[n + 1]], subject)) continue;
     Case c;
     c.family = family.name;
     c.pattern = patterns[row[n]];

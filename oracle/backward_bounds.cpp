@@ -102,8 +102,9 @@ class BackwardBound {
 
   BackwardBounds compute() && {
     for (Index r = 0; r < block_.rows.size(); ++r) {
-      for (Matrix* matrix : {&per_key_, &bounds_.dk.weights, &bounds_.dv.weights})
+      for (Matrix* matrix : {&per_key_, &bounds_.dk.weights, &bounds_.dv.weights}) {
         matrix->row(r).setZero();
+      }
       if (std::isinf(f_.max[r])) continue;  // the row sees no key, and has no gradient
       if (std::isinf(forward_.lse[r])) {
         abstain(r, bounds_.dk);
@@ -132,8 +133,9 @@ class BackwardBound {
     bounds_.delta_from_wide_o[r] =
         delta_error_from_weights(rounding, row, of_weights, score_error, of_dp);
     DsError error = ds_error(row, of_weights, bounds_.delta_from_any_o[r], of_dp);
-    if (block_.problem.softcap > 0)
+    if (block_.problem.softcap > 0) {
       add_softcap(row, block_.view(f_.t, r), block_.view(forward_.tanh, r), error);
+    }
     bound_dq_and_dk(r, row, error);
   }
 

@@ -13,17 +13,26 @@ std::string cases_text(Index n) {
   return n == 1 ? "1 case" : fmt::format("{} cases", n);
 }
 
-/// "softcap, head size 32, 96": a run of traits that differ only in a number has its name once.
+/// "softcap, head size 32, 96": a run of traits that differ only in a number has its name once, and
+/// the middle of a long run is left out.
 std::string list_text(const Lines& traits) {
-  std::string text;
-  std::string_view last;
-  for (const std::string_view trait : traits) {
-    const std::string_view stem = trait.substr(0, trait.find_last_not_of("0123456789") + 1);
-    const bool repeats = stem == last && stem.ends_with(' ');
-    text += fmt::format("{}{}", text.empty() ? "" : ", ", trait.substr(repeats ? stem.size() : 0));
-    last = stem;
+  constexpr std::size_t kLongestRun = 8;
+  std::vector<std::pair<std::string, Lines>> runs;
+  for (const std::string& trait : traits) {
+    const std::size_t digits = trait.find_last_not_of("0123456789") + 1;
+    const std::string stem = trait.substr(0, digits);
+    if (runs.empty() || runs.back().first != stem || !stem.ends_with(' '))
+      runs.push_back({stem, {}});
+    runs.back().second.push_back(trait.substr(digits));
   }
-  return text;
+  Lines parts;
+  for (const auto& [stem, numbers] : runs) {
+    parts.push_back(numbers.size() <= kLongestRun
+                        ? fmt::format("{}{}", stem, fmt::join(numbers, ", "))
+                        : fmt::format("{}{} and {} others up to {}", stem, numbers.front(),
+                                      numbers.size() - 1, numbers.back()));
+  }
+  return fmt::format("{}", fmt::join(parts, ", "));
 }
 
 /// Why no case settles a trait, if none does. A failure settles it if `failures` accepts the case.
@@ -81,29 +90,30 @@ void add_gaps(const Report& report, Lines& lines) {
   }
 }
 
-/// The reasons that the gaps have not given. Each is given with the first case that had it.
+/// The exceptions that no gap has given, each with the first case that had it.
 void add_declined_cases(const Report& report, Lines& lines) {
   constexpr std::size_t kMostReasons = 5;
-  std::map<std::string, Index> counts;
-  std::vector<std::pair<std::string, std::string>> firsts;
-  const auto count = [&](const CaseResult& c, const std::string& why) {
-    if (counts[why]++ == 0) firsts.emplace_back(why, c.id);
+  struct Declined {
+    std::string why;
+    std::string what;
+    std::string first;
+    Index cases = 0;
+  };
+  const std::string said =
+      fmt::format("{}{}", fmt::join(lines, ""), fmt::join(unmet_claims(report, {}), ""));
+  std::vector<Declined> all;
+  const auto count = [&](const CaseResult& c, const std::string& what, const std::string& why) {
+    if (said.find(why) != std::string::npos) return;
+    const auto known = std::ranges::find(all, why, &Declined::why);
+    ++(known == all.end() ? all.emplace_back(Declined{why, what, c.id}) : *known).cases;
   };
   for (const CaseResult& c : report.cases) {
-    if (c.verdict == Verdict::unsupported && c.expected) count(c, c.detail);
-    for (const auto& [trait, why] : c.declined) count(c, why);
+    if (c.verdict == Verdict::unsupported && c.expected) count(c, "", c.detail);
+    for (const auto& [trait, why] : c.declined) count(c, trait + " in ", why);
   }
-  const Lines missing =
-      report.verdict() == Verdict::undecided ? report.missing_evidence() : Lines{};
-  std::erase_if(firsts, [&](const auto& first) {
-    const auto gives = [&](const std::string& line) {
-      return line.find(first.first) != std::string::npos;
-    };
-    return std::ranges::any_of(lines, gives) || std::ranges::any_of(missing, gives);
-  });
-  for (const auto& [why, id] : std::span(firsts).first(std::min(firsts.size(), kMostReasons))) {
-    lines.push_back(
-        fmt::format("Declined in {}, such as {}: {}.", cases_text(counts[why]), id, why));
+  for (const Declined& d : std::span(all).first(std::min(all.size(), kMostReasons))) {
+    lines.push_back(fmt::format("It declined {}{}, such as {}: {}.", d.what, cases_text(d.cases),
+                                d.first, d.why));
   }
 }
 

@@ -43,8 +43,9 @@ void OutputFolder::clear_failures(const fs::path& keep) const {
   std::error_code ignored;
   if (!fs::is_directory(failures(), ignored)) return;
   for (const fs::path& file : fs::directory_iterator(failures())) {
-    if (file.extension() == ".safetensors" && !fs::equivalent(file, keep, ignored))
+    if (file.extension() == ".safetensors" && !fs::equivalent(file, keep, ignored)) {
       fs::remove(file);
+    }
   }
   if (!fs::is_symlink(failures())) fs::remove(failures(), ignored);  // only if it is now empty
 }

@@ -62,8 +62,9 @@ void become_worker() {
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // a hung kernel must not outlive the gate
   setpgid(0, 0);
   // The gate answers these, and must not see a crash here. SIGTTOU comes of printing to a terminal.
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGTTOU})
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGTTOU}) {
     std::ignore = std::signal(signal, SIG_IGN);
+  }
   const rlimit no_core{0, 0};  // a suite may crash a kernel a thousand times
   setrlimit(RLIMIT_CORE, &no_core);
 }

@@ -10,8 +10,9 @@ std::optional<Operand> operand_called(const std::string& name) {
   if (name.empty() || name.find(' ') != std::string::npos) return std::nullopt;
   const std::string word = fmt::format(" {} ", lower_case(name));
   for (const OperandInfo& row : kOperandTable) {
-    if (fmt::format(" {} {} ", row.name, row.aliases).find(word) != std::string::npos)
+    if (fmt::format(" {} {} ", row.name, row.aliases).find(word) != std::string::npos) {
       return row.operand;
+    }
   }
   return std::nullopt;
 }

@@ -42,8 +42,9 @@ Status bench(const BenchCommand& command) {
   run.options.diagnose = false;
   run.select = [&](const Capabilities& subject) {
     std::vector<TestCase> tests;
-    for (const Case& c : bench_cases(subject, command.selection.globs))
+    for (const Case& c : bench_cases(subject, command.selection.globs)) {
       tests.push_back(timed_case(c, command.repeats, timed));
+    }
     return tests;
   };
   run.started = [&](const Report& start) {

@@ -120,8 +120,9 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
                        command.settings, command.accept},
                       command.jobs}};
   run.open = [&] {
-    if (function)
+    if (function) {
       return open_function_worker(*function, torch_device(command.device), command.settings);
+    }
     return open_cuda_subject(code, device, selection.sources.architecture,
                              command.settings.seconds);
   };
@@ -148,8 +149,9 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
 }  // namespace
 
 fs::path library_for(const Selection& selection) {
-  if (function_named(selection.kernel))
+  if (function_named(selection.kernel)) {
     throw InputError("only `run` and `list` take a Python function");
+  }
   Sources sources = selection.sources;
   if (const std::string kind = extension_of(selection.kernel);
       kind == ".cu" || kind == ".cpp" || kind == ".cc") {
@@ -170,8 +172,9 @@ Status run(const RunCommand& command) {
   report.shard = command.shard;
   report.whole_suite = !command.input && command.selection.globs.empty();
   const Reporter reporter(command.report, report);
-  if (const OutputFolder* folder = reporter.folder())
+  if (const OutputFolder* folder = reporter.folder()) {
     folder->clear_failures(command.input.value_or(""));
+  }
   if (!command.input) report.suite = name_of(command.selection.suite);
   try {
     run_into(report, command, reporter);

@@ -217,8 +217,9 @@ std::vector<Explanation> FaultMatcher::explain() {
   if (!focus_) return {};
   Passes pass = is_gradient(focus_->output) ? Passes::backward : Passes::forward;
   // With no output of the forward pass to show that it was right, it is in doubt too.
-  if (!observed_[Operand::o] && !observed_[Operand::lse] && judge_.problem().work() <= kSmallWork)
+  if (!observed_[Operand::o] && !observed_[Operand::lse] && judge_.problem().work() <= kSmallWork) {
     pass = Passes::both;
+  }
 
   std::vector<Explanation> all = candidates(judge_.problem(), pass, splits_);
   std::erase_if(all, [](const Explanation& e) { return e.model.fault == Fault::wrong_scale; });

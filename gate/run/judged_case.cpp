@@ -26,8 +26,9 @@ bool same_bits(const Tensor& a, const Tensor& b) {
 std::optional<std::string> why_unsupported(const Setup& setup, const Inputs& inputs,
                                            const SubjectInfo& subject) {
   if (subject.is_recording) return std::nullopt;
-  if (inputs[Operand::bias])
+  if (inputs[Operand::bias]) {
     return "a kernel cannot be given a mask or bias tensor; `check` takes them";
+  }
   return why_unsupported(setup, subject.capabilities);
 }
 
@@ -123,8 +124,9 @@ void JudgedCase::examine(KernelResult returned, const ptxemu::Settings& settings
   judge->examine(outputs, result);
   // A read that races with its write may come first, and is not reported twice.
   const bool races = std::ranges::count(returned.findings, Check::race, &Finding::check) > 0;
-  if (!returned.garbage_reads.empty() && !races && !hung && !not_run_)
+  if (!returned.garbage_reads.empty() && !races && !hung && !not_run_) {
     check_garbage(settings, returned);
+  }
 }
 
 void JudgedCase::accept(std::vector<Finding>& findings) {

@@ -80,8 +80,9 @@ void past_masks(const Capabilities& subject, Outside& outside) {
   }
   if (!limits.windows.empty()) {
     Window& window = outside.add("another window", kWindowed).window;
-    while (std::ranges::count(limits.windows, window) > 0)
+    while (std::ranges::count(limits.windows, window) > 0) {
       ++(window.left >= 0 ? window.left : window.right);
+    }
   } else if (limits.left_windows || limits.symmetric_windows) {
     outside.add("another window", kWindowed).window = {9, 3};
   }

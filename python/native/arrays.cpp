@@ -22,8 +22,9 @@ constexpr auto kCodes = std::to_array<std::pair<DType, Code>>({
 
 DType dtype_for(const std::string& name, nb::dlpack::dtype type) {
   for (const auto& [dtype, code] : kCodes) {
-    if (Code(type.code) == code && type.bits == 8 * bytes_of(dtype) && type.lanes == 1)
+    if (Code(type.code) == code && type.bits == 8 * bytes_of(dtype) && type.lanes == 1) {
       return dtype;
+    }
   }
   throw InputError("tensor '{}' has an unsupported type, of {} bits", name, type.bits);
 }

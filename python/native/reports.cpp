@@ -25,8 +25,9 @@ std::pair<std::string, std::string> join_reports(const std::vector<std::string>&
       return std::ranges::count(part.not_tried, trait) == 0;
     });
     if (part.claims.size() > whole.claims.size()) whole.claims = part.claims;
-    if (part.sanitizer)
+    if (part.sanitizer) {
       std::tie(whole.device, whole.sanitizer) = std::tie(part.device, part.sanitizer);
+    }
   }
   whole.whole_suite = whole_suite;
   whole.interrupted = interrupted;

@@ -48,8 +48,9 @@ void bind_tables(nb::module_& module) {
   module.attr("OPTIONS") = describe_options();
   nb::list inputs;
   nb::list outputs;
-  for (const Operand operand : kOperands)
+  for (const Operand operand : kOperands) {
     (is_output(operand) ? outputs : inputs).append(name_of(operand));
+  }
   module.attr("INPUTS") = inputs;
   module.attr("OUTPUTS") = outputs;
 }

@@ -65,6 +65,7 @@ function caseBody(result) {
     line("Accepted under", profile && `the profile ${profile}`),
     line(result.reason ?? result.verdict, result.detail),
     list(result.findings.map(findingItem)),
+    list((result.accepted ?? []).map((finding) => ["Accepted: ", findingItem(finding)])),
     maps.length > 0 && [html("div", { class: "figures" }, maps), heatLegend(heatLevels)],
     line("Sampled", sample && `${sample.length} of ${result.problem.queries} query rows`),
     result.notes.map((note) => line("Note", note)),

@@ -15,8 +15,9 @@ Capabilities random_subject(std::mt19937& random) {
   Capabilities c = all_capabilities();
   c.head_sizes = {one_of({Index{16}, Index{64}}), 96};
   std::erase_if(c.features, [&](Feature) { return sometimes(); });
-  if (sometimes())
+  if (sometimes()) {
     std::erase(c.masks, one_of({Causal::none, Causal::bottom_right, Causal::top_left}));
+  }
   c.key_multiple = one_of({1, 1, 16});
   Limits& limits = c.limits;
   limits.max_queries = one_of({0, 0, 1, 48, 100});

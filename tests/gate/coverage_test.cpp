@@ -40,8 +40,9 @@ std::map<std::string, Neglect> neglects() {
   };
   for (const Causal mask : kCausals) {
     all[trait_of(mask)] = [mask](Problem& p, Inputs&) {
-      if (p.causal == mask)
+      if (p.causal == mask) {
         p.causal = mask == Causal::top_left ? Causal::bottom_right : Causal::top_left;
+      }
     };
   }
   all["packing"] = [](Problem& p, Inputs&) { p.cu_seqlens_q = p.cu_seqlens_k = {}; };
@@ -69,8 +70,9 @@ TEST_CASE("a kernel that ignores only one option, mask or head size fails every 
         Case changed = c;
         Inputs none;
         neglect(changed.problem, none);
-        if (changed.id() != c.id() || name == head_size_trait(c.problem.head_size))
+        if (changed.id() != c.id() || name == head_size_trait(c.problem.head_size)) {
           touched.push_back(c);
+        }
       }
       Negligent subject(neglect);
       INFO(name, " in ", name_of(suite));

@@ -118,8 +118,9 @@ TEST_CASE("LSE is judged by the declared conventions, and by no others") {
   const Sample s = sample("fp16/d8/q5-k3-br-alibi/normal");
   const auto check = [&](const Conventions& conventions, const auto& rewrite) {
     const auto tamper = [&](Outputs& o) {
-      for (Index i = 0; i < 5; ++i)
+      for (Index i = 0; i < 5; ++i) {
         o[Operand::lse][{0, 0, i}] = rewrite(o[Operand::lse][{0, 0, i}], i);
+      }
     };
     CHECK(judge(s, tamper, conventions).findings.empty());
     CHECK(judge(s, tamper).verdict == Verdict::fail);

@@ -27,8 +27,9 @@ TEST_CASE("every variant meets its profile on every mix of features, with a bias
     Sample s = random_sample(seed, kTypes.at(seed % 3));
     if (seed % 2 == 0 && !s.problem.packed()) {
       s.inputs[Operand::bias] = Random(seed, "bias").normal(s.problem.score_shape());
-      for (double& x : s.inputs[Operand::bias].values())
+      for (double& x : s.inputs[Operand::bias].values()) {
         x = x < -1 ? -HUGE_VAL : round_to(DType::fp16, x);
+      }
     }
     for (const Variant& variant : all_variants()) {
       if (!variant.applies_to(s.problem.dtype)) continue;

@@ -126,8 +126,9 @@ TEST_CASE("a packed batch equals separate calls") {
                                    p.alibi_slopes.begin() + (n + 1) * p.heads);
       }
       Inputs rows_alone;
-      for (const Operand input : kChannelInputs)
+      for (const Operand input : kChannelInputs) {
         rows_alone[input] = take_rows(s.inputs[input], is_key_side(input) ? keys : queries);
+      }
       const Outputs alone = fast_attention(single, rows_alone);
       for (const Operand output : kOutputs) {
         const auto& rows = is_key_side(output) ? keys : queries;

@@ -265,3 +265,11 @@ def test_a_decode_function_declares_its_limits_and_declines_nothing():
 def test_a_bad_limit_is_refused_by_name(options):
     with pytest.raises(attncheck.InputError, match=next(iter(options))):
         attncheck.verify(subjects.full, **options)
+
+
+def test_smoke_expects_only_the_commonest_head_sizes_unless_they_are_listed():
+    def sizes(**options):
+        return {id.split("/")[2] for id in attncheck.list_cases(subjects.full, **options)}
+
+    assert sizes() == {"d64", "d128"}
+    assert sizes(head_sizes=[24, 64, 72, 256]) == {"d24", "d64", "d72", "d256"}

@@ -25,8 +25,9 @@ std::string digest_of(const Case& c, std::uint64_t seed) {
   digest = add(mix(digest, name_of(p.causal)), std::array{p.scale, p.softcap});
   digest = add(add(add(digest, p.alibi_slopes), p.cu_seqlens_q), p.cu_seqlens_k);
   for (const Tensor* tensor :
-       {&in[Operand::q], &in[Operand::k], &in[Operand::v], &in[Operand::d_o]})
+       {&in[Operand::q], &in[Operand::k], &in[Operand::v], &in[Operand::d_o]}) {
     digest = add(digest, tensor->values());
+  }
   return fmt::format("{:016x}", digest);
 }
 

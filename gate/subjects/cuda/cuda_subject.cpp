@@ -157,8 +157,9 @@ class CudaSubject : public Subject {
       if (std::ranges::count(returned.kernels, name) == 0) returned.kernels.push_back(name);
     }
     add_observations(reply.observations, prefix_of(request.pass), returned);
-    if (!reply.measurement.launches.empty())
+    if (!reply.measurement.launches.empty()) {
       returned.passes.push_back(std::move(reply.measurement));
+    }
     if (request.pass == Pass::forward) returned.splits = std::max(reply.splits, 0);
     return {reply.status, std::move(reply.message)};
   }

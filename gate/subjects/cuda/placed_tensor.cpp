@@ -65,8 +65,9 @@ Strides strides_for(const Placement& placement, Operand operand, const Shape& sh
   }
   Strides strides =
       packed_strides(shape, placement.kind == Kind::bhsd ? Layout::bhsd : Layout::bshd);
-  if (placement.kind == Kind::expanded && is_key_side(operand) && !is_output(operand))
+  if (placement.kind == Kind::expanded && is_key_side(operand) && !is_output(operand)) {
     strides.head = 0;
+  }
   return strides;
 }
 
