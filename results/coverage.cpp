@@ -21,8 +21,9 @@ std::string list_text(const Lines& traits) {
   for (const std::string& trait : traits) {
     const std::size_t digits = trait.find_last_not_of("0123456789") + 1;
     const std::string stem = trait.substr(0, digits);
-    if (runs.empty() || runs.back().first != stem || !stem.ends_with(' '))
+    if (runs.empty() || runs.back().first != stem || !stem.ends_with(' ')) {
       runs.push_back({stem, {}});
+    }
     runs.back().second.push_back(trait.substr(digits));
   }
   Lines parts;

@@ -82,6 +82,7 @@ def compiled(dtype: torch.dtype, head_size: int) -> tuple[attncheck.emulator.Mod
 def attention(
     q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, softmax_scale: float, causal: bool
 ) -> tuple[torch.Tensor, torch.Tensor]:
+    q, k, v = (x.contiguous() for x in (q, k, v))  # the kernel takes no strides
     batch, queries, heads, head_size = q.shape
     keys = k.shape[1]
     o = torch.full_like(q, torch.nan)

@@ -21,7 +21,7 @@ struct Interrupted {
 
 ptxemu::Settings settings_in(const nb::dict& options) {
   const auto seconds = entry<std::optional<double>>(options, "timeout");
-  if (seconds && !(*seconds > 0 && *seconds <= kMostSeconds)) {
+  if (seconds && (std::isnan(*seconds) || *seconds <= 0 || *seconds > kMostSeconds)) {
     throw InputError("timeout must be above 0 and at most {:g} s, not {}", kMostSeconds, *seconds);
   }
   return {.seconds = seconds.value_or(0)};
