@@ -44,8 +44,6 @@ Table smoke() {
        "tied tiny-sum shifted rising falling one-hot very-low-scores very-high-scores",
        {"q70-k193 q130-k130-br"}},
       {"huge", kSuite, {64}, "huge-scores", {"q70-k70-br"}},
-      // The scale of head size 64 is a power of two, which hides how it is rounded.
-      {"huge", kSuite, {32, 128}, "huge-scores", {"q40-k40-br-scale0.1"}},
       {"scale",
        kSuite,
        {64},
@@ -71,7 +69,7 @@ Table smoke() {
        "normal",
        {"q20-k20-b2-h2-br-strided q17-k33-b2-h3-expanded"},
        Feature::strides},
-      {"races", kSuite, {64}, "normal", {"q70-k200-h2-det"}, Feature::deterministic},
+      {"races", kSuite, {64}, "normal", {"q70-k200-h2-det q70-k70-br-det"}, Feature::deterministic},
   };
 }
 

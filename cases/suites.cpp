@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 
+#include <cmath>
 #include <iterator>
 #include <set>
 #include <sstream>
@@ -33,12 +34,6 @@ class CaseList {
   std::vector<Case> cases_;
 };
 
-/// Of a function that lists no head sizes, smoke expects only the two commonest.
-bool is_beyond_smoke(Index head_size, const Capabilities& subject) {
-  return head_size != 64 && head_size != 128 &&
-         subject.assumed.contains(head_size_trait(head_size));
-}
-
 void add_family(const Family& family, const Capabilities& subject, CaseList& list) {
   const std::vector<Index>& head_sizes =
       family.head_sizes.empty() ? subject.head_sizes : family.head_sizes;
@@ -53,7 +48,6 @@ void add_family(const Family& family, const Capabilities& subject, CaseList& lis
   sizes.insert(sizes.end(), {patterns.size(), head_sizes.size(), subject.dtypes.size()});
 
   for (const std::vector<std::size_t>& row : pairwise(sizes)) {
-    if (family.suite == Suite::smoke && is_beyond_smoke(head_sizes[row[n + 1]], subject)) continue;
     Case c;
     c.family = family.name;
     c.pattern = patterns[row[n]];
@@ -113,6 +107,22 @@ void add_if_new(const std::vector<Case>& cases, const Capabilities& subject, Cas
   }
 }
 
+/// The other `huge` cases have the scale of head size 64. That is a power of two, which hides how a
+/// kernel rounds it into the scores.
+Case huge_with_inexact_scale(const Capabilities& subject) {
+  Case c = parse_case("huge/bf16/d128/q40-k40-br/huge-scores");
+  const auto is_inexact = [](Index size) {
+    return std::exp2(std::logb(default_scale(size))) != default_scale(size);
+  };
+  const auto size = std::ranges::find_if(subject.head_sizes, is_inexact);
+  if (std::ranges::count(subject.head_sizes, 128) == 0 && size != subject.head_sizes.end()) {
+    set_head_size(c.problem, *size);
+  }
+  c.problem.scale = 0.1;
+  static_cast<Setup&>(c) = fit(c, subject);
+  return c;
+}
+
 bool is_glob(const std::string& text) {
   return text.find_first_of("*?[") != std::string::npos;
 }
@@ -128,7 +138,9 @@ std::vector<Case> make_suite(Suite suite, const Capabilities& subject) {
         add_family(family, subject, list);
       }
     }
-    if (part == Suite::smoke) add_if_new(cases_for_lists(subject), subject, list);
+    if (part != Suite::smoke) continue;
+    list.add(huge_with_inexact_scale(subject));
+    add_if_new(cases_for_lists(subject), subject, list);
   }
   return std::move(list).take();
 }

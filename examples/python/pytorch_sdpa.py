@@ -31,7 +31,8 @@ def check(backend: str, **options: Any) -> tuple[attncheck.Report, set[str]]:
             o = torch.nn.functional.scaled_dot_product_attention(
                 q, k, v, attn_mask, is_causal=is_causal, scale=scale, enable_gqa=enable_gqa
             )
-        ran.add("flash" if o.grad_fn.name() == FLASH_NODE else "math")
+        if o.grad_fn:  # a call without gradients leaves no trace
+            ran.add("flash" if o.grad_fn.name() == FLASH_NODE else "math")
         return o
 
     sdpa.__name__ = f"sdpa_{backend}"

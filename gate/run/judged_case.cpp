@@ -176,8 +176,10 @@ void JudgedCase::check_other_calls(const ptxemu::Settings& settings) {
 /// What the first call gave is kept, unless this one is wrong.
 void JudgedCase::check_other_call(const ptxemu::Settings& settings, const std::string& how) {
   KernelResult returned = call(settings);
-  if (returned.unsupported && returned.findings.empty()) {
-    result.declined.emplace(how, *returned.unsupported);
+  // Nobody asks for inference, so a function may turn it down with any exception.
+  const bool raised = inference_ && returned.refusal && returned.findings.size() == 1;
+  if (raised || (returned.unsupported && returned.findings.empty())) {
+    result.declined.emplace(how, (raised ? returned.refusal : returned.unsupported).value_or(""));
     return;
   }
   if (returned.outputs[Operand::o] && !returned.outputs[Operand::lse] && outputs[Operand::lse]) {

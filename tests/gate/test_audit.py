@@ -16,7 +16,7 @@ def by_name(entries):
 @pytest.fixture(scope="module")
 def audit(tmp_path_factory):
     folder = tmp_path_factory.mktemp("audit")
-    options = ("--suite", "smoke", "--dtype", "bf16", "--seed", 5, "--runs", 1000)
+    options = ("--suite", "smoke", "--dtype", "bf16", "--seed", 5, "--runs", 1500)
     outcome = attncheck("audit", *options, "--atol", 2e-3, "--rtol", 0, f"--out={folder}")
     assert outcome.status == 0
     assert (folder / "audit.txt").read_text() == outcome.out
@@ -25,7 +25,7 @@ def audit(tmp_path_factory):
 
 def test_seeds_are_added_until_there_are_enough_runs(audit):
     assert audit["seeds"] == 2
-    assert audit["false_alarms"]["runs"] >= 1000
+    assert audit["false_alarms"]["runs"] >= 1500
     assert audit["false_alarms"]["failed"] == 0
 
 

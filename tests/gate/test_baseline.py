@@ -28,7 +28,10 @@ def test_known_failures_keep_their_verdict_and_the_status_is_0(plain, tmp_path):
 def test_what_got_worse_is_named(plain, tmp_path):
     plain("then")
     baseline = ["--baseline", tmp_path / "then/report.json"]
-    assert messages(plain("now", *baseline, quirk="exit-once")) == {"pass became fail"}
+    assert messages(plain("now", *baseline, quirk="exit-once")) == {
+        "pass became fail",
+        "undecided (no-bound) became fail",
+    }
     assert messages(plain("now", *baseline, "--case", "tail/*")) == {"the case is gone"}
     looser = plain("now", *baseline, "--profile", "relaxed")
     assert (looser.status, looser.report["verdict"]) == (1, "pass")

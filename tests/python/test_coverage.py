@@ -117,6 +117,16 @@ def test_inference_is_called_too():
     assert "only with inference" in str(report)
 
 
+def test_an_exception_in_inference_is_reported_as_declined():
+    def fn(q, k, v):
+        assert q.requires_grad
+        return right(q, k, v)
+
+    report = attncheck.verify(fn, cases="basic/*", **SMALL)
+    assert report.passed
+    assert "inference: declined, as it raised AssertionError" in last_lines(report)
+
+
 def as_if_contiguous(x):
     return x.as_strided(x.shape, torch.empty(x.shape).stride())
 
