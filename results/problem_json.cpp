@@ -1,7 +1,5 @@
 #include "results/problem_json.hpp"
 
-#include "oracle/options.hpp"
-
 namespace attncheck {
 namespace {
 
@@ -37,6 +35,10 @@ bool is_among(const Option& option, WhichOptions which) {
 
 }  // namespace
 
+Json option_json(const Option& option, const Problem& problem) {
+  return std::visit([](auto value) { return value_json(value); }, option.field.get(problem));
+}
+
 Json problem_json(const Problem& p, WhichOptions which) {
   // The report's schema requires the scale and the mask, even where they are neutral.
   Json json{{"dtype", name_of(p.dtype)},  {"batch", p.batch},           {"heads", p.heads},
@@ -45,8 +47,7 @@ Json problem_json(const Problem& p, WhichOptions which) {
             {"causal", name_of(p.causal)}};
   for (const Option& option : all_options()) {
     if (!is_among(option, which) || !option.is_used(p)) continue;
-    json[std::string(option.name)] =
-        std::visit([](auto value) { return value_json(value); }, option.field.get(p));
+    json[std::string(option.name)] = option_json(option, p);
   }
   if (!p.alibi_slopes.empty()) json["alibi_slopes"] = p.alibi_slopes;
   if (p.packed()) {

@@ -1,13 +1,16 @@
 // A Problem as JSON, both ways: the `problem` of a report, and of a message to a worker.
 #pragma once
 
-#include "oracle/problem.hpp"
+#include "oracle/options.hpp"
 #include "results/json.hpp"
 
 namespace attncheck {
 
 /// A report holds only the options that the true values depend on. A worker needs all of them.
 enum class WhichOptions : std::uint8_t { of_files, all };
+
+/// The value that one option has in a problem.
+Json option_json(const Option& option, const Problem& problem);
 
 /// Leaves out the options that have their neutral values.
 Json problem_json(const Problem& problem, WhichOptions which = WhichOptions::of_files);

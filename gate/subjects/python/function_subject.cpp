@@ -6,7 +6,7 @@
 #include "cases/patterns.hpp"
 #include "cases/traits.hpp"
 #include "gate/subjects/observations.hpp"
-#include "results/json.hpp"
+#include "results/problem_json.hpp"
 #include "support/names.hpp"
 
 namespace attncheck {
@@ -16,19 +16,6 @@ using Kind = Placement::Kind;
 using Names = std::vector<std::string>;
 
 constexpr double kFirstCallSeconds = 30;
-
-template <class T>
-Json option_json(T value) {
-  return value;
-}
-
-Json option_json(Causal mask) {
-  return name_of(mask);
-}
-
-Json option_json(Window window) {
-  return {window.left, window.right};
-}
 
 std::string_view view_of(const Placement& placement) {
   if (placement.kind == Kind::strided) return name_of(placement.view);
@@ -48,8 +35,7 @@ FunctionMessage describe(const Setup& setup, const Inputs& inputs, const ptxemu:
                 {"sanitize", s.sanitize},
                 {"poison", s.poison}}}};
   for (const Option& option : all_options()) {
-    header["options"][std::string(option.name)] =
-        std::visit([](auto value) { return option_json(value); }, option.field.get(p));
+    header["options"][std::string(option.name)] = option_json(option, p);
   }
   for_each_input(p, inputs, [&](Operand operand, const Tensor& tensor) {
     header["tensors"][std::string(name_of(operand))] =
