@@ -6,13 +6,19 @@ SECONDS ?= 60
 
 VENV := $(CACHE)/venv
 PYTHON := $(VENV)/bin/python
+# Other people's Triton kernels need a newer PyTorch than the tests have.
+SUBJECTS := $(CACHE)/subjects
 CUTE = $$(echo $(VENV)/lib/python3*/site-packages/cutlass_library/source/include)
 CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
 	-DCMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache) \
 	-DCMAKE_CUDA_COMPILER_LAUNCHER=$$(command -v ccache) $(CMAKE_FLAGS)
 SOURCES = $(wildcard $(shell git ls-files -co --exclude-standard '*.h' '*.hpp' '*.cpp' '*.cuh' '*.cu'))
 
-record_subject = $(PYTHON) $(2) >results/recorded/$(1).txt || [ $$? = 1 ]
+# A status of 1 is a verdict too.
+record_subject = $(2) >results/recorded/$(1).txt || [ $$? = 1 ]
+record_example = $(call record_subject,$(1),$(PYTHON) examples/$(2))
+record_triton = $(call record_subject,$(subst _,-,$(1)),ATTNCHECK_PYTHON=$(SUBJECTS)/bin/python \
+	$(BUILD)/attncheck run --kernel examples/triton/$(1).py:attention)
 
 # Lets checkouts in different folders share compiled files.
 export CCACHE_BASEDIR := $(CURDIR)
@@ -68,15 +74,27 @@ record: build
 record-audit: build
 	$(BUILD)/attncheck audit --seed 1000 --runs 100000 --out results/recorded/audit
 
-# A status of 1 is a verdict too. The last command downloads flash-attn.
+# This downloads flash-attn, vLLM and the other libraries.
 record-subjects: export PYTHONPATH := $(BUILD)/package
+record-subjects: EXACTLY := --dtype fp32 --profile strict
 record-subjects: test-build
-	$(call record_subject,pytorch-math,examples/python/pytorch_sdpa.py math)
-	$(call record_subject,pytorch-flash,examples/python/pytorch_sdpa.py flash --profile loose)
-	$(call record_subject,triton,examples/python/triton_attention.py)
-	$(call record_subject,flash-attn,examples/flash_attn/run.py --suite ci)
+	@scripts/setup.sh subjects $(SUBJECTS)
+	$(call record_example,pytorch-math,python/pytorch_sdpa.py math)
+	$(call record_example,pytorch-flash,python/pytorch_sdpa.py flash --profile loose)
+	$(call record_example,pytorch-flex,python/pytorch_flex.py)
+	$(call record_example,transformers-gpt-oss,python/transformers_eager.py gpt-oss)
+	$(call record_example,transformers-deepseek,python/transformers_eager.py deepseek)
+	$(call record_example,transformers-gpt-oss-fp32,python/transformers_eager.py gpt-oss $(EXACTLY))
+	$(call record_example,transformers-deepseek-fp32,python/transformers_eager.py deepseek $(EXACTLY))
+	$(call record_example,triton,python/triton_attention.py)
+	$(call record_example,flash-attn,flash_attn/run.py --suite ci)
+	$(call record_triton,vllm_unified)
+	$(call record_triton,sglang_decode)
+	$(call record_triton,fla_parallel)
+	$(call record_triton,gpt_oss_banded)
 
 benchmark: test-build
+	PYTHONPATH=$(BUILD)/package $(PYTHON) benchmarks/triton_driver.py
 	$(PYTHON) benchmarks/cpu.py $(BUILD)
 
 gpu-bundle: build

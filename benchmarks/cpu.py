@@ -133,6 +133,28 @@ def long_context(bench: Benchmark, folder: Path) -> None:
     )
 
 
+def decode_step(bench: Benchmark, folder: Path) -> None:
+    batch, keys, page = 8, 32768, 16
+    pages = batch * keys // page
+    q = torch.randn(batch, 1, 32, 128).bfloat16()
+    k, v = (torch.randn(pages, page, 8, 128, dtype=torch.bfloat16) for _ in "kv")
+    table = torch.randperm(pages, dtype=torch.int32).view(batch, -1)
+    o = torch.empty_like(q)
+    for b in range(batch):
+        rows = (q[b], k[table[b]].flatten(0, 1), v[table[b]].flatten(0, 1))
+        q_b, k_b, v_b = (x.float().transpose(0, 1)[None] for x in rows)
+        o[b] = scaled_dot_product_attention(q_b, k_b, v_b, enable_gqa=True)[0].transpose(0, 1)
+    lengths = torch.full((batch,), keys, dtype=torch.int32)
+    file = folder / "decode.safetensors"
+    save_file({"q": q, "k": k, "v": v, "o": o, "block_table": table, "seqused_k": lengths}, file)
+
+    seconds, peak = bench.command("check", file)
+    size = file.stat().st_size / 2**20
+    what = "check of a decode step on 32,768 paged keys"
+    bench.show(f"{what}, seconds", seconds, "", most=30)
+    bench.show(f"{what}, memory over file", peak / size, f"{peak:.0f} / {size:.0f} MiB", most=3)
+
+
 def main() -> int:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
@@ -144,6 +166,7 @@ def main() -> int:
     emulator(bench)
     with tempfile.TemporaryDirectory() as folder:
         long_context(bench, Path(folder))
+        decode_step(bench, Path(folder))
     return 1 if bench.missed else 0
 
 

@@ -15,7 +15,7 @@ namespace attncheck {
 struct Capabilities {
   // None of these lists is empty.
   std::vector<DType> dtypes;
-  std::vector<Index> head_sizes;
+  std::vector<HeadSize> head_sizes;
   std::vector<Layout> layouts;
   std::vector<Causal> masks;
   std::vector<Feature> features;  // may be empty
@@ -23,6 +23,8 @@ struct Capabilities {
   Index key_multiple = 1;
   std::optional<double> fixed_scale;  // without Feature::any_scale; none means D^-1/2
   Limits limits;
+  std::vector<DType> kv_dtypes;  // the FP8 types that K and V may have beside a 16-bit Q
+  Index configurations = 0;      // of its largest autotuner, if it has one
 
   /// The traits above that nobody declared: a Python function's defaults, and what its signature
   /// suggests. The function may decline them. traits.hpp gives their names.
@@ -37,8 +39,29 @@ struct Capabilities {
   }
 };
 
-/// Every feature, with FlashAttention-2's types and head sizes.
+/// The types of a problem: that of Q, and that of K and V if it is another.
+struct Types {
+  DType dtype = DType::fp16;
+  std::optional<DType> kv_dtype;
+
+  [[nodiscard]] bool quantised() const { return is_fp8(kv_dtype.value_or(dtype)); }
+  bool operator==(const Types&) const = default;
+};
+
+/// All that the subject takes, those of `dtypes` first.
+std::vector<Types> types_of(const Capabilities& subject);
+
+/// Gives a problem these types, and descales if it needs them and the subject takes them.
+void set_types(Problem& problem, const Types& types, const Capabilities& subject);
+
+/// Every feature of attention, with FlashAttention-2's types and head sizes, and a few pairs.
 Capabilities all_capabilities();
+
+/// The same, but in FP8: for all three inputs, and for the cache beside either 16-bit type.
+Capabilities fp8_capabilities();
+
+/// A kernel that merges any number of parts.
+Capabilities merge_capabilities();
 
 /// Adds the features that the limits imply: a list of windows implies windows. Throws InputError if
 /// the declaration contradicts itself.

@@ -2,254 +2,53 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-#include <cmath>
-
+#include "cases/masks.hpp"
 #include "cases/patterns.hpp"
+#include "oracle/merge.hpp"
 #include "support/errors.hpp"
-#include "support/names.hpp"
 
 namespace attncheck {
 namespace {
 
 using Kind = Placement::Kind;
 
-constexpr std::array<std::string_view, 3> kAxes{"batch", "head", "row"};
-constexpr std::array<std::string_view, 4> kKinds{"bshd", "bhsd", "strided", "expanded"};
-
-std::vector<std::string_view> split(std::string_view text, char separator) {
-  std::vector<std::string_view> parts;
-  for (std::size_t end = 0; end != std::string_view::npos; text.remove_prefix(end + 1)) {
-    end = text.find(separator);
-    parts.push_back(text.substr(0, end));
-  }
-  return parts;
+bool has_room_to_append(const Problem& p) {
+  const auto holds_queries = [&](Index keys) { return keys >= p.queries; };
+  return holds_queries(p.keys) && std::ranges::all_of(p.seqused_k, holds_queries);
 }
 
-[[noreturn]] void not_understood(std::string_view text) {
-  throw InputError("'{}' is not a valid part of a case id", text);
-}
-
-/// What follows the prefix, if the token has it. A prefix of one letter counts only before a digit
-/// or an x, since words start with those letters too.
-std::optional<std::string_view> after(std::string_view prefix, std::string_view token) {
-  if (!token.starts_with(prefix) || token == prefix) return std::nullopt;
-  token.remove_prefix(prefix.size());
-  if (prefix.size() == 1 && std::isdigit(token[0]) == 0 && token[0] != 'x') return std::nullopt;
-  return token;
-}
-
-Index whole_number(std::string_view text) {
-  std::int32_t value = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  if (error != std::errc{} || end != text.end() || value < 0) not_understood(text);
-  return value;
-}
-
-// A minus sign would end the token, so it is written as m.
-double real_number(std::string_view text) {
-  std::string plain(text);
-  std::ranges::replace(plain, 'm', '-');
-  const std::string_view view = plain;
-  double value = 0;
-  const auto [end, error] = std::from_chars(view.begin(), view.end(), value);
-  if (error != std::errc{} || end != view.end()) not_understood(text);
-  return value;
-}
-
-std::string real_text(double value) {
-  std::string text = fmt::format("{}", value);
-  std::ranges::replace(text, '-', 'm');
-  return text;
-}
-
-template <class Enum, std::size_t N>
-std::optional<Enum> named(const std::array<std::string_view, N>& names, std::string_view name) {
-  const auto found = std::ranges::find(names, name);
-  return found == names.end() ? std::nullopt : std::optional(Enum(found - names.begin()));
-}
-
-/// "65" is a length. "3,0,70" are the lengths of a packed batch, and "3,0,70+5" adds spare rows.
-void set_lengths(std::string_view text, Index& rows, std::vector<Index>& offsets) {
-  offsets.clear();
-  if (text.find_first_of(",+") == std::string_view::npos) {
-    rows = whole_number(text);
+void validate_merge(const Case& c) {
+  const Problem called = as_called(c.problem);
+  Case plain{{as_merge({.batch = called.batch,
+                        .heads = called.heads,
+                        .queries = called.queries,
+                        .keys = called.keys,
+                        .dtype = called.dtype})},
+             c.family,
+             c.pattern};
+  set_head_size(plain.problem, called.head_size);
+  plain.hide = c.hide;
+  plain.keeps_a_key = c.keeps_a_key;
+  const Problem& p = c.problem;
+  if (plain.id() == c.id() && !p.quantised() && p.keys > 0 && p.queries == 1 &&
+      p.bias == plain.problem.bias && p.heads % p.merged_queries == 0) {
     return;
   }
-  const std::size_t plus = text.find('+');
-  offsets.push_back(0);
-  for (const std::string_view length : split(text.substr(0, plus), ',')) {
-    offsets.push_back(offsets.back() + whole_number(length));
-  }
-  rows =
-      offsets.back() + (plus == std::string_view::npos ? 0 : whole_number(text.substr(plus + 1)));
-}
-
-std::string lengths_text(Index rows, const std::vector<Index>& offsets) {
-  if (offsets.empty()) return fmt::format("{}", rows);
-  std::vector<Index> lengths;
-  for (std::size_t s = 1; s < offsets.size(); ++s) lengths.push_back(offsets[s] - offsets[s - 1]);
-  const Index spare = rows - offsets.back();
-  return fmt::format("{}", fmt::join(lengths, ",")) +
-         (spare > 0 || lengths.size() == 1 ? fmt::format("+{}", spare) : "");
-}
-
-/// Reads "6" or "6x2": the heads of Q, and of K and V.
-void set_heads(Problem& problem, std::string_view text) {
-  const auto parts = split(text, 'x');
-  if (parts.size() > 2) not_understood(text);
-  problem.heads = whole_number(parts.front());
-  problem.kv_heads = whole_number(parts.back());
-}
-
-// Each type of option has a function that writes its token, and one that reads it. `prefix` is the
-// option's own part of the token. A reader returns false if the token is not that option's.
-
-std::string token_for(std::string_view prefix, bool /*on*/) {
-  return std::string(prefix);
-}
-
-std::string token_for(std::string_view prefix, Index value) {
-  return fmt::format("{}{}", prefix, value);
-}
-
-std::string token_for(std::string_view prefix, double value) {
-  return fmt::format("{}{}", prefix, real_text(value));
-}
-
-std::string token_for(std::string_view /*prefix*/, Causal mask) {
-  return mask == Causal::bottom_right ? "br" : "tl";
-}
-
-/// "w16,0", or "w16,x" for no limit on the right.
-std::string token_for(std::string_view prefix, Window window) {
-  const auto side = [](Index n) { return n < 0 ? "x" : std::to_string(n); };
-  return fmt::format("{}{},{}", prefix, side(window.left), side(window.right));
-}
-
-bool read_token(std::string_view token, std::string_view prefix, bool& on) {
-  return on = token == prefix;
-}
-
-bool read_token(std::string_view token, std::string_view prefix, Index& value) {
-  const auto rest = after(prefix, token);
-  if (rest) value = whole_number(*rest);
-  return rest.has_value();
-}
-
-bool read_token(std::string_view token, std::string_view prefix, double& value) {
-  const auto rest = after(prefix, token);
-  if (rest) value = real_number(*rest);
-  return rest.has_value();
-}
-
-bool read_token(std::string_view token, std::string_view prefix, Causal& mask) {
-  mask = token == "br" ? Causal::bottom_right : Causal::top_left;
-  return token == token_for(prefix, mask);
-}
-
-bool read_token(std::string_view token, std::string_view prefix, Window& window) {
-  const auto rest = after(prefix, token);
-  if (!rest) return false;
-  const auto parts = split(*rest, ',');
-  if (parts.size() != 2) not_understood(*rest);
-  const auto side = [](std::string_view part) { return part == "x" ? -1 : whole_number(part); };
-  window = {side(parts[0]), side(parts[1])};
-  return true;
-}
-
-bool apply_option(Problem& problem, std::string_view token) {
-  for (const Option& option : all_options()) {
-    OptionValue value = option.prototype();
-    if (std::visit([&](auto& to) { return read_token(token, option.token, to); }, value)) {
-      option.field.set(problem, value);
-      return true;
-    }
-  }
-  return false;
-}
-
-bool apply_size(Problem& p, std::string_view token) {
-  if (const auto lengths = after("q", token)) {
-    set_lengths(*lengths, p.queries, p.cu_seqlens_q);
-  } else if (const auto key_lengths = after("k", token)) {
-    set_lengths(*key_lengths, p.keys, p.cu_seqlens_k);
-  } else if (const auto batch = after("b", token)) {
-    p.batch = whole_number(*batch);
-  } else if (const auto heads = after("h", token)) {
-    set_heads(p, *heads);
-  } else {
-    return false;
-  }
-  return true;
-}
-
-/// Reads what follows "far" in a token, such as "31.dq.row".
-void set_far(Placement& placement, std::string_view text) {
-  const auto parts = split(text, '.');
-  if (parts.size() != 3) not_understood(text);
-  const auto operand = find_named(parts[1], kChannelOperands);
-  const auto axis = named<Axis>(kAxes, parts[2]);
-  if (!operand || !axis || (parts[0] != "31" && parts[0] != "32")) not_understood(text);
-  placement = {Kind::far, *operand, *axis, int(whole_number(parts[0])), placement.huge_padding};
-}
-
-bool apply_placement(Placement& placement, std::string_view token) {
-  if (const auto kind = named<Kind>(kKinds, token)) {
-    placement.kind = *kind;
-  } else if (token == "hugepad") {
-    placement.huge_padding = true;
-  } else if (const auto far = after("far", token)) {
-    set_far(placement, *far);
-  } else {
-    return false;
-  }
-  return true;
+  throw InputError(
+      "a merge has only sizes before 'merge', a pattern of empty parts after it, and a type of 16 "
+      "bits or more");
 }
 
 }  // namespace
 
-void set_head_size(Problem& problem, Index size) {
-  problem.head_size = problem.value_size = size;
-  problem.scale = default_scale(size);
+std::string HeadSize::text() const {
+  return is_square() ? fmt::format("{}", qk) : fmt::format("{}x{}", qk, v);
 }
 
-void apply_token(Case& c, std::string_view token) {
-  Problem& p = c.problem;
-  if (!apply_placement(c.placement, token) && !apply_option(p, token) && !apply_size(p, token)) {
-    not_understood(token);
-  }
-  // There is a slope for each sequence and head, and the token may have changed how many those are.
-  if (!p.alibi_slopes.empty()) p.alibi_slopes = standard_slopes(p);
-}
-
-void apply_tokens(Case& c, std::string_view tokens) {
-  if (tokens.empty()) return;
-  for (const std::string_view token : split(tokens, '-')) apply_token(c, token);
-}
-
-std::string Case::id() const {
-  const Problem& p = problem;
-  std::string shape = fmt::format("q{}-k{}", lengths_text(p.queries, p.cu_seqlens_q),
-                                  lengths_text(p.keys, p.cu_seqlens_k));
-  const auto add = [&](bool wanted, std::string_view token) {
-    if (wanted) shape += fmt::format("-{}", token);
-  };
-  add(p.batch != 1, fmt::format("b{}", p.batch));
-  add(p.heads != 1 && p.kv_heads == p.heads, fmt::format("h{}", p.heads));
-  add(p.kv_heads != p.heads, fmt::format("h{}x{}", p.heads, p.kv_heads));
-  for (const Option& option : all_options()) {
-    const auto token = [&](auto value) { return token_for(option.token, value); };
-    add(option.is_used(p), std::visit(token, option.field.get(p)));
-  }
-  if (placement.kind == Kind::far) {
-    add(true, fmt::format("far{}.{}.{}", placement.far_bits, name_of(placement.far_operand),
-                          kAxes.at(static_cast<std::size_t>(placement.far_axis))));
-  } else {
-    add(placement.kind != Kind::bshd, kKinds.at(static_cast<std::size_t>(placement.kind)));
-  }
-  add(placement.huge_padding, "hugepad");
-  return fmt::format("{}/{}/d{}/{}/{}", family, name_of(p.dtype), p.head_size, shape, pattern);
+void set_head_size(Problem& problem, HeadSize size) {
+  problem.head_size = size.qk;
+  problem.value_size = size.v;
+  problem.scale = default_scale(size.qk);
 }
 
 std::string_view name_of(View view) {
@@ -258,39 +57,75 @@ std::string_view name_of(View view) {
 }
 
 Index far_length(const Setup& setup) {
-  const Shape shape = shape_of(setup.problem, setup.placement.far_operand);
+  const Placement& placement = setup.placement;
+  const Cache& cache = setup.problem.cache;
+  if (cache.v_in_k && placement.far_operand == Operand::v) return 1;
+  // The batch axis of a paged cache has its pages, and there is always an unused one.
+  if (cache.page > 0 && is_key_side(placement.far_operand) && placement.far_axis != Axis::head) {
+    return placement.far_axis == Axis::batch ? 2 : cache.page;
+  }
+  const Shape shape = shape_of(setup.problem, placement.far_operand);
   const std::array lengths{shape.batch, shape.heads, shape.rows};
-  return lengths.at(static_cast<std::size_t>(setup.placement.far_axis));
+  return lengths.at(static_cast<std::size_t>(placement.far_axis));
+}
+
+std::optional<std::string_view> remove_contradictions(Setup& s) {
+  Problem& p = s.problem;
+  Cache& cache = p.cache;
+  std::optional<std::string_view> first;
+  const auto require = [&](auto& feature, bool met, std::string_view rule) {
+    using Type = std::remove_reference_t<decltype(feature)>;
+    if (met || feature == Type{}) return;
+    feature = {};
+    first = first.value_or(rule);
+  };
+  const bool is_plain_batch = !p.packed() && cache.page == 0;
+  require(cache.shared_pages, cache.page > 0, "shared pages need pages");
+  require(cache.left_padding, is_plain_batch, "left padding goes with neither pages nor packing");
+  require(cache.slots, is_plain_batch, "cache slots go with neither pages nor packing");
+  require(cache.v_in_k, p.value_size <= p.head_size,
+          "V can lie in K only if it has no more channels");
+  require(cache.append, !p.packed() && !cache.v_in_k && has_room_to_append(p),
+          "appending needs a key for each query, a batch that is not packed, and a V of its own");
+  require(cache.evicted, p.window.left >= 0 || p.chunk > 0,
+          "only a window or chunks can evict keys");
+  require(p.mask, !p.packed(), "a mask cannot go with packing");
+  require(p.bias, !p.packed(), "a bias cannot go with packing");
+  require(s.hide, p.mask || p.bias, "hidden keys need a mask or a bias");
+  require(s.keeps_a_key, p.mask || !s.hide.empty(), "'nonempty' needs hidden keys");
+  require(p.bias_gradient, p.bias && !p.is_forward_only(),
+          "dBias needs a bias and a backward pass");
+  require(p.sink_gradient, p.sinks && !p.is_forward_only(),
+          "dSinks needs sinks and a backward pass");
+  require(p.descales, p.quantised(), "descales need an FP8 type");
+  require(p.scalar_descales, p.descales, "'scalar' needs descales");
+  require(p.dropout, !p.quantised() && cache == Cache{},
+          "dropout goes with neither FP8 nor a cache");
+  return first;
 }
 
 void validate(const Case& c) {
-  validate(c.problem);
+  const Problem& p = c.problem;
+  validate(p);
   pattern_named(c.pattern);
+  if (!c.hide.empty()) mask_pattern_named(c.hide);
   if (c.placement.kind == Kind::far && far_length(c) < 2) {
     throw InputError("a far stride needs an axis of at least two entries");
   }
-}
-
-Case parse_case(std::string_view id) {
-  const auto parts = split(id, '/');
-  if (parts.size() != 5) {
-    throw InputError("'{}' is not of the form family/type/head size/shape/pattern", id);
+  if (p.is_merge()) validate_merge(c);
+  Setup copy = c;
+  if (const auto rule = remove_contradictions(copy)) throw InputError("{}", *rule);
+  const double pairs = double(p.batch * p.heads) * double(p.queries) * double(p.keys);
+  if (p.dropout > 0 && pairs > double(kMaxElements)) {
+    throw InputError("with dropout, a case may have at most {} scores", kMaxElements);
   }
-  Case c;
-  c.family = parts[0];
-  c.pattern = parts[4];
-  const std::optional<DType> dtype = find_named(parts[1], kKernelTypes);
-  constexpr std::string_view kNameCharacters = "abcdefghijklmnopqrstuvwxyz0123456789-";
-  if (c.family.empty() || c.family.find_first_not_of(kNameCharacters) != std::string::npos) {
-    not_understood(parts[0]);
+  // Each sequence may have a page that is nearly empty.
+  const double paged = double(p.sequences() + 2) * double(p.cache.page) *
+                       double(p.kv_heads * std::max(p.head_size, p.value_size));
+  if (paged > double(kMaxElements)) {
+    throw InputError("pages of {} rows would take more than {} elements", p.cache.page,
+                     kMaxElements);
   }
-  if (!dtype) not_understood(parts[1]);
-  if (!parts[2].starts_with('d')) not_understood(parts[2]);
-  c.problem.dtype = *dtype;
-  set_head_size(c.problem, whole_number(parts[2].substr(1)));
-  apply_tokens(c, parts[3]);
-  validate(c);
-  return c;
 }
 
 }  // namespace attncheck

@@ -49,7 +49,31 @@ struct Setup {
   Problem problem;
   Placement placement;
   Timing timing;
+  /// The pattern of cases/masks.hpp by which the mask, or else the bias, hides keys. May be empty.
+  std::string hide;
+  bool keeps_a_key = false;  // the pattern is mended wherever it would leave a row empty
+  std::uint64_t dropout_seed = 0;
+  Index configuration = 0;  // that each autotuner is to take, from 1; 0 for the first that fits
 };
+
+/// The head size of Q and K, and that of V and O.
+struct HeadSize {
+  Index qk = 0;
+  Index v = qk;
+
+  HeadSize() = default;
+  HeadSize(Index both) : qk(both) {}  // NOLINT(google-explicit-constructor): lists are mostly these
+  HeadSize(Index of_qk, Index of_v) : qk(of_qk), v(of_v) {}
+
+  [[nodiscard]] bool is_square() const { return qk == v; }
+  /// "64", or "192x128".
+  [[nodiscard]] std::string text() const;
+  bool operator==(const HeadSize&) const = default;
+};
+
+inline HeadSize head_size_of(const Problem& problem) {
+  return {problem.head_size, problem.value_size};
+}
 
 /// How many entries the axis of a far stride has. With only one, the stride is never used.
 Index far_length(const Setup& setup);
@@ -69,10 +93,14 @@ void apply_token(Case& c, std::string_view token);
 void apply_tokens(Case& c, std::string_view tokens);
 
 /// Sets the head size, and with it the default scale.
-void set_head_size(Problem& problem, Index size);
+void set_head_size(Problem& problem, HeadSize size);
 
 /// Throws InputError, naming the part that is wrong.
 Case parse_case(std::string_view id);
+
+/// Takes out of a setup whatever cannot go with the rest of it, such as shared pages with no pages.
+/// Returns the rule that the first such thing broke.
+std::optional<std::string_view> remove_contradictions(Setup& setup);
 
 /// Throws InputError if the case contradicts itself.
 void validate(const Case& c);

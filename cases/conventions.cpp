@@ -2,9 +2,11 @@
 
 namespace attncheck {
 
-Index judged_rows(const Problem& problem, Operand output, const Conventions& conventions) {
-  if (conventions.clears_spare_rows) return shape_of(problem, output).rows;
-  return is_key_side(output) ? problem.used_keys() : problem.used_queries();
+bool is_judged(const Problem& problem, Operand output, const Conventions& conventions,
+               const Position& row) {
+  if (conventions.clears_spare_rows || is_score_gradient(output)) return true;
+  return is_key_side(output) ? !problem.is_spare_key(row.batch, row.row)
+                             : !problem.is_spare_query(row.batch, row.row);
 }
 
 void to_convention(const Problem& problem, const Conventions& conventions, Tensor& lse) {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cases/files/arrays.hpp"
+#include "cases/patterns.hpp"
 #include "support/errors.hpp"
 #include "support/names.hpp"
 
@@ -82,8 +83,11 @@ void read_sizes(Fields& fields, Problem& p) {
   };
   p.queries = length("queries", p.cu_seqlens_q);
   p.keys = length("keys", p.cu_seqlens_k);
-  set_head_size(p, length("head_size", {}));
-  p.batch = fields.take<Index>("batch").value_or(1);
+  const Index head_size = length("head_size", {});
+  set_head_size(p, {head_size, fields.take<Index>("value_size").value_or(head_size)});
+  p.seqused_k = fields.take_list<Index>("seqused_k");
+  p.batch = fields.take<Index>("batch").value_or(
+      p.packed() ? 1 : std::max<Index>(std::ssize(p.seqused_k), 1));
   p.heads = fields.take<Index>("heads").value_or(1);
   p.kv_heads = fields.take<Index>("kv_heads").value_or(p.heads);
 }
@@ -119,6 +123,11 @@ void read_options(Fields& fields, Case& c, const Capabilities& subject) {
     option.field.set(p, value);
   }
 
+  for (const auto& [name, axes] : {std::pair{"mask", &p.mask}, std::pair{"bias", &p.bias}}) {
+    if (const auto letters = fields.take<std::string>(name)) *axes = score_axes_named(*letters);
+  }
+  c.hide = fields.take<std::string>("hide").value_or("");
+
   const std::string layout =
       fields.take<std::string>("layout").value_or(std::string(name_of(subject.layouts.front())));
   if (layout != "bshd" && layout != "bhsd" && layout != "strided") {
@@ -145,22 +154,24 @@ std::vector<Case> read_description(const std::filesystem::path& path, const Capa
   read_sizes(fields, c.problem);
   read_options(fields, c, subject);
 
-  std::vector<DType> dtypes;
+  std::vector<Types> types;
   for (const std::string& name : fields.take_list<std::string>("dtype")) {
     const std::optional<DType> dtype = find_named(name, kKernelTypes);
-    if (!dtype) throw InputError("'dtype' must be fp16, bf16 or fp32, not '{}'", name);
-    dtypes.push_back(*dtype);
+    if (!dtype) throw InputError("'dtype' must be fp16, bf16, fp32, e4m3 or e5m2, not '{}'", name);
+    types.push_back({*dtype});
   }
-  if (dtypes.empty()) dtypes = subject.dtypes;
+  if (types.empty()) types = types_of(subject);
   std::vector<std::string> patterns = fields.take_list<std::string>("pattern");
+  const bool patterns_are_given = !patterns.empty();
   if (patterns.empty()) patterns = {"normal", "low-scores"};
   fields.finish();
 
   std::vector<Case> cases;
-  for (const DType dtype : dtypes) {
+  for (const Types& type : types) {
     for (const std::string& pattern : patterns) {
-      c.problem.dtype = dtype;
+      set_types(c.problem, type, subject);
       c.pattern = pattern;
+      if (type.quantised() && !patterns_are_given) c.pattern = pattern_for_fp8(c);
       validate(c);
       cases.push_back(c);
     }

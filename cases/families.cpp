@@ -315,7 +315,7 @@ std::string_view name_of(Suite suite) {
 std::span<const Family> all_families() {
   static const Table kAll = [] {
     Table all;
-    for (const auto part : {smoke, masking, arithmetic, addressing, full}) {
+    for (const auto part : {smoke, masking, arithmetic, addressing, full, feature_families}) {
       std::ranges::move(part(), std::back_inserter(all));
     }
     return all;

@@ -21,13 +21,16 @@ std::string_view name_of(Suite suite);
 struct Family {
   std::string_view name;
   Suite suite;
-  std::vector<Index> head_sizes;  // empty for all that the subject declares
-  std::string_view patterns;      // with spaces between
+  std::vector<HeadSize> head_sizes;  // empty for all that the subject declares; see suites.cpp
+  std::string_view patterns;         // with spaces between
   /// Each axis lists parts of an id's shape and options, with spaces between. A dot is "nothing".
   std::vector<std::string_view> axes;
   std::optional<Feature> needs;  // without which the family would show nothing new
 };
 
 std::span<const Family> all_families();
+
+/// The part of them that goes beyond dense attention: caches, masks, FP8, dropout and merging.
+std::vector<Family> feature_families();
 
 }  // namespace attncheck

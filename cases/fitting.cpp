@@ -1,10 +1,12 @@
 // Makes a setup fit what a subject declares.
 
 #include "cases/capabilities.hpp"
+#include "cases/fitting_lengths.hpp"
+#include "cases/masks.hpp"
+#include "oracle/merge.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include <numeric>
 #include <utility>
 
 namespace attncheck {
@@ -17,45 +19,10 @@ bool contains(const std::vector<T>& list, T item) {
   return std::ranges::find(list, item) != list.end();
 }
 
-/// The nearest length that is a multiple, and is at most `longest` unless that is 0.
-Index fit_length(Index length, Index multiple, Index longest) {
-  const Index rounded = round_up(std::max<Index>(length, 1), multiple);
-  return longest == 0 ? rounded : std::min(rounded, longest / multiple * multiple);
-}
-
-/// `ordered` asks for no more queries than keys.
-void fit_lengths(Index& queries, Index& keys, const Capabilities& subject, bool ordered) {
-  const Limits& limits = subject.limits;
-  if (!subject.has(Feature::unequal_lengths)) {
-    const Index both = std::lcm(subject.query_multiple, subject.key_multiple);
-    queries = keys = std::min(fit_length(std::max(queries, keys), both, limits.max_queries),
-                              fit_length(std::max(queries, keys), both, limits.max_keys));
-    return;
-  }
-  if (ordered && queries > keys) std::swap(queries, keys);
-  queries = fit_length(queries, subject.query_multiple, limits.max_queries);
-  keys =
-      fit_length(ordered ? std::max(keys, queries) : keys, subject.key_multiple, limits.max_keys);
-  if (ordered) queries = fit_length(queries, subject.query_multiple, keys);
-}
-
-/// An empty side of a sequence stays empty, unless the sides must be equal and the other is not.
-void fit_packed_lengths(Problem& p, const Capabilities& subject, bool ordered) {
-  const Problem before = p;
-  const bool equal = !subject.has(Feature::unequal_lengths);
-  for (Index s = 1; s <= p.sequences(); ++s) {
-    const Index old_queries = before.cu_seqlens_q[s] - before.cu_seqlens_q[s - 1];
-    const Index old_keys = before.cu_seqlens_k[s] - before.cu_seqlens_k[s - 1];
-    Index queries = old_queries;
-    Index keys = old_keys;
-    fit_lengths(queries, keys, subject, ordered);
-    if (old_queries == 0 && (old_keys == 0 || !equal)) queries = 0;
-    if (old_keys == 0 && (old_queries == 0 || !(equal || ordered))) keys = 0;
-    p.cu_seqlens_q[s] = p.cu_seqlens_q[s - 1] + queries;
-    p.cu_seqlens_k[s] = p.cu_seqlens_k[s - 1] + keys;
-  }
-  p.queries = std::max<Index>(p.queries + p.used_queries() - before.used_queries(), 1);
-  p.keys = std::max<Index>(p.keys + p.used_keys() - before.used_keys(), 1);
+Index nearest(const std::vector<Index>& list, Index wanted) {
+  return list.empty()
+             ? wanted
+             : std::ranges::min(list, {}, [wanted](Index n) { return std::abs(n - wanted); });
 }
 
 /// Each of these changes one aspect of a setup to what the subject takes, and returns what it had
@@ -63,22 +30,26 @@ void fit_packed_lengths(Problem& p, const Capabilities& subject, bool ordered) {
 using Loss = std::optional<std::string>;
 
 Loss fit_type(Setup& s, const Capabilities& subject) {
-  if (contains(subject.dtypes, s.problem.dtype)) return {};
-  return std::string(name_of(std::exchange(s.problem.dtype, subject.dtypes.front())));
+  Problem& p = s.problem;
+  const std::vector<Types> taken = types_of(subject);
+  if (contains(taken, {p.dtype, p.kv_dtype})) return {};
+  std::string asked = types_text(p);
+  set_types(p, taken.front(), subject);
+  return asked;
 }
 
 Loss fit_head_size(Setup& s, const Capabilities& subject) {
   Problem& p = s.problem;
-  const Index size = p.head_size;
-  if (std::exchange(p.value_size, size) != size && contains(subject.head_sizes, size)) {
-    return "a head size of V unlike K's";
-  }
+  const HeadSize size = head_size_of(p);
   if (contains(subject.head_sizes, size)) return {};
   const double scale = p.scale;
-  set_head_size(p, std::ranges::min(subject.head_sizes, {},
-                                    [size](Index other) { return std::abs(other - size); }));
-  if (scale != default_scale(size)) p.scale = scale;
-  return fmt::format("head size {}", size);
+  // A family is for pairs or is not, and that matters more than how near the sizes are.
+  set_head_size(p, std::ranges::min(subject.head_sizes, {}, [size](HeadSize other) {
+                  return std::pair(other.is_square() != size.is_square(),
+                                   std::abs(other.qk - size.qk) + std::abs(other.v - size.v));
+                }));
+  if (scale != default_scale(size.qk)) p.scale = scale;
+  return "head size " + size.text();
 }
 
 Loss fit_scale(Setup& s, const Capabilities& subject) {
@@ -93,6 +64,7 @@ Loss fit_packing(Setup& s, const Capabilities& subject) {
   if (!s.problem.packed() || subject.has(Feature::varlen)) return {};
   s.problem.cu_seqlens_q.clear();
   s.problem.cu_seqlens_k.clear();
+  s.problem.seqused_k.clear();
   return std::string(description_of(Feature::varlen));
 }
 
@@ -102,13 +74,16 @@ Loss fit_shape(Setup& s, const Capabilities& subject) {
   const auto fit_all = [&](bool ordered) {
     p.packed() ? fit_packed_lengths(p, subject, ordered)
                : fit_lengths(p.queries, p.keys, subject, ordered);
+    fit_used_lengths(p, subject, ordered);
   };
-  fit_all(subject.limits.queries_at_most_keys);
+  fit_all(subject.limits.queries_at_most_keys || (p.cache.append && subject.has(Feature::append)));
   // A query always sees the key on its diagonal, and each has one unless there are more queries.
   if (subject.limits.no_empty_rows && has_empty_rows(p)) fit_all(true);
   if (p.queries == before.queries && p.keys == before.keys &&
       p.cu_seqlens_q == before.cu_seqlens_q && p.cu_seqlens_k == before.cu_seqlens_k) {
-    return {};
+    return p.seqused_k == before.seqused_k
+               ? Loss{}
+               : fmt::format("the used lengths {}", fmt::join(before.seqused_k, ", "));
   }
   return fmt::format("{} queries with {} keys", before.queries, before.keys);
 }
@@ -122,7 +97,7 @@ Loss fit_mask(Setup& s, const Capabilities& subject) {
   s.problem.causal = decodes ? subject.masks.front() : subject.masks.back();
   // On a square problem the two alignments are one mask.
   const bool same = asked != Causal::none && p.causal != Causal::none && p.queries == p.keys &&
-                    p.cu_seqlens_q == p.cu_seqlens_k;
+                    p.cu_seqlens_q == p.cu_seqlens_k && p.seqused_k.empty();
   return same ? Loss{} : fmt::format("causal mask '{}'", name_of(asked));
 }
 
@@ -180,24 +155,132 @@ Loss fit_options(Setup& s, const Capabilities& subject) {
     if (!option.feature || option.feature == Feature::any_scale) continue;
     if (lacks(*option.feature, option.is_used(p))) option.drop(p);
   }
+  if (subject.limits.dropout_without_softcap && p.dropout > 0 && std::exchange(p.softcap, 0) > 0) {
+    loss = "dropout with a softcap";
+  }
   return loss;
 }
 
+Loss fit_used(Setup& s, const Capabilities& subject) {
+  Problem& p = s.problem;
+  Loss loss;
+  if (!std::exchange(p.seqused_q, {}).empty()) {
+    loss = "used lengths of queries, which only `check` takes";
+  }
+  if (subject.has(Feature::used_lengths) || p.seqused_k.empty()) return loss;
+  p.seqused_k.clear();
+  return std::string(description_of(Feature::used_lengths));
+}
+
+Loss fit_cache(Setup& s, const Capabilities& subject) {
+  const Limits& limits = subject.limits;
+  Problem& p = s.problem;
+  Loss loss;
+  // A view into K has K's strides.
+  const bool v_in_k = limits.v_in_k || (p.cache.v_in_k && subject.has(Feature::strides));
+  if (std::exchange(p.cache.v_in_k, v_in_k) != v_in_k) {
+    loss = v_in_k ? "a V of its own" : "a V that lies in K";
+  }
+  if (limits.scalar_descales && p.descales && !std::exchange(p.scalar_descales, true)) {
+    loss = "a descale for each head";
+  }
+
+  const Index asked = p.cache.page;
+  if (asked == 0 && !limits.always_paged) return loss;
+  // The cases that had no pages take turns with the sizes.
+  const std::span<const Index> sizes =
+      limits.page_sizes.empty() ? std::span<const Index>(kUsualPageSizes) : limits.page_sizes;
+  p.cache.page = asked == 0 ? sizes[(p.queries + p.keys / 2) % std::ssize(sizes)]
+                            : nearest(limits.page_sizes, asked);
+  if (p.cache.page == asked) return loss;
+  return asked == 0 ? "a cache without pages" : fmt::format("pages of {} rows", asked);
+}
+
+/// A mask becomes a bias of -inf, or such a bias a mask, if the subject takes only the other.
+Loss fit_score_tensors(Setup& s, const Capabilities& subject) {
+  Problem& p = s.problem;
+  Loss loss;
+  if (p.mask && !subject.has(Feature::boolean_mask)) {
+    loss = description_of(Feature::boolean_mask);
+    p.bias = std::exchange(p.mask, {});
+    if (s.hide.empty()) s.hide = all_mask_patterns().front().name;
+  }
+  if (p.bias && !subject.has(Feature::bias)) {
+    loss = loss.value_or(std::string(description_of(Feature::bias)));
+    if (!p.mask && !s.hide.empty() && subject.has(Feature::boolean_mask)) p.mask = p.bias;
+    p.bias.reset();
+  }
+  return loss;
+}
+
+Loss fit_hidden_rows(Setup& s, const Capabilities& subject) {
+  const bool hides = s.problem.mask || !s.hide.empty();
+  if (!hides || !subject.limits.no_empty_rows || std::exchange(s.keeps_a_key, true)) return {};
+  return "masks that hide whole rows";
+}
+
+Loss fit_configuration(Setup& s, const Capabilities& subject) {
+  if (s.configuration <= subject.configurations) return {};
+  return fmt::format("an autotune configuration {}", std::exchange(s.configuration, 0));
+}
+
+Loss fit_contradictions(Setup& s, const Capabilities& /*subject*/) {
+  const std::optional<std::string_view> rule = remove_contradictions(s);
+  return rule ? Loss(fmt::format("this, since {}", *rule)) : Loss{};
+}
+
+Loss fit_parts(Setup& s, const Capabilities& subject) {
+  const Problem asked = as_called(s.problem);
+  const bool was_merge = s.problem.is_merge();
+  Problem sizes{.batch = asked.batch,
+                .heads = asked.heads,
+                .kv_heads = asked.heads,
+                .queries = asked.queries,
+                .keys = nearest(subject.limits.part_counts, asked.keys),
+                .dtype = asked.dtype};
+  set_head_size(sizes, asked.head_size);
+  fit_heads(sizes, subject.limits, false);
+  sizes.queries = fit_length(sizes.queries, subject.query_multiple, subject.limits.max_queries);
+  s.problem = as_merge(sizes);
+  s.placement = {};
+  if (!was_merge) return "attention, but a merge";
+  if (std::tie(sizes.keys, sizes.heads, sizes.queries) ==
+      std::tie(asked.keys, asked.heads, asked.queries)) {
+    return {};
+  }
+  return fmt::format("{} parts of {} queries and {} heads", asked.keys, asked.queries, asked.heads);
+}
+
+Loss fit_attention(Setup& s, const Capabilities& /*subject*/) {
+  if (!s.problem.is_merge()) return {};
+  s.problem = as_called(s.problem);
+  return std::string(description_of(Feature::merge));
+}
+
+using Fitter = Loss (*)(Setup&, const Capabilities&);
+
 // No fitter undoes the work of an earlier one.
-constexpr std::array kFitters{fit_type,    fit_head_size,   fit_scale,     fit_packing,
-                              fit_mask,    fit_windows,     fit_shape,     fit_placement,
-                              fit_options, fit_head_counts, fit_far_stride};
+std::span<const Fitter> fitters_for(const Capabilities& subject) {
+  static constexpr std::array kOfAttention{
+      fit_attention,  fit_type,          fit_head_size,     fit_scale,         fit_packing,
+      fit_used,       fit_mask,          fit_windows,       fit_shape,         fit_placement,
+      fit_options,    fit_head_counts,   fit_cache,         fit_score_tensors, fit_hidden_rows,
+      fit_far_stride, fit_configuration, fit_contradictions};
+  static constexpr std::array kOfMerge{fit_type, fit_head_size, fit_parts, fit_hidden_rows,
+                                       fit_configuration};
+  return subject.has(Feature::merge) ? std::span<const Fitter>(kOfMerge) : kOfAttention;
+}
 
 }  // namespace
 
 Setup fit(Setup setup, const Capabilities& subject) {
-  for (const auto fitter : kFitters) fitter(setup, subject);
+  for (const Fitter fitter : fitters_for(subject)) fitter(setup, subject);
   return setup;
 }
 
 std::optional<std::string> why_unsupported(const Setup& setup, const Capabilities& subject) {
   Setup copy = setup;
-  for (const auto fitter : kFitters) {
+  for (const Fitter fitter : fitters_for(subject)) {
     if (const Loss loss = fitter(copy, subject)) return "the kernel does not declare " + *loss;
   }
   return std::nullopt;

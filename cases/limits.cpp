@@ -9,6 +9,8 @@ namespace {
 // A suite has a case with each count of heads and each window, and these keep it affordable.
 constexpr Index kMostHeads = 256;
 constexpr Index kLongestWindow = 8192;
+constexpr Index kLargestPage = 4096;
+constexpr Index kMostParts = 1024;
 
 bool allows(const std::vector<Index>& list, Index value) {
   return list.empty() || std::ranges::count(list, value) > 0;
@@ -30,6 +32,10 @@ void validate(const Limits& limits) {
   check_range("max_keys", limits.max_keys, 0, INT32_MAX);
   for (const Index heads : limits.head_counts) check_range("a head count", heads, 1, kMostHeads);
   for (const Index group : limits.group_sizes) check_range("a group size", group, 1, kMostHeads);
+  for (const Index rows : limits.page_sizes) check_range("a page size", rows, 1, kLargestPage);
+  for (const Index parts : limits.part_counts) {
+    check_range("a count of parts", parts, 1, kMostParts);
+  }
   for (const Window& window : limits.windows) {
     for (const Index side : {window.left, window.right}) {
       check_range("a side of a window", side, -1, kLongestWindow);
@@ -53,10 +59,8 @@ void validate(const Limits& limits) {
 }
 
 bool has_empty_rows(const Problem& p) {
-  for (Index query = 0; query < p.used_queries(); ++query) {
-    if (p.visible_keys({.row = query}).empty()) return true;
-  }
-  return false;
+  return any_query(
+      p, [&](Index b, Index i) { return p.visible_keys({.batch = b, .row = i}).empty(); });
 }
 
 void fit_heads(Problem& p, const Limits& limits, bool takes_grouped_heads) {

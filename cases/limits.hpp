@@ -7,6 +7,9 @@
 
 namespace attncheck {
 
+/// What a subject that lists no page sizes is given, where a case names none.
+inline constexpr std::array<Index, 5> kUsualPageSizes{16, 1, 64, 48, 256};
+
 /// The default of each member is no limit.
 struct Limits {
   Index max_queries = 0;  // in one sequence
@@ -20,6 +23,14 @@ struct Limits {
   bool left_windows = false;       // a window has no limit on the right
   bool symmetric_windows = false;  // a window is as long on the left as on the right
   std::vector<Window> windows;     // the only ones that it takes
+
+  std::vector<Index> page_sizes;
+  std::vector<Index> part_counts;  // of a merge
+  bool always_paged = false;
+  bool always_fp8_cache = false;  // K and V never have the type of a 16-bit Q
+  bool scalar_descales = false;   // one value serves all sequences and heads
+  bool v_in_k = false;            // V is always the first channels of K
+  bool dropout_without_softcap = false;
 
   bool no_far_strides = false;  // no tensor spans 2^31 elements
 

@@ -2,28 +2,13 @@
 
 #include <cmath>
 
-#include "cases/random.hpp"
+#include "cases/draft.hpp"
 #include "cases/worked.hpp"
 #include "support/errors.hpp"
 
 namespace attncheck {
 
-struct Draft {
-  const Problem& problem;
-  Tensor& q;
-  Tensor& k;
-  Tensor& v;
-  Tensor& d_o;
-};
-
 namespace {
-
-/// x = change(x, position) for each element.
-template <class Change>
-void edit(Tensor& tensor, const Change& change) {
-  for_each_position(tensor.shape(),
-                    [&](const Position& at) { tensor[at] = change(tensor[at], at); });
-}
 
 void rescale(Tensor& tensor, double factor, double mean = 0) {
   for (double& x : tensor.values()) x = factor * x + mean;
@@ -49,6 +34,7 @@ void add_to_scores(Draft& d, double size, const ByKey& offset) {
 }
 
 void shift_scores(Draft& d, double offset) {
+  d.level = offset;
   add_to_scores(d, std::abs(offset), [offset](Index) { return offset; });
 }
 
@@ -174,6 +160,10 @@ void worked(Draft& d) {
   edit(d.d_o, first_channel(kOne, 1));
 }
 
+void far_sinks(Draft& d) {
+  d.far_sinks = true;
+}
+
 // dS is a small difference of large terms when one key has nearly all the weight, or when V
 // has a mean.
 constexpr Expectation kWeakDs{.may_be_blind = {{Operand::dq, true}, {Operand::dk, true}}};
@@ -188,6 +178,9 @@ constexpr Index kFewPairs = 32;
 // dK grows as the root of the number of queries, and the bound on delta's share in it as the
 // number.
 constexpr Index kManyQueriesPerKey = 256;
+// A score's error grows with its channels. With more than these, it may leave no bound for scores
+// of 60,000, or for normal values in FP8's narrow sums.
+constexpr Index kMostChannels = 256;
 
 constexpr std::array kPatterns = std::to_array<Pattern>({
     {"normal", "independent unit normal values", normal, {}, Scores::ordinary, 1},
@@ -215,6 +208,11 @@ constexpr std::array kPatterns = std::to_array<Pattern>({
     {"large-v", "V near the top of the type's range", large_v, kWeakDs},
     {"tiny-v", "V near the bottom of the type's range", tiny_v},
     {"worked", "the scores and values of the worked example", worked},
+    {"far-sinks", "unit normal, but with sinks 100 above and 100 below the scores of some heads",
+     far_sinks},
+    {"exact", "each row has a few weights, all powers of two, which FP8 holds exactly", exact,
+     kWeakDs},
+    {"exact-low", "the same, with scores near -44", exact_low, kWeakDs},
 });
 
 // Scores that spread less than this give nearly equal weights, which all round the same way. So do
@@ -226,7 +224,8 @@ constexpr double kMostSpread = 3.5;
 
 bool has_independent_roundings(const Problem& p, const Pattern& pattern) {
   const double spread = pattern.q_size * std::abs(p.scale) / default_scale(p.head_size);
-  return kLeastSpread <= spread && spread <= kMostSpread &&
+  // FP8 has so few values that a descale rounds many of them alike.
+  return !p.quantised() && kLeastSpread <= spread && spread <= kMostSpread &&
          (p.softcap == 0 || p.softcap >= kLeastCap * spread);
 }
 
@@ -245,46 +244,34 @@ const Pattern& pattern_named(std::string_view name) {
   return *found;
 }
 
-Inputs make_inputs(const Case& c, std::uint64_t seed) {
-  const Problem& p = c.problem;
-  Random random(seed, c.id());
-  Inputs in;
-  for (const Operand input : kChannelInputs) in[input] = random.normal(shape_of(p, input));
-  Draft d{p, in[Operand::q], in[Operand::k], in[Operand::v], in[Operand::d_o]};
-  pattern_named(c.pattern).shape(d);
-
-  if (c.placement.kind == Placement::Kind::expanded) {
-    for (Tensor* tensor : {&d.k, &d.v}) {
-      edit(*tensor,
-           [&](double, const Position& at) { return (*tensor)[{at.batch, 0, at.row, at.column}]; });
-    }
-  }
-  for (const Operand input : kChannelInputs) {
-    // An unusual scale can ask for more than the type holds.
-    const DType type = dtype_of(p, input);
-    const double max = format_of(type).max;
-    for (double& x : in[input].values()) x = round_to(type, std::clamp(x, -max, max));
-  }
-  return in;
-}
-
 Expectation expectation_of(const Case& c, Profile profile) {
   const Problem& p = c.problem;
   const Pattern& pattern = pattern_named(c.pattern);
-  if (profile != Profile::strict && pattern.scores != Scores::ordinary) {
+  // FP8's products blur large scores as a scaled Q does, and beyond strict its P may underflow
+  // whole.
+  const bool blurs = pattern.scores != Scores::ordinary
+                         ? profile != Profile::strict || p.quantised()
+                         : profile != Profile::strict && is_fp8(p.dtype);
+  if (blurs) {
     Expectation blurred{.may_lack_bound = true};
     for (const Operand output : kOutputs) blurred.may_be_blind[output] = true;
     return blurred;
   }
   Expectation expectation = pattern.expectation;
   expectation.independent_roundings = has_independent_roundings(p, pattern);
+  expectation.needs_models = p.quantised();
+  expectation.may_lack_bound |= is_fp8(p.dtype) && pattern.q_size > 0;
+  expectation.may_lack_bound |= pattern.scores == Scores::huge && p.head_size > kMostChannels;
+  // Each is a sum of terms of either sign, which may cancel.
+  expectation.may_be_blind[Operand::dbias] = expectation.may_be_blind[Operand::dsinks] = true;
   Index pairs = 0;  // that dS has, in one head
   Index rows = 0;   // that see a key
-  for (Index i = 0; i < p.queries && (pairs < kFewPairs || rows < kFewRows); ++i) {
-    const Range seen = p.visible_keys({.row = i});
+  any_query(p, [&](Index b, Index i) {
+    const Range seen = p.visible_keys({.batch = b, .row = i});
     rows += Index(!seen.empty());
     pairs += std::max<Index>(seen.size() - 1, 0);
-  }
+    return pairs >= kFewPairs && rows >= kFewRows;
+  });
   expectation.may_be_blind[Operand::lse] = rows < kFewRows;
   expectation.may_be_blind[Operand::dq] |= pairs < kFewPairs;
   expectation.may_be_blind[Operand::dk] |=
@@ -293,8 +280,17 @@ Expectation expectation_of(const Case& c, Profile profile) {
 }
 
 bool is_beyond(const Case& c, Profile profile) {
-  return profile == Profile::half && c.problem.dtype == DType::fp16 &&
-         pattern_named(c.pattern).scores == Scores::huge;
+  return admits_fp16_scores(profile) && c.problem.dtype == DType::fp16 &&
+         (pattern_named(c.pattern).scores == Scores::huge || c.problem.descales);
+}
+
+std::string_view pattern_for_fp8(const Case& c) {
+  const Pattern& pattern = pattern_named(c.pattern);
+  const bool keeps_bound = !is_fp8(c.problem.dtype) || c.problem.head_size <= kMostChannels;
+  if ((pattern.q_size > 0 && keeps_bound) || pattern.shape == flat || pattern.shape == exact_low) {
+    return pattern.name;
+  }
+  return pattern.shape == low_scores || pattern.shape == tiny_sum ? "exact-low" : "exact";
 }
 
 }  // namespace attncheck

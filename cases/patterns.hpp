@@ -16,6 +16,8 @@ struct Expectation {
   PerOperand<bool> may_be_blind;
   bool may_lack_bound = false;
   bool independent_roundings = false;  // so the statistical test applies
+  bool needs_models =
+      false;  // the bound is so wide that the error is set beside the model kernels'
 };
 
 /// How far from 0 a pattern's scores are.
@@ -25,7 +27,6 @@ enum class Scores : std::uint8_t {
   huge,   // the products overflow fp16, and it matters whether a mul is fused with the add after it
 };
 
-/// The inputs of a case while its pattern shapes them.
 struct Draft;
 
 struct Pattern {
@@ -42,12 +43,16 @@ std::span<const Pattern> all_patterns();
 /// Throws InputError if there is no pattern of that name.
 const Pattern& pattern_named(std::string_view name);
 
-/// Q, K, V and dO, rounded to the case's type.
+/// Every input that the oracle needs but dropout's keep mask, each rounded to its type. There is no
+/// dO if the problem has no backward pass.
 Inputs make_inputs(const Case& c, std::uint64_t seed);
 
 Expectation expectation_of(const Case& c, Profile profile);
 
 /// Whether its scores overflow the accumulators that the profile admits.
 bool is_beyond(const Case& c, Profile profile);
+
+/// The pattern that stands in for the case's in FP8, whose three or four bits would erase most.
+std::string_view pattern_for_fp8(const Case& c);
 
 }  // namespace attncheck

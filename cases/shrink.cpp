@@ -3,16 +3,20 @@
 #include <set>
 
 #include "cases/patterns.hpp"
+#include "oracle/merge.hpp"
 #include "support/errors.hpp"
 
 namespace attncheck {
 namespace {
 
 void set_lengths(Problem& p, Index queries, Index keys) {
+  if (p.packed()) p.seqused_k.clear();
   p.cu_seqlens_q.clear();
   p.cu_seqlens_k.clear();
+  keys = std::max<Index>(keys, 1);
+  for (Index& used : p.seqused_k) used = ceil_div(used * keys, std::max<Index>(p.keys, 1));
   p.queries = std::max<Index>(queries, 1);
-  p.keys = std::max<Index>(keys, 1);
+  p.keys = keys;
 }
 
 /// Takes the lengths to these many quarters of what they are.
@@ -33,8 +37,20 @@ void halve_head_size(Case& c) {
   Problem& p = c.problem;
   const std::optional<double> own_scale =
       p.scale == default_scale(p.head_size) ? std::nullopt : std::optional(p.scale);
-  set_head_size(p, std::max<Index>(p.head_size / 2, 1));
+  set_head_size(p, {std::max<Index>(p.head_size / 2, 1), std::max<Index>(p.value_size / 2, 1)});
   p.scale = own_scale.value_or(p.scale);
+}
+
+/// Keeps the first half of a batch, or with `Later` the second.
+template <bool Later>
+void halve_batch(Case& c) {
+  Problem& p = c.problem;
+  if (p.batch == 1) return;
+  if (Later && !p.seqused_k.empty()) {
+    p.seqused_k.erase(p.seqused_k.begin(), p.seqused_k.end() - p.batch / 2);
+  }
+  p.batch /= 2;
+  if (!p.seqused_k.empty()) p.seqused_k.resize(p.batch);
 }
 
 using Edit = std::function<void(Case&)>;
@@ -43,10 +59,16 @@ using Edit = std::function<void(Case&)>;
 std::vector<Edit> simplifications() {
   std::vector<Edit> edits{
       [](Case& c) { c.placement = {}; },
-      [](Case& c) { c.problem.batch = std::max<Index>(c.problem.batch / 2, 1); },
+      halve_batch<false>,
+      halve_batch<true>,
       [](Case& c) { c.problem.heads = c.problem.kv_heads = 1; },
       [](Case& c) { c.problem.heads = c.problem.kv_heads = std::min<Index>(c.problem.heads, 2); },
-      unpack};
+      unpack,
+      [](Case& c) { c.problem.seqused_k.clear(); },
+      [](Case& c) { c.problem.mask.reset(); },
+      [](Case& c) { c.problem.bias.reset(); },
+      [](Case& c) { c.hide.clear(); },
+      [](Case& c) { c.problem.value_size = c.problem.head_size; }};
   std::vector<Option> options(all_options().begin(), all_options().end());
   std::ranges::sort(options, {}, &Option::drop_order);
   for (const Option& option : options) {
@@ -77,6 +99,7 @@ Case shrink(Case c, const Capabilities& subject, int budget,
   std::set<std::string> tried{c.id()};
   const auto improves = [&](const Edit& edit) {
     Case edited = c;
+    edited.problem = as_called(c.problem);  // fitting makes a merge of it again
     edit(edited);
     const std::optional<Case> next = refit(edited, subject);
     if (!next || !tried.insert(next->id()).second || budget-- <= 0 || !fails(*next)) return false;
@@ -96,10 +119,17 @@ std::vector<Case> at_other_lengths(const Case& c, const Capabilities& subject) {
   std::vector<Case> all;
   const auto add = [&](Index queries, Index keys, const std::string& pattern) {
     Case other = c;
+    other.problem = as_called(c.problem);
     set_lengths(other.problem, queries, keys);
     other.pattern = pattern;
     if (std::optional<Case> fitted = refit(other, subject)) all.push_back(std::move(*fitted));
   };
+  if (c.problem.is_merge()) {
+    add(9, 2, c.pattern);
+    add(5, 7, "normal");
+    add(2, 200, "normal");
+    return all;
+  }
   add(45, 203, c.pattern);
   add(150, 77, "normal");
   add(128, 256, "normal");
@@ -107,6 +137,12 @@ std::vector<Case> at_other_lengths(const Case& c, const Capabilities& subject) {
   if (pattern_named(c.pattern).scores != Scores::ordinary) {
     add(20, 64, "low-scores");
     add(20, 64, "shifted");
+  }
+  if (c.problem.head_size != c.problem.value_size) {
+    Case square = c;
+    square.problem.value_size = c.problem.head_size;
+    const std::optional<Case> fitted = refit(square, subject);
+    if (fitted && head_size_of(fitted->problem).is_square()) all.push_back(*fitted);
   }
   return all;
 }

@@ -14,7 +14,7 @@ Case shrink(Case c, const Capabilities& subject, int budget,
             const std::function<bool(const Case&)>& fails);
 
 /// Cases with the options of this one at other lengths: more keys than queries, fewer, and whole
-/// tiles.
+/// tiles. If its Dv is not its D, one in which they are equal is added.
 std::vector<Case> at_other_lengths(const Case& c, const Capabilities& subject);
 
 }  // namespace attncheck

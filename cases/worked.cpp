@@ -21,13 +21,19 @@ SmallProblem from_scores(std::string name, std::string description, std::span<co
 }
 
 SmallProblem from_case(std::string_view name, std::string_view shape, std::string_view pattern,
-                       std::uint64_t seed) {
+                       std::uint64_t seed, HeadSize size = 3) {
   Case c;
   c.problem.dtype = DType::fp32;
   c.pattern = pattern;
-  set_head_size(c.problem, 3);
+  set_head_size(c.problem, size);
   apply_tokens(c, shape);
-  return {std::string(name), std::string(shape), c.problem, make_inputs(c, seed)};
+  Inputs inputs = make_inputs(c, seed);
+  Random random(seed, "keep");
+  inputs[Operand::keep] = Tensor(shape_of(c.problem, Operand::keep));
+  for (double& kept : inputs[Operand::keep].values()) {
+    kept = double(random.uniform() > c.problem.dropout);
+  }
+  return {std::string(name), std::string(shape), c.problem, std::move(inputs)};
 }
 
 }  // namespace
@@ -51,7 +57,7 @@ std::vector<SmallProblem> boundary_problems() {
 }
 
 std::vector<SmallProblem> gradcheck_problems(std::uint64_t seed) {
-  std::vector<SmallProblem> problems{
+  return {
       from_case("plain", "q3-k5", "normal", seed),
       from_case("batch", "q2-k2-b2-h2", "normal", seed),
       from_case("causal", "q3-k5-br", "normal", seed),
@@ -65,24 +71,14 @@ std::vector<SmallProblem> gradcheck_problems(std::uint64_t seed) {
       from_case("alibi", "q2-k3-b2-h2-alibi", "normal", seed),
       from_case("varlen", "q2,0,1,2+1-k3,1,0,1+1-br", "normal", seed),
       from_case("everything", "q2,2-k3,1-h2x1-w1,0-scalem0.7-cap2-alibi", "normal", seed),
+      from_case("value-size", "q3-k4", "normal", seed, {3, 5}),
+      from_case("mask-and-bias", "q3-k4-h2-dbias-mask.qk-bias.hqk-hide.rows", "normal", seed),
+      from_case("shared-bias", "q3-k4-b2-h2-cap2-dbias-bias.bk-hide.left", "normal", seed),
+      from_case("used-lengths", "q2-k4-used3,0,4-br", "normal", seed),
+      from_case("chunks", "q4-k5-chunk2", "normal", seed),
+      from_case("sinks", "q4-k3-b2-h2x1-br-sinks-dsinks", "normal", seed),
+      from_case("dropout", "q3-k4-h2-drop0.4-dbias-sinks-dsinks-bias.qk", "normal", seed),
   };
-  Random random(seed, "gradcheck");
-
-  SmallProblem wide = from_case("value-size", "q3-k4", "normal", seed);
-  wide.problem.value_size = 5;
-  wide.inputs[Operand::v] = random.normal(wide.problem.value_shape());
-  wide.inputs[Operand::d_o] = random.normal(wide.problem.output_shape());
-  problems.push_back(std::move(wide));
-
-  // The bias is shared by the heads. It hides a whole row, and keys here and there.
-  SmallProblem biased = from_case("mask-and-bias", "q3-k4-h2", "normal", seed);
-  Tensor bias = random.normal({1, 1, 3, 4});
-  for_each_position(bias.shape(), [&](const Position& at) {
-    if (at.row == 1 || at.row == at.column) bias[at] = -HUGE_VAL;
-  });
-  biased.inputs[Operand::bias] = std::move(bias);
-  problems.push_back(std::move(biased));
-  return problems;
 }
 
 }  // namespace attncheck

@@ -23,6 +23,7 @@ GradientCheck differentiate(const Problem& problem, BasicInputs<Real> in, Index 
 
   GradientCheck check{.tolerance = rule.tolerance};
   for (const Operand gradient : kGradients) {
+    if (!has_operand(problem, gradient)) continue;
     BasicTensor<Real>& x = in[info_of(gradient).gradient_of.value()];
     check.differences[gradient] = Tensor(x.shape());
     for_each_position(x.shape(), [&](const Position& at) {

@@ -1,8 +1,8 @@
 // Central differences against the oracle's analytic gradients.
 //
-// The objective is sum(dO * O), whose gradients are dQ, dK and dV. O is computed through the
-// split-K merge, so the differences share neither softmax nor backward formulas with what they
-// check.
+// The objective is sum(dO * O), whose gradients are dQ, dK, dV, dBias and dSinks. O is computed
+// through the split-K merge, so the differences share neither softmax nor backward formulas with
+// what they check.
 #pragma once
 
 #include <cstdint>
@@ -28,7 +28,7 @@ inline DifferenceRule rule_for(Precision precision) {
 }
 
 struct GradientCheck {
-  Outputs differences;  // dq, dk and dv
+  Outputs differences;  // the gradients
   /// The largest |difference - analytic| of each gradient, before either is rounded to float64.
   PerOperand<double> error;
   double tolerance = 0;
@@ -40,7 +40,7 @@ struct GradientCheck {
 
 /// Checks the oracle's own gradients. In 50 digits the analytic gradients are the exact tier's; in
 /// float64, the fast tier's. `inputs` must have dO. It takes two forward passes for each element of
-/// Q, K and V.
+/// a gradient.
 GradientCheck check_gradients(const Problem& problem, const Inputs& inputs, Index splits,
                               Precision precision);
 

@@ -22,8 +22,15 @@ extern "C" {
 #define ATTNCHECK_MAX_HEAD_SIZES 32
 #define ATTNCHECK_MAX_LISTED 16
 
-/* Types of Q, K, V, O and the gradients. LSE is always float32. */
-enum { ATTNCHECK_FP16 = 1, ATTNCHECK_BF16 = 2, ATTNCHECK_FP32 = 4 };
+/* Types of Q, K, V, O, a bias and the gradients. LSE is always float32. An FP8 type has no backward
+ * pass, and with FP8 in Q, O and a bias are bf16. */
+enum {
+  ATTNCHECK_FP16 = 1,
+  ATTNCHECK_BF16 = 2,
+  ATTNCHECK_FP32 = 4,
+  ATTNCHECK_E4M3 = 8,
+  ATTNCHECK_E5M2 = 16
+};
 
 enum {
   ATTNCHECK_BSHD = 1,   /* packed (batch, sequence, head, channel) */
@@ -39,17 +46,33 @@ enum {
 };
 
 enum {
-  ATTNCHECK_LSE = 1,             /* the forward pass writes LSE */
-  ATTNCHECK_BACKWARD = 2,        /* attncheck_backward is defined */
-  ATTNCHECK_UNEQUAL_LENGTHS = 4, /* queries may differ from keys */
-  ATTNCHECK_GROUPED_HEADS = 8,   /* query head h may read KV head h / (heads / kv_heads) */
-  ATTNCHECK_ANY_SCALE = 16,      /* the call's scale is used, and not a fixed one */
-  ATTNCHECK_WINDOW = 32,         /* window_left and window_right */
-  ATTNCHECK_SOFTCAP = 64,        /* softcap */
-  ATTNCHECK_ALIBI = 128,         /* alibi_slopes */
-  ATTNCHECK_VARLEN = 256,        /* cu_seqlens_q and cu_seqlens_k */
-  ATTNCHECK_SPLITS = 512,        /* splits */
-  ATTNCHECK_DETERMINISTIC = 1024 /* deterministic */
+  ATTNCHECK_LSE = 1,                 /* the forward pass writes LSE */
+  ATTNCHECK_BACKWARD = 2,            /* attncheck_backward is defined */
+  ATTNCHECK_UNEQUAL_LENGTHS = 4,     /* queries may differ from keys */
+  ATTNCHECK_GROUPED_HEADS = 8,       /* query head h may read KV head h / (heads / kv_heads) */
+  ATTNCHECK_ANY_SCALE = 16,          /* the call's scale is used, and not a fixed one */
+  ATTNCHECK_WINDOW = 32,             /* window_left and window_right */
+  ATTNCHECK_SOFTCAP = 64,            /* softcap */
+  ATTNCHECK_ALIBI = 128,             /* alibi_slopes */
+  ATTNCHECK_VARLEN = 256,            /* cu_seqlens_q and cu_seqlens_k */
+  ATTNCHECK_SPLITS = 512,            /* splits */
+  ATTNCHECK_DETERMINISTIC = 1024,    /* deterministic */
+  ATTNCHECK_CHUNKS = 1 << 11,        /* chunk */
+  ATTNCHECK_BOOLEAN_MASK = 1 << 12,  /* attn_mask */
+  ATTNCHECK_BIAS = 1 << 13,          /* bias */
+  ATTNCHECK_BIAS_GRADIENT = 1 << 14, /* the backward pass writes dbias */
+  ATTNCHECK_SINKS = 1 << 15,         /* sinks */
+  ATTNCHECK_SINK_GRADIENT = 1 << 16, /* the backward pass writes dsinks */
+  ATTNCHECK_DROPOUT = 1 << 17,       /* dropout_p and dropout_seed */
+  ATTNCHECK_DESCALES = 1 << 18,      /* q_descale, k_descale and v_descale */
+  ATTNCHECK_USED_LENGTHS = 1 << 19,  /* seqused_k; implies UNEQUAL_LENGTHS */
+  /* Each of these four implies ATTNCHECK_USED_LENGTHS, and comes with no backward pass. */
+  ATTNCHECK_PAGED = 1 << 20,        /* block_table */
+  ATTNCHECK_LEFT_PADDING = 1 << 21, /* cache_leftpad */
+  ATTNCHECK_CACHE_SLOTS = 1 << 22,  /* cache_batch_idx */
+  ATTNCHECK_APPEND = 1 << 23,       /* k_new and v_new */
+  /* The kernel does not attend: it merges o_parts and lse_parts. It may have ATTNCHECK_LSE too. */
+  ATTNCHECK_MERGE = 1 << 24
 };
 
 enum {
@@ -62,7 +85,12 @@ enum {
    * Otherwise it holds NaN or huge values. */
   ATTNCHECK_READS_PADDING = 8,
   /* Rows of a packed batch after its last sequence get zeros. Otherwise they are not judged. */
-  ATTNCHECK_CLEARS_SPARE_ROWS = 16
+  ATTNCHECK_CLEARS_SPARE_ROWS = 16,
+  /* Unused rows, pages and slots of K and V must be finite. Otherwise they hold NaN or huge values.
+   */
+  ATTNCHECK_FINITE_CACHE = 32,
+  /* Only the keys that lie before every query's window must be finite. */
+  ATTNCHECK_FINITE_BEFORE_WINDOW = 64
 };
 
 /* LSE of a row that sees no key. */
@@ -70,11 +98,16 @@ enum { ATTNCHECK_EMPTY_MINUS_INF = 0, ATTNCHECK_EMPTY_PLUS_INF = 1, ATTNCHECK_EM
 
 /* Preconditions. Each of those on windows implies ATTNCHECK_WINDOW. */
 enum {
-  ATTNCHECK_QUERIES_AT_MOST_KEYS = 1, /* in each sequence; implies ATTNCHECK_UNEQUAL_LENGTHS */
-  ATTNCHECK_NO_EMPTY_ROWS = 2,        /* every query sees a key */
-  ATTNCHECK_CAUSAL_WINDOWS = 4,       /* a window comes only with a causal mask */
-  ATTNCHECK_LEFT_WINDOWS = 8,         /* window_right is always -1 */
-  ATTNCHECK_SYMMETRIC_WINDOWS = 16    /* window_left equals window_right */
+  ATTNCHECK_QUERIES_AT_MOST_KEYS = 1,     /* in each sequence; implies ATTNCHECK_UNEQUAL_LENGTHS */
+  ATTNCHECK_NO_EMPTY_ROWS = 2,            /* every query sees a key */
+  ATTNCHECK_CAUSAL_WINDOWS = 4,           /* a window comes only with a causal mask */
+  ATTNCHECK_LEFT_WINDOWS = 8,             /* window_right is always -1 */
+  ATTNCHECK_SYMMETRIC_WINDOWS = 16,       /* window_left equals window_right */
+  ATTNCHECK_ALWAYS_PAGED = 32,            /* implies ATTNCHECK_PAGED */
+  ATTNCHECK_ALWAYS_FP8_CACHE = 64,        /* K and V always have one of kv_dtypes */
+  ATTNCHECK_SCALAR_DESCALES = 128,        /* a descale is the same for all sequences and heads */
+  ATTNCHECK_V_IN_K = 256,                 /* V is the first value_size channels of K */
+  ATTNCHECK_DROPOUT_WITHOUT_SOFTCAP = 512 /* the two never come together */
 };
 
 /* What a kernel takes. Cases are made to fit it. */
@@ -99,6 +132,12 @@ typedef struct attncheck_declaration {
   int32_t group_sizes[ATTNCHECK_MAX_LISTED]; /* of heads / kv_heads; replaces GROUPED_HEADS */
   int32_t windows[ATTNCHECK_MAX_LISTED][2];  /* {left, right}; the first {0, 0} ends the list */
   uint64_t preconditions;                    /* any */
+
+  /* For each entry of head_sizes, the head size of V and O. 0 means the same. */
+  int32_t value_sizes[ATTNCHECK_MAX_HEAD_SIZES];
+  int32_t page_sizes[ATTNCHECK_MAX_LISTED];  /* imply ATTNCHECK_PAGED; none listed is any */
+  int32_t part_counts[ATTNCHECK_MAX_LISTED]; /* of a merge; none listed is any */
+  uint64_t kv_dtypes; /* the FP8 types that K and V may have beside a 16-bit Q */
 } attncheck_declaration;
 
 /* Device memory. Strides count elements, and the channels of a row are adjacent. */
@@ -108,6 +147,16 @@ typedef struct attncheck_tensor {
   int64_t row_stride;
   int64_t head_stride;
 } attncheck_tensor;
+
+/* Device memory with an element for each score. An axis that is broadcast has a stride of 0. Rows
+ * start at multiples of 16 bytes. */
+typedef struct attncheck_scores {
+  void* data;
+  int64_t batch_stride;
+  int64_t head_stride;
+  int64_t row_stride;
+  int64_t key_stride; /* 1 or 0 */
+} attncheck_scores;
 
 /* One pass over one problem. Every size is at least 1. A field that belongs to an undeclared
  * feature has its neutral value. */
@@ -151,6 +200,57 @@ typedef struct attncheck_call {
   void* workspace; /* device memory with arbitrary contents, not kept between calls */
   size_t workspace_bytes;
   void* stream; /* a cudaStream_t */
+
+  int32_t value_size; /* the head size of V, O, dO and dV */
+  uint32_t kv_dtype;  /* the type of K and V */
+
+  /* If not 0, a query sees only the keys j with j / chunk = diagonal / chunk, rounded down. */
+  int32_t chunk;
+
+  /* Each weight is dropped with this probability, and the others are divided by 1 - dropout_p. LSE
+   * is as without dropout. Which are dropped may depend on the seed and the sizes, but not on the
+   * values, and must be the same in both passes. */
+  float dropout_p;
+  uint64_t dropout_seed;
+
+  /* These never come with cu_seqlens_q. */
+  attncheck_scores attn_mask; /* null, or bytes: 0 hides a key */
+  attncheck_scores bias;      /* null, or added to the score last; -inf hides a key */
+  attncheck_scores dbias;     /* has the bias's shape, so it is summed over the broadcast axes */
+
+  /* Null, or a score for each head, which joins the sum of every row and has no value. It is not
+   * scaled. It is part of LSE, even in a row that sees no key. */
+  const float* sinks;
+  float* dsinks;
+
+  /* Null, or (batch, kv_heads): what each FP8 tensor is to be multiplied by. */
+  const float *q_descale, *k_descale, *v_descale;
+
+  /* A cache. The keys of sequence b are its rows from cache_leftpad[b] up to seqused_k[b], which
+   * may be none, and then the rows of k_new. Masks measure from those, and `keys` is at least their
+   * count. Each array is in device memory, or null. */
+  const int32_t* seqused_k;       /* (batch) */
+  const int32_t* cache_leftpad;   /* (batch); never with pages */
+  const int32_t* cache_batch_idx; /* (batch): the batch entry of k and v; never with pages */
+  /* With a table, row j of sequence b is row j % page_size of the batch entry
+   * block_table[b * pages_per_sequence + j / page_size] of k and v. seqused_k is then never null,
+   * and cu_seqlens_k is not needed. */
+  const int32_t* block_table;
+  int32_t pages_per_sequence;
+  int32_t page_size;
+  /* Null, or `queries` rows for each sequence, which the forward pass writes to k and v from row
+   * seqused_k[b] on. They never come with cu_seqlens_q. */
+  attncheck_tensor k_new, v_new;
+
+  /* Under ATTNCHECK_MERGE, these replace q, k and v, and `keys` is the number of parts. Both are
+   * packed. An empty part has zeros, and the LSE of a row that sees no key. */
+  const void* o_parts;    /* (keys, batch, queries, heads, value_size) */
+  const float* lse_parts; /* (keys, batch, heads, queries) */
+
+  /* The extents of k and v, which a cache's pages, slots or padding make other than batch and keys.
+   */
+  int32_t kv_entries;
+  int32_t kv_rows;
 } attncheck_call;
 
 /* Returns a declaration that outlives the call. */

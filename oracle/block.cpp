@@ -19,7 +19,7 @@ void finish_scores(const Block& block, Forward& f, Index r) {
   }
   Position at = block.query(r);
   const double slope = problem.alibi_slope(at);
-  if (slope == 0 && !block.inputs[Operand::bias]) return;
+  if (slope == 0 && !block.inputs.has_mask_or_bias()) return;
 
   const Index first = problem.visible_keys(at).begin;
   const Index own = problem.diagonal(at);
@@ -27,6 +27,36 @@ void finish_scores(const Block& block, Forward& f, Index r) {
     at.column = first + n;
     s[n] += block.inputs.bias_at(at) - slope * static_cast<double>(std::abs(own - at.column));
   }
+}
+
+/// Turns row r of f.s from products into scores, and puts their softmax into `weights`.
+void take_softmax(const Block& block, Index r, Forward& f, Matrix& weights) {
+  const double sink = f.max[r] = f.lse[r] = block.inputs.sink_of(block.problem, block.query(r));
+  if (block.columns(r).empty()) return;
+  finish_scores(block, f, r);
+  const auto s = block.visible(f.s, r);
+  auto p = block.visible(weights, r);
+  const double top = s.maxCoeff();
+  if (std::isinf(top)) {
+    p = 0;
+    return;
+  }
+  f.sees_keys[r] = true;
+  f.max[r] = std::max(top, sink);
+  exponentiate({s.data(), std::size_t(s.size())}, f.max[r], p.data());
+  const double of_sink = std::exp(sink - f.max[r]);
+  f.sum[r] = p.sum() + of_sink;
+  p *= 1 / f.sum[r];
+  f.sink[r] = of_sink / f.sum[r];
+  f.lse[r] = f.max[r] + std::log(f.sum[r]);
+}
+
+Matrix dropout_factors(const Block& block) {
+  if (!block.inputs[Operand::keep]) return {};
+  return Matrix::NullaryExpr(block.rows.size(), block.keys.size(), [&](Index r, Index j) {
+    return block.inputs.dropout_at(
+        block.problem, {block.batch, block.head, block.rows.begin + r, block.keys.begin + j});
+  });
 }
 
 }  // namespace
@@ -52,36 +82,26 @@ Forward forward(const Block& block, Keep keep) {
                                   block.of_keys(block.inputs[Operand::k])),
             .t = block.problem.softcap > 0 ? block.zeros() : Matrix(),
             .p = keep == Keep::steps ? block.unset() : Matrix(),
-            .max = Vector::Constant(n, -HUGE_VAL),
+            .max = Vector(n),
             .sum = Vector::Zero(n),
-            .lse = Vector::Constant(n, -HUGE_VAL),
+            .lse = Vector(n),
+            .sink = Vector::Zero(n),
+            .sees_keys = std::vector<bool>(n),
+            .dropout = dropout_factors(block),
             .o = {}};
   Matrix& weights = keep == Keep::steps ? f.p : f.s;
-
-  for (Index r = 0; r < n; ++r) {
-    if (block.columns(r).empty()) continue;
-    finish_scores(block, f, r);
-    const auto s = block.visible(f.s, r);
-    auto p = block.visible(weights, r);
-    f.max[r] = s.maxCoeff();
-    if (std::isinf(f.max[r])) {
-      p = 0;
-      continue;
-    }
-    exponentiate({s.data(), std::size_t(s.size())}, f.max[r], p.data());
-    f.sum[r] = p.sum();
-    p *= 1 / f.sum[r];
-    f.lse[r] = f.max[r] + std::log(f.sum[r]);
-  }
+  for (Index r = 0; r < n; ++r) take_softmax(block, r, f, weights);
   if (keep == Keep::values) f.p = std::move(f.s);
   block.mask(f.p);
-  f.o = times(f.p, block.of_keys(block.inputs[Operand::v]));
+  const MatrixView v = block.of_keys(block.inputs[Operand::v]);
+  f.o = f.dropout.size() > 0 ? times(f.p.cwiseProduct(f.dropout), v) : times(f.p, v);
   return f;
 }
 
 Backward backward(const Block& block, const Forward& f, const MatrixView& d_o, Keep keep) {
   Backward g;
   g.c = times_transposed(d_o, block.of_keys(block.inputs[Operand::v]));
+  f.drop(g.c);
   g.delta = Vector::Zero(block.rows.size());
   if (keep == Keep::steps) g.ds = block.unset();
   Matrix& ds = keep == Keep::steps ? g.ds : g.c;

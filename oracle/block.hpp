@@ -81,15 +81,26 @@ struct Forward {
   Matrix s;    // scores; -inf where the bias hides a key, and meaningless outside columns()
   Matrix t;    // tanh(scaled product / softcap); only with a softcap
   Matrix p;    // zero where masked
-  Vector max;  // of each row's scores; -inf if it has none
-  Vector sum;  // of exp(s - max)
+  Vector max;  // of each row's scores and its sink; -inf if it has neither
+  Vector sum;  // of exp(s - max), with the sink
   Vector lse;
+  Vector sink;  // the sink's weight
+  std::vector<bool> sees_keys;
+  Matrix dropout;  // 0 or 1 / (1 - p); only with dropout
   Matrix o;
+
+  /// Multiplies each element by its factor of dropout, or by the square of that.
+  void drop(Matrix& matrix) const {
+    if (dropout.size() > 0) matrix.array() *= dropout.array();
+  }
+  void drop_squared(Matrix& matrix) const {
+    if (dropout.size() > 0) matrix.array() *= dropout.array().square();
+  }
 };
 
 struct Backward {
   Vector delta;
-  Matrix c;   // dP - delta; meaningless where masked
+  Matrix c;   // dP - delta, with dropout in dP; meaningless where masked
   Matrix ds;  // with respect to the scaled product, so through the softcap; zero where masked
   Matrix dq;
 };

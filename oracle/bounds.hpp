@@ -7,6 +7,9 @@
 
 namespace attncheck {
 
+/// A key that stays this far below the maximum, error and all, has a weight of 0 in float32.
+inline constexpr double kNegligible = 200;
+
 /// What every block of a problem needs.
 struct BoundContext {
   Rounding rounding;
@@ -28,6 +31,9 @@ struct BackwardBounds {
   // The block's shares of bdK and bdV, before any rounding to the kernel's type.
   KeyProduct dk;
   KeyProduct dv;
+  // Its shares of bdBias and bdSinks, if the problem has those gradients.
+  Matrix dbias;
+  Matrix dsinks;
   // The block's rows of the three tensors of DeltaShare.
   Matrix dq_per_delta;
   Vector delta_from_any_o;
@@ -53,6 +59,33 @@ Row rounding_error(const Row& x, double u, double floor);
 /// and changing to base 2, apart from the share of the score's own size. That is four roundings in
 /// all.
 double shift_error(const Block& block, const Forward& f, Index r);
+
+/// Ez: the error of the sink's score in row r, or 0 if it has no weight.
+double sink_error(const Block& block, const Rounding& rounding, const Forward& f, Index r);
+
+/// ν: the errors of the steps that eager attention rounds to 16 bits, for the scores of row r,
+/// whose scaled products are x.
+struct StepErrors {
+  Row of_product;  // u |x|, once as it is formed and once as it is scaled
+  Row of_bias;     // u |S| if something is added to it
+  Row of_shift;    // u |S - m|
+};
+StepErrors step_errors(const Block& block, const Rounding& rounding, const Forward& f, Index r,
+                       const Row& x);
+
+/// How many more times than a fused kernel eager attention rounds dS: as it is scaled, and at each
+/// of a softcap's three steps.
+int further_ds_roundings(const Problem& problem, const Rounding& rounding);
+
+struct WeightRounding {
+  double u;       // the relative error of rounding a weight in the forward pass
+  Index nonzero;  // the weights that are large enough to add to the error of P V
+};
+
+/// uP. It is less than FP8's u in a row whose weights are all near powers of two times one another,
+/// since rounding moves a number no further than to the nearest power of two.
+WeightRounding weight_rounding(const Block& block, const Rounding& rounding, const Forward& f,
+                               Index r, const RowView& score_error);
 
 /// The least and the most that dS may have been multiplied by when it is rounded.
 std::pair<double, double> ds_scalings(const Problem& problem);

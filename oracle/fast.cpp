@@ -4,6 +4,7 @@
 
 #include "oracle/block_order.hpp"
 #include "oracle/key_gradient.hpp"
+#include "oracle/score_gradient.hpp"
 #include "oracle/variance.hpp"
 #include "support/parallel.hpp"
 
@@ -20,10 +21,12 @@ Index block_rows(const Problem& problem) {
   return problem.keys <= 32768 ? 64 : 32;
 }
 
-/// What a block adds to dK and dV.
-struct KeyShares {
+/// What a block adds to the gradients that other blocks add to as well.
+struct Shares {
   KeyShare dk;
   KeyShare dv;
+  ScoreShare dbias;
+  ScoreShare dsinks;
 };
 
 class Sweep {
@@ -64,7 +67,7 @@ class Sweep {
                         batch,    head % problem_.heads,
                         rows,     problem_.keys_spanned(batch, rows)};
       try {
-        if (const std::optional<KeyShares> shares = compute(block)) {
+        if (const std::optional<Shares> shares = compute(block)) {
           accumulate(block, *shares, turns, n);
         }
       } catch (...) {  // out of memory, say: the blocks after it must not wait for ever
@@ -73,6 +76,9 @@ class Sweep {
       }
     });
     for (const Operand output : kOutputs) {
+      if (context_ && is_score_gradient(output) && result_.values[output]) {
+        finish_score_gradient(problem_, context_->rounding.profile, output, result_);
+      }
       for (double& variance : result_.deviations[output].values()) variance = std::sqrt(variance);
     }
     return std::move(result_);
@@ -89,8 +95,9 @@ class Sweep {
   }
 
   /// Writes what belongs to the block's rows alone, and returns what other blocks add to as well.
-  std::optional<KeyShares> compute(const Block& block) {
-    const Keep keep = context_ || steps_ ? Keep::steps : Keep::values;
+  std::optional<Shares> compute(const Block& block) {
+    const bool has_dbias = bool(result_.values[Operand::dbias]);
+    const Keep keep = context_ || steps_ || has_dbias ? Keep::steps : Keep::values;
     Forward f = forward(block, keep);
     put(block, f.o, result_.values[Operand::o]);
     put(block, f.lse, result_.values[Operand::lse]);
@@ -104,7 +111,7 @@ class Sweep {
     }
     ForwardVariances forward_variance;
     if (squares_) {
-      forward_variance = forward_variances(block, context_->rounding, *squares_, f);
+      forward_variance = forward_variances(block, context_->rounding, *squares_, f, forward_bounds);
       put(block, forward_variance.o, result_.deviations[Operand::o]);
       put(block, forward_variance.lse, result_.deviations[Operand::lse]);
     }
@@ -132,14 +139,22 @@ class Sweep {
                              backward_bounds.dq_per_delta);
       put(block, backward_variance.dq, result_.deviations[Operand::dq]);
     }
-    return KeyShares{
+    Matrix dbias;
+    if (has_dbias) block.mask(dbias = f.p.cwiseProduct(g.c));
+    Matrix dsinks;
+    if (result_.values[Operand::dsinks]) dsinks = -f.sink.cwiseProduct(g.delta);
+    f.drop(f.p);
+    return Shares{
         {{std::move(g.ds), problem_.scale * block.of_queries(inputs_[Operand::q])},
          std::move(backward_bounds.dk),
          std::move(backward_variance.dk)},
-        {{std::move(f.p), d_o}, std::move(backward_bounds.dv), std::move(backward_variance.dv)}};
+        {{std::move(f.p), d_o}, std::move(backward_bounds.dv), std::move(backward_variance.dv)},
+        {std::move(dbias), std::move(backward_bounds.dbias), std::move(backward_variance.dbias)},
+        {std::move(dsinks), std::move(backward_bounds.dsinks),
+         std::move(backward_variance.dsinks)}};
   }
 
-  void accumulate(const Block& block, const KeyShares& shares, BlockOrder& turns, Index n) {
+  void accumulate(const Block& block, const Shares& shares, BlockOrder& turns, Index n) {
     const bool follows = block.rows.begin > 0;
     // Grouped heads take turns with one set of sums.
     if (!follows && n > 0 && problem_.group() > 1) turns.wait(n, BlockOrder::kEnd);
@@ -154,6 +169,11 @@ class Sweep {
     if (block.rows.end == problem_.queries) {
       dk_->finish_head(block);
       dv_->finish_head(block);
+    }
+    if (result_.values[Operand::dbias] || result_.values[Operand::dsinks]) {
+      if (n > 0) turns.wait(n, BlockOrder::kEnd);  // any two blocks may add to one element
+      add_score_share(block, Operand::dbias, shares.dbias, result_);
+      add_score_share(block, Operand::dsinks, shares.dsinks, result_);
     }
     turns.pass(n, BlockOrder::kEnd);
   }

@@ -15,6 +15,8 @@ constexpr auto kFormats = std::to_array<Format>({
     {"fp16", 2, 11, -14, 65504.0},
     {"bf16", 2, 8, -126, 0x1.fep127},
     {"fp32", 4, 24, -126, std::numeric_limits<float>::max()},
+    {"e4m3", 1, 4, -6, 448.0},
+    {"e5m2", 1, 3, -14, 57344.0},
     {"fp64", 8, 53, -1022, std::numeric_limits<double>::max()},
     {"bool", 1},
     {"uint8", 1},
@@ -34,6 +36,29 @@ T read(const std::byte* from) {
 template <class T>
 void write(T value, std::byte* to) {
   std::memcpy(to, &value, sizeof value);
+}
+
+// E5M2 is the upper byte of fp16. E4M3 has fp16's bits without the top one of the exponent, once it
+// is scaled by the difference of their biases.
+constexpr float kE4m3ToHalf = 0x1p-8F;
+constexpr unsigned kE4m3Nan = 0x7f;
+
+unsigned half_bits(float x) {
+  return std::bit_cast<std::uint16_t>(static_cast<_Float16>(x));
+}
+
+float from_half_bits(unsigned bits) {
+  return static_cast<float>(std::bit_cast<_Float16>(std::uint16_t(bits)));
+}
+
+std::uint8_t to_e4m3(float x) {
+  const unsigned half = half_bits(x * kE4m3ToHalf);
+  return std::isfinite(x) ? (half >> 8 & 0x80) | (half >> 7 & 0x7f) : kE4m3Nan;
+}
+
+float from_e4m3(unsigned bits) {
+  if ((bits & 0x7f) == kE4m3Nan) return NAN;
+  return from_half_bits((bits & 0x80) << 8 | (bits & 0x7f) << 7) / kE4m3ToHalf;
 }
 
 }  // namespace
@@ -64,6 +89,8 @@ void store(DType type, double x, std::byte* to) {
     case DType::fp16: write(static_cast<_Float16>(narrow), to); break;
     case DType::bf16: write(std::uint16_t(std::bit_cast<std::uint32_t>(narrow) >> 16), to); break;
     case DType::fp32: write(narrow, to); break;
+    case DType::e4m3: write(to_e4m3(narrow), to); break;
+    case DType::e5m2: write(std::uint8_t(half_bits(narrow) >> 8), to); break;
     case DType::fp64: write(x, to); break;
     case DType::boolean:
     case DType::uint8: write(static_cast<std::uint8_t>(x), to); break;
@@ -79,6 +106,8 @@ double load(DType type, const std::byte* from) {
     case DType::fp16: return static_cast<float>(read<_Float16>(from));
     case DType::bf16: return std::bit_cast<float>(std::uint32_t{read<std::uint16_t>(from)} << 16);
     case DType::fp32: return read<float>(from);
+    case DType::e4m3: return from_e4m3(read<std::uint8_t>(from));
+    case DType::e5m2: return from_half_bits(unsigned{read<std::uint8_t>(from)} << 8);
     case DType::boolean:
     case DType::uint8: return read<std::uint8_t>(from);
     case DType::int16: return read<std::int16_t>(from);

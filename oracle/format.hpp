@@ -12,6 +12,8 @@ enum class DType : std::uint8_t {
   fp16,
   bf16,
   fp32,
+  e4m3,  // the FP8 type with no infinity, which PyTorch calls float8_e4m3fn
+  e5m2,
   fp64,
   boolean,
   uint8,
@@ -22,7 +24,14 @@ enum class DType : std::uint8_t {
 };
 
 /// The types that a kernel may take Q, K and V in.
-inline constexpr std::array kKernelTypes{DType::fp16, DType::bf16, DType::fp32};
+inline constexpr std::array kKernelTypes{DType::fp16, DType::bf16, DType::fp32, DType::e4m3,
+                                         DType::e5m2};
+
+inline constexpr std::array kFp8Types{DType::e4m3, DType::e5m2};
+
+constexpr bool is_fp8(DType type) {
+  return type == DType::e4m3 || type == DType::e5m2;
+}
 
 struct Format {
   std::string_view name;

@@ -1,6 +1,7 @@
 // The bounds of O and LSE: a function for each term under "Forward" in docs/bounds.md.
 
 #include <cmath>
+#include <optional>
 #include <utility>
 
 #include "oracle/bounds.hpp"
@@ -15,12 +16,12 @@ constexpr double kMaxScoreError = 4;
 // If rounding can take more than this of a row's sum, dividing by what is left has no useful bound.
 constexpr double kLeastKept = 0.5;
 
-// A key that stays this far below the maximum, error and all, has a weight of 0 in float32.
-constexpr double kNegligible = 200;
-
 /// (G(D) + π) |s| |Q|@|K|': the error of a scaled dot product whose terms have these magnitudes.
-Row product_error(const Problem& problem, const Rounding& rounding, const RowView& magnitudes) {
-  const SumError dot = rounding.dot(problem.head_size);
+Row product_error(const Block& block, const Rounding& rounding, Index r,
+                  const RowView& magnitudes) {
+  const Problem& problem = block.problem;
+  const SumError dot =
+      rounding.dot(problem.head_size, block.of_queries(block.inputs[Operand::q]).row(r).count());
   const double scale = std::abs(problem.scale);
   return magnitudes * (compound(dot.relative, rounding.prescale) * scale) +
          dot.underflow * std::max(scale, 1.0);
@@ -35,17 +36,25 @@ Row tanh_error(const Rounding& rounding, double cap, const RowView& t, const Row
   return slope * of_product / cap + rounding.tanh_error * t.abs() + 4 * kW;
 }
 
-/// E = the product's error + 4w (|S| + |m| + |L|) + ε_exp, for the scores of row r. That row of
-/// `bounds.scores` holds |Q|@|K|' when this is called.
+/// E = the product's error + 4w (|S| + |m| + |L|) + ε_exp + ν, for the scores of row r. That row of
+/// `bounds.scores` holds |Q|@|K|' when this is called. `products` is Q@K', if steps are rounded.
 void set_score_errors(const Block& block, const Rounding& rounding, const Forward& f, Index r,
-                      ForwardBounds& bounds) {
-  Row error = product_error(block.problem, rounding, block.view(bounds.scores, r));
+                      const Matrix& products, ForwardBounds& bounds) {
+  Row error = product_error(block, rounding, r, block.view(bounds.scores, r));
+  std::optional<StepErrors> steps;
+  if (rounding.step > 0) {
+    steps = step_errors(block, rounding, f, r, block.problem.scale * block.view(products, r));
+    // Under a softcap it is also divided.
+    error += (block.problem.softcap > 0 ? 3 : 2) * steps->of_product;
+  }
   if (const double cap = block.problem.softcap; cap > 0) {
     block.visible(bounds.tanh, r) = tanh_error(rounding, cap, block.view(f.t, r), error);
     error = cap * block.view(bounds.tanh, r);
   }
   const RowView s = block.view(f.s, r);
   error += 4 * kW * s.abs() + shift_error(block, f, r) + rounding.exp_error;
+  // Each step is given a value that the ones before it have moved, and there are at most 8.
+  if (steps) error = (error + steps->of_bias + steps->of_shift) * (1 + 8 * rounding.step);
 
   // Otherwise a bias of -1e9, used as a mask, would cost the row its bound. Hidden keys, whose sum
   // here is NaN, go the same way.
@@ -62,6 +71,8 @@ struct WeightErrors {
   Row largest;                 // Ph = P e^E / Z
   Row from_rounding;           // Wf = W(Ph, η e^(2 max E) / l)
   double lost;                 // λ: what rounding can take from the row's sum
+  double of_sink;              // PX of the sink, which is not rounded
+  Index nonzero;               // the terms of P V that count
 
   [[nodiscard]] double kept() const { return 1 - lost; }
   [[nodiscard]] bool is_beyond_bounds() const {
@@ -69,24 +80,30 @@ struct WeightErrors {
   }
 };
 
-WeightErrors weight_errors(const Rounding& rounding, const RowView& p, const RowView& score_error,
-                           double row_sum) {
-  WeightErrors w{.largest_score_error = score_error.maxCoeff()};
+WeightErrors weight_errors(const Block& block, const Rounding& rounding, const Forward& f, Index r,
+                           const RowView& score_error) {
+  const RowView p = block.view(f.p, r);
+  const double of_sink = sink_error(block, rounding, f, r);
+  WeightErrors w{.largest_score_error = std::max(score_error.maxCoeff(), of_sink)};
   const Row growth = exp_minus_1(score_error.min(kMaxScoreError));
-  w.least_sum = (p / (1 + growth)).sum();
+  w.least_sum = (p / (1 + growth)).sum() + f.sink[r] * std::exp(-of_sink);
   w.from_scores = p * growth * (1 / w.least_sum);
+  w.of_sink = f.sink[r] * std::expm1(of_sink) / w.least_sum;
   w.largest = p * (1 / w.least_sum) + w.from_scores;
+
+  const auto [u, nonzero] = weight_rounding(block, rounding, f, r, score_error);
+  w.nonzero = nonzero;
   // P is rounded before it is divided by the row sum, which may itself be e^-2E too small.
-  const double floor = rounding.weight_floor(row_sum * std::exp(-2 * w.largest_score_error));
-  w.from_rounding = rounding_error(w.largest, rounding.u, floor);
+  const double floor = rounding.weight_floor(f.sum[r] * std::exp(-2 * w.largest_score_error));
+  w.from_rounding = rounding_error(w.largest, u, floor);
   // The weights cannot all be at their largest at once: they sum to 1.
-  w.lost = std::min(w.from_rounding.sum(), rounding.u + w.largest.min(floor).sum());
+  w.lost = std::min(w.from_rounding.sum(), u + w.largest.min(floor).sum());
   return w;
 }
 
-/// bL = log rs(P e^E) - log(1 - λ) + g(k) + 4w (|m| + |L|)
-double lse_bound(const WeightErrors& w, double of_shift) {
-  return std::log(w.largest.sum() * w.least_sum) - std::log(w.kept()) +
+/// bL = log rs(P e^E) - log(1 - λ) + g(k) + 4w (|m| + |L|), where the sink is among the keys.
+double lse_bound(const WeightErrors& w, double sink, double of_shift) {
+  return std::log((w.largest.sum() + w.of_sink) * w.least_sum + sink) - std::log(w.kept()) +
          sum_error(w.largest.size()) + of_shift;
 }
 
@@ -100,8 +117,10 @@ Row error_along_o(const Block& block, const Forward& f, Index r, WeightErrors& w
   const double of_heaviest = std::exchange(w.from_scores[heaviest], 0);
   const MatrixView v = block.of_keys(block.inputs[Operand::v]);
   const auto o = f.o.row(r);
-  return (of_heaviest * (v.row(block.columns(r).begin + heaviest) - o).cwiseAbs() +
-          (w.from_scores.sum() + w.lost + sum_error(p.size())) * o.cwiseAbs()) /
+  const Index t = block.columns(r).begin + heaviest;
+  const double kept = f.dropout.size() > 0 ? f.dropout(r, t) : 1;
+  return (of_heaviest * (kept * v.row(t) - o).cwiseAbs() +
+          (w.from_scores.sum() + w.of_sink + w.lost + sum_error(p.size())) * o.cwiseAbs()) /
          w.kept();
 }
 
@@ -127,23 +146,30 @@ ForwardBounds bound_forward(const Block& block, const BoundContext& context, con
       .o = Matrix::Zero(rows, block.problem.value_size),
       .lse = Vector::Zero(rows)};
   Matrix per_value = block.unset();
+  const Matrix products = rounding.step == 0
+                              ? Matrix()
+                              : times_transposed(block.of_queries(block.inputs[Operand::q]),
+                                                 block.of_keys(block.inputs[Operand::k]));
 
   for (Index r = 0; r < rows; ++r) {
     per_value.row(r).setZero();
-    if (std::isinf(f.max[r])) continue;  // the row sees no key, so its O is exactly 0
-    set_score_errors(block, rounding, f, r, bounds);
-    WeightErrors w =
-        weight_errors(rounding, block.view(f.p, r), block.view(bounds.scores, r), f.sum[r]);
+    if (!f.sees_keys[r]) {  // so its O is exactly 0, and its LSE is its sink
+      bounds.lse[r] = sink_error(block, rounding, f, r);
+      continue;
+    }
+    set_score_errors(block, rounding, f, r, products, bounds);
+    WeightErrors w = weight_errors(block, rounding, f, r, block.view(bounds.scores, r));
     if (w.is_beyond_bounds()) {
       bounds.o.row(r).setConstant(HUGE_VAL);
       bounds.lse[r] = HUGE_VAL;
       continue;
     }
-    const SumError over_keys = rounding.output_sum(block.columns(r).size());
-    bounds.lse[r] = lse_bound(w, shift_error(block, f, r));
+    const SumError over_keys = rounding.output_sum(block.columns(r).size(), w.nonzero);
+    bounds.lse[r] = lse_bound(w, f.sink[r], shift_error(block, f, r));
     bounds.o.row(r) = error_along_o(block, f, r, w) + accumulator_underflow(w, over_keys);
     block.visible(per_value, r) = error_per_value(w, over_keys);
   }
+  f.drop(per_value);
   bounds.o += times(per_value, block.of_keys(context.abs_v));
   add_final_rounding(rounding, f.o, bounds.o);
   return bounds;

@@ -13,7 +13,7 @@ constexpr std::array kParts{std::pair{&KeyShare::value, &Reference::values},
 
 KeyGradient::KeyGradient(const Problem& problem, Operand which, std::optional<Profile> profile,
                          Reference& result)
-    : which_(which), rounding_(problem.dtype, profile.value_or(Profile::strict)), result_(result) {
+    : which_(which), rounding_(problem, profile.value_or(Profile::strict)), result_(result) {
   if (problem.group() == 1) return;
   for (const auto& [unused, part] : kParts) {
     const Shape& shape = (result.*part)[which].shape();

@@ -11,6 +11,7 @@ struct FeatureInfo {
   Feature feature;
   std::string_view name;
   std::string_view description;
+  std::optional<Feature> basis;
 };
 
 constexpr auto kFeatures = std::to_array<FeatureInfo>({
@@ -26,19 +27,34 @@ constexpr auto kFeatures = std::to_array<FeatureInfo>({
     {Feature::splits, "splits", "forced splits"},
     {Feature::deterministic, "deterministic", "deterministic gradients"},
     {Feature::strides, "strides", "arbitrary strides"},
+    {Feature::value_size, "value_size", "Dv unlike D"},
+    {Feature::chunks, "chunks", "chunks"},
+    {Feature::boolean_mask, "boolean_mask", "boolean masks"},
+    {Feature::bias, "bias", "biases"},
+    {Feature::bias_gradient, "bias_gradient", "dBias", Feature::bias},
+    {Feature::sinks, "sinks", "sinks"},
+    {Feature::sink_gradient, "sink_gradient", "dSinks", Feature::sinks},
+    {Feature::dropout, "dropout", "dropout"},
+    {Feature::descales, "descales", "descales"},
+    {Feature::used_lengths, "used_lengths", "used lengths"},
+    {Feature::paged, "paged", "pages", Feature::used_lengths},
+    {Feature::left_padding, "left_padding", "left padding", Feature::used_lengths},
+    {Feature::cache_slots, "cache_slots", "cache slots", Feature::used_lengths},
+    {Feature::append, "append", "appending", Feature::used_lengths},
+    {Feature::merge, "merge", "merging"},
 });
 
 const FeatureInfo& info_of(Feature feature) {
   return *std::ranges::find(kFeatures, feature, &FeatureInfo::feature);
 }
 
-/// An option that is one member of Problem, and whose neutral value is that member's default.
-template <auto Member>
+/// An option that is one member of Problem, or of a member, and whose neutral value is its default.
+template <auto... Path>
 constexpr OptionField member() {
-  using Type = std::remove_reference_t<decltype(Problem{}.*Member)>;
-  return {[](const Problem& p) -> OptionValue { return p.*Member; },
-          [](Problem& p, const OptionValue& value) { p.*Member = std::get<Type>(value); },
-          [](const Problem&) -> OptionValue { return Problem{}.*Member; }};
+  using Type = std::remove_reference_t<decltype((std::declval<Problem&>().*....*Path))>;
+  return {[](const Problem& p) -> OptionValue { return (p.*....*Path); },
+          [](Problem& p, const OptionValue& value) { (p.*....*Path) = std::get<Type>(value); },
+          [](const Problem&) -> OptionValue { return (Problem{}.*....*Path); }};
 }
 
 constexpr OptionField kScale{
@@ -99,6 +115,35 @@ void validate_splits(const Problem& p) {
   }
 }
 
+void validate_chunk(const Problem& p) {
+  if (p.chunk < 0 || p.chunk > INT32_MAX) {
+    throw InputError("a chunk must have 1 to 2^31 - 1 keys, or 0 for none, not {}", p.chunk);
+  }
+}
+
+void validate_dropout(const Problem& p) {
+  // Written so that NaN fails it, and a rate that is 1 as a float32.
+  const bool is_rate = p.dropout >= 0 && round_to(DType::fp32, p.dropout) < 1;
+  if (!is_rate) throw InputError("the dropout rate must be in [0, 1), not {}", p.dropout);
+}
+
+void validate_page(const Problem& p) {
+  if (p.cache.page < 0 || p.cache.page > kMaxElements) {
+    throw InputError("a page must have 1 to {} rows, not {}", kMaxElements, p.cache.page);
+  }
+}
+
+/// An option that is on or off.
+template <auto... Path>
+constexpr Option toggle(std::string_view name, std::string_view token,
+                        std::optional<Feature> feature, int drop_order) {
+  return {.name = name,
+          .token = token,
+          .feature = feature,
+          .drop_order = drop_order,
+          .field = member<Path...>()};
+}
+
 // A case's inputs are seeded by its id, so these keep their order, and new rows go at the end.
 constexpr auto kOptions = std::to_array<Option>({
     // A subject declares each mask that it takes, and the token of a mask is "br" or "tl".
@@ -150,6 +195,40 @@ constexpr auto kOptions = std::to_array<Option>({
      .feature = Feature::deterministic,
      .drop_order = 2,
      .field = member<&Problem::deterministic>()},
+    {.name = "chunk",
+     .token = "chunk",
+     .keyword = "attention_chunk",
+     .feature = Feature::chunks,
+     .drop_order = 5,
+     .field = member<&Problem::chunk>(),
+     .validate = validate_chunk,
+     .flag_help = "A query sees only its own chunk of so many keys"},
+    {.name = "dropout",
+     .token = "drop",
+     .keyword = "dropout_p",
+     .feature = Feature::dropout,
+     .drop_order = 0,
+     .field = member<&Problem::dropout>(),
+     .validate = validate_dropout,
+     .flag_help = "The rate at which the tensor 'keep' was drawn"},
+    toggle<&Problem::bias_gradient>("bias_gradient", "dbias", Feature::bias_gradient, 0),
+    toggle<&Problem::sinks>("sinks", "sinks", Feature::sinks, 3),
+    toggle<&Problem::sink_gradient>("sink_gradient", "dsinks", Feature::sink_gradient, 0),
+    toggle<&Problem::descales>("descales", "descale", Feature::descales, 8),
+    toggle<&Problem::scalar_descales>("scalar_descales", "scalar", Feature::descales, 9),
+    {.name = "page_size",
+     .token = "page",
+     .feature = Feature::paged,
+     .drop_order = 2,
+     .field = member<&Problem::cache, &Cache::page>(),
+     .validate = validate_page},
+    toggle<&Problem::cache, &Cache::shared_pages>("shared_pages", "shared", Feature::paged, 0),
+    toggle<&Problem::cache, &Cache::left_padding>("left_padding", "leftpad", Feature::left_padding,
+                                                  1),
+    toggle<&Problem::cache, &Cache::slots>("cache_slots", "slots", Feature::cache_slots, 1),
+    toggle<&Problem::cache, &Cache::append>("append", "append", Feature::append, 1),
+    toggle<&Problem::cache, &Cache::evicted>("evicted", "evicted", Feature::used_lengths, 0),
+    toggle<&Problem::cache, &Cache::v_in_k>("v_in_k", "vink", {}, 1),
 });
 
 }  // namespace
@@ -166,6 +245,10 @@ std::string_view name_of(Feature feature) {
 
 std::string_view description_of(Feature feature) {
   return info_of(feature).description;
+}
+
+std::optional<Feature> basis_of(Feature feature) {
+  return info_of(feature).basis;
 }
 
 std::span<const Option> all_options() {

@@ -27,6 +27,21 @@ enum class Feature : std::uint8_t {
   splits,
   deterministic,
   strides,
+  value_size,
+  chunks,
+  boolean_mask,
+  bias,
+  bias_gradient,
+  sinks,
+  sink_gradient,
+  dropout,
+  descales,
+  used_lengths,
+  paged,
+  left_padding,
+  cache_slots,
+  append,
+  merge,
 };
 
 std::vector<Feature> all_features();
@@ -36,6 +51,9 @@ std::string_view name_of(Feature feature);
 
 /// The words by which reports know it: "any scale".
 std::string_view description_of(Feature feature);
+
+/// The feature without which this one means nothing, if there is one.
+std::optional<Feature> basis_of(Feature feature);
 
 using OptionValue = std::variant<bool, Index, double, Causal, Window>;
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -61,6 +62,37 @@ struct Sample {
   std::vector<Index> cu_seqlens_q;  // of the whole problem
 };
 
+/// The axes along which a mask or a bias varies. It is repeated along the others.
+struct ScoreAxes {
+  bool batch = false;
+  bool head = false;
+  bool query = false;
+  bool key = false;
+
+  bool operator==(const ScoreAxes&) const = default;
+};
+
+/// The axes of a tensor of this shape, and back.
+ScoreAxes axes_of(const Shape& shape);
+Shape shape_along(const ScoreAxes& axes, const Shape& scores);
+
+/// The letters of the axes, of "bhqk". The reader throws InputError for any other text.
+std::string name_of(const ScoreAxes& axes);
+ScoreAxes score_axes_named(std::string_view letters);
+
+/// Where a kernel finds K and V. cases/cache_layout.hpp works that out, and the oracle ignores it.
+struct Cache {
+  Index page = 0;             // the rows of a page; 0 if there are no pages
+  bool shared_pages = false;  // the sequences start with the same keys, in the same pages
+  bool left_padding = false;  // a sequence starts after some unused rows
+  bool slots = false;         // a sequence's batch entry is looked up in a table
+  bool append = false;        // the last keys, one for each query, are yet to be written to it
+  bool evicted = false;       // the keys before every query's window are gone
+  bool v_in_k = false;        // V is the first channels of K, as in multi-head latent attention
+
+  bool operator==(const Cache&) const = default;
+};
+
 struct Problem {
   Index batch = 1;
   Index heads = 1;
@@ -68,8 +100,9 @@ struct Problem {
   Index queries = 1;
   Index keys = 1;
   Index head_size = 1;
-  Index value_size = 1;  // V's head size
-  DType dtype = DType::fp16;
+  Index value_size = 1;           // V's head size
+  DType dtype = DType::fp16;      // of Q
+  std::optional<DType> kv_dtype;  // FP8, if K and V have that beside a 16-bit Q
   Causal causal = Causal::none;
   double scale = 1;
   Window window;
@@ -84,16 +117,49 @@ struct Problem {
   std::vector<Index> cu_seqlens_q;
   std::vector<Index> cu_seqlens_k;
 
+  /// Empty, or how many of its rows each sequence uses. The rest are spare.
+  std::vector<Index> seqused_q;
+  std::vector<Index> seqused_k;
+
+  Index chunk = 0;     // if not 0, a query sees only the chunk of keys that its diagonal is in
+  double dropout = 0;  // the probability with which a weight is dropped
+
+  // The operands that not every problem has.
+  std::optional<ScoreAxes> mask;
+  std::optional<ScoreAxes> bias;
+  bool bias_gradient = false;
+  bool sinks = false;
+  bool sink_gradient = false;
+  bool descales = false;
+  bool scalar_descales = false;  // one value serves all sequences and heads
+
+  /// If not 0, this is the merge of partial results for so many queries; see oracle/merge.hpp.
+  Index merged_queries = 0;
+
   // How the kernel is asked to compute. No true value depends on these.
   Index splits = 0;  // the parts to cut the keys into; 0 leaves that to the kernel
   bool deterministic = false;
+  Cache cache;
 
   Sample sample;
 
+  [[nodiscard]] DType kv_type() const { return kv_dtype.value_or(dtype); }
+  [[nodiscard]] bool quantised() const { return is_fp8(kv_type()); }
+  /// The type of O, a bias and the gradients.
+  [[nodiscard]] DType output_type() const { return is_fp8(dtype) ? DType::bf16 : dtype; }
+
+  [[nodiscard]] bool is_merge() const { return merged_queries > 0; }
+  /// Whether it is of a kind that only inference has, so that there is no backward pass.
+  [[nodiscard]] bool is_forward_only() const {
+    return quantised() || is_merge() || cache != Cache{};
+  }
+
   [[nodiscard]] bool sampled() const { return sample.of != 0; }
-  /// Turns a position among sampled queries into its position in the whole problem.
+  /// Turns a position among sampled queries into its position in the whole problem, and one in a
+  /// merge into that in the kernel's tensors.
   [[nodiscard]] Position in_whole(Position at) const {
     if (sampled()) at.row = sample.rows[at.row];
+    if (is_merge()) at = {at.batch, at.head / merged_queries, at.head % merged_queries, at.column};
     return at;
   }
 
@@ -110,18 +176,26 @@ struct Problem {
 
   [[nodiscard]] bool packed() const { return !cu_seqlens_q.empty(); }
   [[nodiscard]] Index sequences() const { return packed() ? std::ssize(cu_seqlens_q) - 1 : batch; }
-  /// How many rows belong to a sequence, and so are not spare.
+  /// The row at which the last sequence's share of a tensor ends.
   [[nodiscard]] Index used_queries() const { return packed() ? cu_seqlens_q.back() : queries; }
   [[nodiscard]] Index used_keys() const { return packed() ? cu_seqlens_k.back() : keys; }
 
+  /// Whether a row is unused: after the last sequence, or past a sequence's used length.
+  [[nodiscard]] bool is_spare_query(Index b, Index query) const;
+  [[nodiscard]] bool is_spare_key(Index b, Index key) const;
+
+  /// The rows of K that a sequence uses, in its batch entry.
+  [[nodiscard]] Range keys_of(Index sequence) const;
+
+  /// The sequence of a query. That of a spare query has no keys.
   [[nodiscard]] Sequence sequence_of(Index b, Index query) const;
 
   /// The key at a query's own position, from which masks, windows and ALiBi measure. Aligned
   /// bottom-right unless the mask is top-left, so it may lie outside the sequence.
   [[nodiscard]] Index diagonal(const Sequence& sequence, Index query) const;
 
-  /// The keys of its sequence that causality and the window leave to a query. Within a batch entry,
-  /// neither end falls as the query rises.
+  /// The keys of its sequence that causality, the window and chunks leave to a query. Within a
+  /// batch entry, neither end falls as the query rises.
   [[nodiscard]] Range visible_keys(const Sequence& sequence, Index query) const;
 
   // The same two, for the query at a position.
@@ -157,10 +231,27 @@ inline constexpr double kMaxWork = 0x1p44;
 /// only so many `rows` will be judged, the work is theirs.
 void validate(const Problem& problem, Index rows = 0);
 
+/// Whether the operand is among the problem's. No stored input is.
+bool has_operand(const Problem& problem, Operand operand);
+
+/// The shape in which the oracle holds an operand, or that of an absent tensor if there is none.
 Shape shape_of(const Problem& problem, Operand operand);
 
-inline DType dtype_of(const Problem& problem, Operand operand) {
-  return info_of(operand).dtype.value_or(problem.dtype);
+DType dtype_of(const Problem& problem, Operand operand);
+
+/// The types of Q and of the cache, as ids and reports give them: "bf16", or "bf16+e4m3".
+std::string types_text(const Problem& problem);
+
+/// Whether test(batch entry, query) holds for some query that is not spare.
+template <class Test>
+bool any_query(const Problem& problem, const Test& test) {
+  const bool all_alike = problem.seqused_q.empty() && problem.seqused_k.empty();
+  for (Index b = 0; b < (all_alike ? 1 : problem.batch); ++b) {
+    for (Index i = 0; i < problem.queries; ++i) {
+      if (!problem.is_spare_query(b, i) && test(b, i)) return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace attncheck

@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "oracle/format.hpp"
+#include "oracle/problem.hpp"
 #include "oracle/profile.hpp"
-#include "oracle/tensor.hpp"
 
 namespace attncheck {
 
@@ -37,8 +36,20 @@ class Rounding {
   double exp_error;   // an allowance for the relative error of exp()
   double tanh_error;  // and of tanh()
   double prescale;    // the relative error of Q or K, once scaled
+  double step;        // u if every step on a score or its gradient is rounded, and otherwise 0
+  double weight_u;    // u, for P in the forward pass
+  double weight_eta;  // and eta
 
+  /// For attention with no dropout, in one type of 16 bits or more.
   explicit Rounding(DType dtype, Profile admitted = Profile::strict);
+  Rounding(const Problem& problem, Profile admitted);
+
+  /// Admits that FP8 inputs are multiplied by their descales and rounded to `type`, which gives
+  /// them these relative errors. The constructor leaves that out.
+  void admit_dequantising(double of_q, double of_k, double of_v);
+
+  /// Whether the products are of FP8, and P is rounded to that.
+  [[nodiscard]] bool has_fp8_products() const { return fp8_products_; }
 
   /// The most that rounding a value of this size to the type moves it.
   [[nodiscard]] double half_ulp(double size) const {
@@ -57,10 +68,11 @@ class Rounding {
   }
 
   /// The error of a dot product over channels: a score, or an element of dP.
-  [[nodiscard]] SumError dot(Index channels) const;
+  /// Under FP8, only the `nonzero` terms cost more than float32's error.
+  [[nodiscard]] SumError dot(Index channels, Index nonzero = kAllTerms) const;
 
-  /// The error of the sum over keys in P V.
-  [[nodiscard]] SumError output_sum(Index keys) const;
+  /// The error of the sum over keys in P V. `nonzero` is as for dot().
+  [[nodiscard]] SumError output_sum(Index keys, Index nonzero = kAllTerms) const;
 
   /// The error of the sum that gives a gradient, to which each of `heads` adds this many terms.
   [[nodiscard]] SumError gradient_sum(Index terms, Index heads = 1) const;
@@ -74,8 +86,16 @@ class Rounding {
   [[nodiscard]] double operand_floor(double scale) const;
 
  private:
+  static constexpr Index kAllTerms = Index{1} << 62;
+
+  [[nodiscard]] SumError with_fp8_sum(SumError error, Index terms) const;
   [[nodiscard]] bool has_half_accumulators() const;
   [[nodiscard]] SumError sum(Index terms, Index narrow_sums, Index narrow_products = 0) const;
+
+  bool fp8_products_ = false;
+  bool descaled_ = false;
+  double dropout_error_ = 0;  // relative, of 1 / (1 - p)
+  double value_error_ = 0;    // relative, of a dequantised V
 };
 
 }  // namespace attncheck

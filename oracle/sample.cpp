@@ -5,6 +5,7 @@ namespace attncheck {
 Problem sample_of(const Problem& whole, const std::vector<Index>& rows) {
   Problem sample = whole;
   sample.queries = std::ssize(rows);
+  sample.bias_gradient = sample.sink_gradient = false;
   sample.sample = {whole.queries, rows, whole.cu_seqlens_q};
   for (Index& offset : sample.cu_seqlens_q) {
     offset = std::ranges::lower_bound(rows, offset) - rows.begin();

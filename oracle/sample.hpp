@@ -1,5 +1,5 @@
 // Some of a problem's query rows, as a problem of their own. O, LSE and dQ of a row depend on no
-// other row; dK and dV depend on all of them.
+// other row; the other gradients depend on all of them.
 #pragma once
 
 #include "oracle/call_tensors.hpp"

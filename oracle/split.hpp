@@ -38,7 +38,8 @@ SplitState<Real> split_state(const Problem& problem, const BasicInputs<Real>& in
   for (const Score<Real>& s : row) {
     const Real weight = exp(s.value - state.m);
     state.l += weight;
-    add_scaled<Real>(state.u, weight,
+    const Position pair{query.batch, query.head, query.row, s.key};
+    add_scaled<Real>(state.u, weight * in.dropout_at(problem, pair),
                      in[Operand::v].row(query.batch, problem.kv_head(query.head), s.key));
   }
   return state;
@@ -75,7 +76,10 @@ BasicOutputs<Real> split_attention(const Problem& problem, const BasicInputs<Rea
                                    std::span<const Range> parts) {
   BasicOutputs<Real> out = zero_outputs<Real>(problem, false);
   for_each_row(problem.query_shape(), [&](Index b, Index h, Index i) {
+    // A sink is a part of its own, so that it is counted once.
     SplitState<Real> state(problem.value_size);
+    state.m = in.sink_of(problem, {b, h, i});
+    state.l = state.m == -HUGE_VAL ? 0 : 1;
     for (const Range& part : parts) state = merge(state, split_state(problem, in, {b, h, i}, part));
     out[Operand::lse][{b, h, i}] = state.lse();
     for (Index d = 0; d < problem.value_size; ++d) out[Operand::o][{b, h, i, d}] = state.output(d);

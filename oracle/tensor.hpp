@@ -28,6 +28,14 @@ struct Shape {
   Index columns = 0;
 
   [[nodiscard]] Index size() const { return batch * heads * rows * columns; }
+
+  /// The element that is found at a position, if each axis of length 1 is repeated.
+  [[nodiscard]] Position source_of(const Position& at) const {
+    const auto pick = [](Index i, Index length) { return length == 1 ? 0 : i; };
+    return {pick(at.batch, batch), pick(at.head, heads), pick(at.row, rows),
+            pick(at.column, columns)};
+  }
+
   bool operator==(const Shape&) const = default;
 };
 
@@ -69,6 +77,9 @@ class BasicTensor {
   explicit operator bool() const { return shape_ != Shape{}; }
 
   [[nodiscard]] const Shape& shape() const { return shape_; }
+  /// Gives the same elements, in the same order, another shape of the same size.
+  void reshape(const Shape& shape) { shape_ = shape; }
+
   [[nodiscard]] std::span<Real> values() { return values_; }
   [[nodiscard]] std::span<const Real> values() const { return values_; }
 
@@ -86,12 +97,11 @@ class BasicTensor {
     return values_[offset(at.batch, at.head, at.row) + at.column];
   }
 
-  /// Reads an element as if each axis of length 1 were repeated.
+  /// An element, as if each axis of length 1 were repeated.
   [[nodiscard]] const Real& broadcast(const Position& at) const {
-    const auto pick = [](Index i, Index length) { return length == 1 ? 0 : i; };
-    return (*this)[{pick(at.batch, shape_.batch), pick(at.head, shape_.heads),
-                    pick(at.row, shape_.rows), pick(at.column, shape_.columns)}];
+    return (*this)[shape_.source_of(at)];
   }
+  [[nodiscard]] Real& broadcast(const Position& at) { return (*this)[shape_.source_of(at)]; }
 
   /// Where a row starts in values().
   [[nodiscard]] Index offset(Index b, Index h, Index i) const {

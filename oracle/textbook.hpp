@@ -66,24 +66,28 @@ Real largest(const std::vector<Score<Real>>& row) {
   return max;
 }
 
-/// Replaces scores by their softmax, and returns their log-sum-exp.
+/// Replaces scores by their softmax, and returns their log-sum-exp. The sink is one more score in
+/// the sum, and -inf for none.
 template <class Real>
-Real softmax(std::vector<Score<Real>>& row) {
+Real softmax(std::vector<Score<Real>>& row,
+             const Real& sink = -std::numeric_limits<Real>::infinity()) {
   using std::exp;
   using std::log;
-  const Real max = largest(row);
-  Real sum = 0;
+  if (row.empty()) return sink;
+  const Real max = std::max(largest(row), sink);
+  Real sum = exp(sink - max);
   for (Score<Real>& s : row) {
     s.value = exp(s.value - max);
     sum += s.value;
   }
   for (Score<Real>& s : row) s.value /= sum;
-  return row.empty() ? max : Real(max + log(sum));
+  return max + log(sum);
 }
 
 template <class Real>
 BasicOutputs<Real> textbook_attention(const Problem& problem, const BasicInputs<Real>& in,
                                       Intermediates<Real>* steps = nullptr) {
+  using std::exp;
   BasicOutputs<Real> out = zero_outputs<Real>(problem, in.backward());
   const BasicTensor<Real>& q = in[Operand::q];
   const BasicTensor<Real>& k = in[Operand::k];
@@ -93,9 +97,10 @@ BasicOutputs<Real> textbook_attention(const Problem& problem, const BasicInputs<
     const Index g = problem.kv_head(h);
     const auto o = out[Operand::o].row(b, h, i);
     std::vector<Score<Real>> row = scores(problem, in, {b, h, i}, {0, problem.keys});
-    out[Operand::lse][{b, h, i}] = softmax(row);
+    const Real sink = in.sink_of(problem, {b, h, i});
+    const Real lse = out[Operand::lse][{b, h, i}] = softmax(row, sink);
     for (const auto& [j, p, derivative] : row) {
-      add_scaled(o, p, v.row(b, g, j));
+      add_scaled<Real>(o, p * in.dropout_at(problem, {b, h, i, j}), v.row(b, g, j));
       if (steps) steps->p[{b, h, i, j}] = p;
     }
     if (!in.backward()) return;
@@ -104,11 +109,17 @@ BasicOutputs<Real> textbook_attention(const Problem& problem, const BasicInputs<
     const Real delta = dot<Real>(d_o, o);
     if (steps) steps->delta[{b, h, i}] = delta;
     for (const auto& [j, p, derivative] : row) {
-      const Real ds = p * (dot(d_o, v.row(b, g, j)) - delta);
-      add_scaled(out[Operand::dv].row(b, g, j), p, d_o);
+      const Real kept = in.dropout_at(problem, {b, h, i, j});
+      const Real ds = p * (kept * dot(d_o, v.row(b, g, j)) - delta);
+      add_scaled<Real>(out[Operand::dv].row(b, g, j), p * kept, d_o);
       add_scaled<Real>(out[Operand::dq].row(b, h, i), ds * derivative, k.row(b, g, j));
       add_scaled<Real>(out[Operand::dk].row(b, g, j), ds * derivative, q.row(b, h, i));
+      if (out[Operand::dbias]) out[Operand::dbias].broadcast({b, h, i, j}) += ds;
       if (steps) steps->ds[{b, h, i, j}] = ds;
+    }
+    // A sink is a key whose value is 0.
+    if (out[Operand::dsinks] && !row.empty()) {
+      out[Operand::dsinks][{0, h}] -= exp(sink - lse) * delta;
     }
   });
   return out;

@@ -45,11 +45,44 @@ void validate_packing(const Problem& p) {
   validate_offsets("cu_seqlens_k", p.cu_seqlens_k, p.keys);
 }
 
+void validate_used(const Problem& p, std::string_view name, const std::vector<Index>& used,
+                   const std::vector<Index>& offsets, Index rows) {
+  if (!used.empty() && std::ssize(used) != p.sequences()) {
+    throw InputError("{} has {} lengths, for {} sequences", name, used.size(), p.sequences());
+  }
+  for (std::size_t s = 0; s < used.size(); ++s) {
+    const Index room = offsets.empty() ? rows : offsets[s + 1] - offsets[s];
+    if (used[s] < 0 || used[s] > room) {
+      throw InputError("{} is {} for sequence {}, which has room for 0 to {} rows", name, used[s],
+                       s, room);
+    }
+  }
+}
+
+void validate_operands(const Problem& p) {
+  if (p.kv_dtype && (!is_fp8(*p.kv_dtype) || bytes_of(p.dtype) != 2)) {
+    throw InputError("K and V may differ from Q in type only as FP8 beside 16 bits, not as {}",
+                     types_text(p));
+  }
+  if (p.packed() && (p.mask || p.bias)) {
+    throw InputError("a mask or a bias cannot be used with cu_seqlens");
+  }
+  for (const Operand operand : {Operand::mask, Operand::bias}) {
+    const Shape s = shape_of(p, operand);
+    if (double(s.batch * s.heads) * double(s.rows) * double(s.columns) > double(kMaxElements)) {
+      throw InputError("the {} would have more than {} elements", name_of(operand), kMaxElements);
+    }
+  }
+}
+
 }  // namespace
 
 void validate(const Problem& problem, Index rows) {
   validate_sizes(problem);
   validate_packing(problem);
+  validate_used(problem, "seqused_q", problem.seqused_q, problem.cu_seqlens_q, problem.queries);
+  validate_used(problem, "seqused_k", problem.seqused_k, problem.cu_seqlens_k, problem.keys);
+  validate_operands(problem);
   for (const Option& option : all_options()) {
     if (option.validate) option.validate(problem);
   }

@@ -11,9 +11,15 @@ namespace {
 // Weights that miss 1 by more than this are a fault, however large the scores.
 constexpr double kMaxMergeError = 0.125;
 
+Rounding widest_rounding(const Problem& problem, Profile profile) {
+  Rounding rounding(problem, profile);
+  if (problem.descales) rounding.admit_dequantising(0, 0, rounding.u);
+  return rounding;
+}
+
 /// How far from 1 the weights of a row may sum.
 double weight_error(const Rounding& rounding, Index keys, double lse) {
-  const double rounded_p = rounding.u + static_cast<double>(keys) * rounding.eta;
+  const double rounded_p = rounding.weight_u + static_cast<double>(keys) * rounding.weight_eta;
   const double sums = rounding.output_sum(keys).relative + sum_error(keys);
   // Split kernels weigh their parts by exp(LSE of the part - LSE), in float32.
   const double merge = std::min(4 * kW * std::abs(lse), kMaxMergeError) + rounding.exp_error;
@@ -21,12 +27,17 @@ double weight_error(const Rounding& rounding, Index keys, double lse) {
 }
 
 /// Widens the extremes of some keys' V by what rounding can add to O.
-void widen(RowRange& range, const Rounding& rounding, Index keys, double lse) {
+void widen(RowRange& range, const Problem& problem, const Rounding& rounding, Index keys,
+           double lse) {
   const double relative = weight_error(rounding, keys, lse);
   const double underflow = rounding.output_sum(keys).underflow;
   for (auto& [low, high] : range) {
+    if (std::isinf(low)) continue;               // there was no key
+    if (problem.sinks || problem.dropout > 0) {  // the weights may sum to less than 1
+      low = std::min(low, 0.0) / (1 - problem.dropout);
+      high = std::max(high, 0.0) / (1 - problem.dropout);
+    }
     const double largest = std::max(std::abs(low), std::abs(high));
-    if (std::isinf(largest)) continue;  // there was no key
     const double slack = rounding.after_rounding(largest, relative * largest + underflow);
     low -= slack;
     high += slack;
@@ -45,7 +56,7 @@ class SlidingExtremes {
   /// The queries of a head must come in order, from its first.
   RowRange of(const Position& query) {
     const Range keys = problem_.visible_keys(query);
-    const bool has_own_bias = use_bias_ && inputs_[Operand::bias].shape().rows > 1;
+    const bool has_own_bias = use_bias_ && inputs_.masks_each_query();
     if (query.row == 0 || has_own_bias || keys.begin >= newer_keys_.end) {
       restart(keys.begin);
     } else if (keys.begin > newer_keys_.begin) {
@@ -98,13 +109,13 @@ class SlidingExtremes {
 
 ValueRange output_range(const Problem& problem, const Inputs& inputs, const Tensor& lse,
                         Profile profile) {
-  const Rounding rounding(problem.dtype, profile);
+  const Rounding rounding = widest_rounding(problem, profile);
   ValueRange range{Tensor(problem.output_shape()), Tensor(problem.output_shape())};
   SlidingExtremes extremes(problem, inputs, true);
   for_each_position(problem.row_shape(), [&](const Position& query) {
     RowRange row = extremes.of(query);
     if (std::isinf(lse[query])) return;
-    widen(row, rounding, problem.visible_keys(query).size(), lse[query]);
+    widen(row, problem, rounding, problem.visible_keys(query).size(), lse[query]);
     for (Position at = query; at.column < problem.value_size; ++at.column) {
       range.low[at] = row[at.column].low;
       range.high[at] = row[at.column].high;
@@ -115,11 +126,11 @@ ValueRange output_range(const Problem& problem, const Inputs& inputs, const Tens
 
 void for_each_wide_range(const Problem& problem, const Inputs& inputs, Profile profile,
                          const std::function<void(const Position&, const RowRange&)>& visit) {
-  const Rounding rounding(problem.dtype, profile);
-  SlidingExtremes extremes(problem, inputs, inputs[Operand::bias].shape().rows == 1);
+  const Rounding rounding = widest_rounding(problem, profile);
+  SlidingExtremes extremes(problem, inputs, !inputs.masks_each_query());
   for_each_position(problem.row_shape(), [&](const Position& query) {
     RowRange row = extremes.of(query);
-    widen(row, rounding, problem.visible_keys(query).size(), HUGE_VAL);
+    widen(row, problem, rounding, problem.visible_keys(query).size(), HUGE_VAL);
     visit(query, row);
   });
 }

@@ -25,10 +25,13 @@ struct BackwardVariances {
   Matrix dq;
   KeyProduct dk;  // this block's share, before any rounding to the kernel's type
   KeyProduct dv;  // likewise
+  Matrix dbias;   // likewise; empty if the problem has no such gradient
+  Matrix dsinks;  // likewise
 };
 
 ForwardVariances forward_variances(const Block& block, const Rounding& rounding,
-                                   const Squares& squares, const Forward& f);
+                                   const Squares& squares, const Forward& f,
+                                   const ForwardBounds& bounds);
 
 BackwardVariances backward_variances(const Block& block, const Rounding& rounding,
                                      const Squares& squares, const Forward& f,

@@ -11,14 +11,12 @@ Alarms Audit::false_alarms() const {
   return total;
 }
 
-OnInputs<Index> Audit::caught_by(std::size_t rule, std::optional<DType> type) const {
-  const auto counts = [&](const std::set<DType>& in) {
-    return type ? in.contains(*type) : !in.empty();
-  };
+OnInputs<Index> Audit::caught_by(std::size_t rule, std::optional<std::size_t> topic) const {
   OnInputs<Index> caught;
   for (const FaultAudit& fault : faults) {
-    caught.suite += Index(counts(fault.caught.at(rule).suite));
-    caught.own += Index(counts(fault.caught.at(rule).own));
+    if (topic && fault.topic != *topic) continue;
+    caught.suite += Index(!fault.caught.at(rule).suite.empty());
+    caught.own += Index(!fault.caught.at(rule).own.empty());
   }
   return caught;
 }

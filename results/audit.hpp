@@ -36,6 +36,7 @@ struct FaultAudit {
   std::string name;
   std::string kind;
   std::string description;
+  std::size_t topic = 0;                          // its place in Audit::topics
   std::vector<OnInputs<std::set<DType>>> caught;  // for each rule
   Index failing_cases = 0;
 
@@ -57,7 +58,14 @@ struct VariantAudit {
   std::vector<std::string> examples;  // of any of these that went wrong, with their seeds
 };
 
-/// How much of its bound the error of correct kernels uses, in one tensor.
+/// Dense attention, or one feature: how the correct kernels did on the cases that have it.
+struct TopicAudit {
+  std::string name;
+  Alarms alarms;
+  double worst_ratio = 0;  // of error over bound
+};
+
+/// How much of its bound the error of correct kernels uses, in one tensor of dense attention.
 struct Tightness {
   Profile profile;
   DType type;
@@ -90,10 +98,11 @@ struct UserAudit {
 struct Audit {
   std::string suite;
   std::uint64_t seed = 0;
-  Index seeds = 0;           // that the correct kernels ran on, from that one up
+  Index seeds = 0;           // the most that a topic's correct kernels ran on, from that one up
   std::vector<DType> types;  // that the faults ran in
   std::map<std::string, std::string> versions;
   std::vector<RuleAudit> rules;  // attncheck's own is first, and the user's is last
+  std::vector<TopicAudit> topics;
   std::vector<FaultAudit> faults;
   std::vector<VariantAudit> variants;
   std::vector<Tightness> tightness;
@@ -103,8 +112,9 @@ struct Audit {
   /// The false alarms of all correct kernels, each under its own profile.
   [[nodiscard]] Alarms false_alarms() const;
 
-  /// The faults that a rule catches, in this type or in any.
-  [[nodiscard]] OnInputs<Index> caught_by(std::size_t rule, std::optional<DType> type = {}) const;
+  /// The faults that a rule catches in some type: those of one topic, or all.
+  [[nodiscard]] OnInputs<Index> caught_by(std::size_t rule,
+                                          std::optional<std::size_t> topic = {}) const;
 
   [[nodiscard]] Index rightly_diagnosed() const;
 };

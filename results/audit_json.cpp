@@ -43,6 +43,7 @@ Json faults_of(const Audit& audit) {
     }
     all.push_back({{"name", fault.name},
                    {"kind", fault.kind},
+                   {"topic", audit.topics.at(fault.topic).name},
                    {"description", fault.description},
                    {"failing_cases", fault.failing_cases},
                    {"diagnosed", fault.diagnosed},
@@ -50,6 +51,16 @@ Json faults_of(const Audit& audit) {
                    {"wrong_causes", fault.wrong_causes},
                    {"top_cause", fault.top_cause},
                    {"caught", caught}});
+  }
+  return all;
+}
+
+Json topics_of(const Audit& audit) {
+  Json all = Json::array();
+  for (const TopicAudit& topic : audit.topics) {
+    all.push_back({{"name", topic.name},
+                   {"false_alarms", to_json(topic.alarms)},
+                   {"worst", number(topic.worst_ratio)}});
   }
   return all;
 }
@@ -112,6 +123,7 @@ void write_audit_json(const Audit& audit, const std::filesystem::path& path) {
               {"models_excess", audit.extremes.models_excess}}}};
   if (audit.user) head["user_tolerance"] = to_json(*audit.user);
   const std::string text = text_with_lists(head, {{"rules", rules_of(audit)},
+                                                  {"topics", topics_of(audit)},
                                                   {"faults", faults_of(audit)},
                                                   {"variants", variants_of(audit)},
                                                   {"tightness", tightness_of(audit)}});

@@ -54,6 +54,27 @@ std::string format_rules(const Audit& audit) {
          "\nA peer's false alarms on the suite are on inputs that it was never meant for.\n\n";
 }
 
+std::string format_topics(const Audit& audit) {
+  std::string text = fmt::format("{:<17}{:>7}", "topic \\ rule", "faults");
+  for (std::size_t n = 0; n < audit.rules.size(); ++n) text += fmt::format("{:>6}", n + 1);
+  text += "  attncheck's false alarms  worst error/bound\n";
+  for (std::size_t t = 0; t < audit.topics.size(); ++t) {
+    const TopicAudit& topic = audit.topics[t];
+    text += fmt::format("{:<17}{:>7}", topic.name,
+                        std::ranges::count(audit.faults, t, &FaultAudit::topic));
+    for (std::size_t n = 0; n < audit.rules.size(); ++n) {
+      const auto [suite, own] = audit.caught_by(n, t);
+      text +=
+          fmt::format("{:>6}", audit.rules[n].inputs.empty() ? std::to_string(suite)
+                                                             : fmt::format("{}/{}", own, suite));
+    }
+    text += fmt::format("{:>26}{:>19.2f}\n", alarms_text(topic.alarms), topic.worst_ratio);
+  }
+  return text +
+         "\nThe faults that each rule catches, on its own inputs and on the suite's. A case may "
+         "have several\ntopics.\n\n";
+}
+
 std::string format_variants(const Audit& audit) {
   constexpr std::string_view kRow = "{:<21}{:<9}{:>14}{:>11}{:>17}\n";
   std::string text =
@@ -72,7 +93,9 @@ std::string format_variants(const Audit& audit) {
 
 std::string format_tightness(const Audit& audit) {
   std::string text = fmt::format("{:<28}", "worst / median error/bound");
-  for (const Operand output : kOutputs) text += fmt::format("{:>13}", symbol_of(output));
+  for (const Operand output : kOutputs) {
+    if (!is_score_gradient(output)) text += fmt::format("{:>13}", symbol_of(output));
+  }
   for (const Tightness& t : audit.tightness) {
     if (t.output == Operand::o) {
       text += fmt::format("\n{:<8}{:<5}{:<15}", name_of(t.profile), name_of(t.type),
@@ -122,8 +145,8 @@ std::string format_user_type(const Audit& audit, const UserAudit& user, DType ty
 std::string format_audit(const Audit& audit) {
   std::string text =
       fmt::format("CPU models of tiled attention; suite {}, seed {}\n\n", audit.suite, audit.seed);
-  text +=
-      format_faults(audit) + format_rules(audit) + format_variants(audit) + format_tightness(audit);
+  text += format_faults(audit) + format_rules(audit) + format_topics(audit) +
+          format_variants(audit) + format_tightness(audit);
   if (const auto& user = audit.user) {
     text += fmt::format("Your tolerance, atol {:g} and rtol {:g}, on unit normal inputs:\n",
                         user->given.atol, user->given.rtol);

@@ -173,7 +173,7 @@ class Comparer {
   }
 
   void compare_settings() {
-    if (now_.profile > then_.profile) {
+    if (!admits(then_.profile, now_.profile)) {
       regress("", fmt::format("the profile was loosened from {} to {}", name_of(then_.profile),
                               name_of(now_.profile)));
     }

@@ -133,6 +133,52 @@ void add_caveats(const Report& report, Lines& lines) {
   }
 }
 
+/// FP8 products round P so coarsely that a pass says much less than usual, so it says how much.
+void add_fp8_resolution(const Report& report, Lines& lines) {
+  std::map<bool, std::vector<double>> by_exactness;
+  for (const CaseResult& c : report.cases) {
+    if (!is_fp8(c.problem.dtype) || c.verdict != Verdict::pass) continue;
+    const auto o = std::ranges::find(c.tensors, Operand::o, &TensorResult::output);
+    if (o == c.tensors.end() || !std::isfinite(o->resolution)) continue;
+    by_exactness[c.id.ends_with("/exact")].push_back(o->resolution);
+  }
+  Lines parts;
+  for (auto& [is_exact, all] : by_exactness) {
+    std::ranges::sort(all);
+    parts.push_back(fmt::format("{:.2g}% {}", 100 * all[all.size() / 2],
+                                is_exact ? "with exact weights" : "with weights that round"));
+  }
+  if (parts.empty()) return;
+  lines.push_back(
+      fmt::format("In FP8, the smallest error in O that the median case could see is {}.",
+                  fmt::join(parts, ", and ")));
+}
+
+/// A configuration that its tuner never offers, or that does not fit the GPU, is not tried.
+void add_configurations(const Report& report, Lines& lines) {
+  struct Tuner {
+    std::set<Index> tried;
+    std::set<Index> failed;
+  };
+  std::map<std::pair<std::string, Index>, Tuner> tuners;
+  for (const CaseResult& c : report.cases) {
+    if (c.verdict != Verdict::pass && c.verdict != Verdict::fail) continue;
+    for (const Configuration& used : c.configurations) {
+      Tuner& tuner = tuners[{used.kernel, used.of}];
+      tuner.tried.insert(used.number);
+      if (c.verdict == Verdict::fail) tuner.failed.insert(used.number);
+    }
+  }
+  for (const auto& [key, tuner] : tuners) {
+    const bool some_fail = !tuner.failed.empty() && tuner.failed != tuner.tried;
+    lines.push_back(fmt::format(
+        "Autotuning: {} of the {} configurations of {} were tried{}.", tuner.tried.size(),
+        key.second, key.first,
+        some_fail ? fmt::format(", and the failures had only {}", fmt::join(tuner.failed, ", "))
+                  : ""));
+  }
+}
+
 void add_accepted(const Report& report, Lines& lines) {
   for (const std::string& rule : report.accept) {
     const Index n = std::ranges::count_if(report.cases, [&](const CaseResult& c) {
@@ -166,6 +212,8 @@ Lines limits_of(const Report& report) {
   add_gaps(report, lines);
   add_declined_cases(report, lines);
   add_caveats(report, lines);
+  add_fp8_resolution(report, lines);
+  add_configurations(report, lines);
   add_accepted(report, lines);
   if (!report.not_tried.empty()) {
     lines.push_back(

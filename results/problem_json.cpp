@@ -54,6 +54,12 @@ Json problem_json(const Problem& p, WhichOptions which) {
     json["cu_seqlens_q"] = p.cu_seqlens_q;
     json["cu_seqlens_k"] = p.cu_seqlens_k;
   }
+  if (p.kv_dtype) json["kv_dtype"] = name_of(*p.kv_dtype);
+  if (!p.seqused_q.empty()) json["seqused_q"] = p.seqused_q;
+  if (!p.seqused_k.empty()) json["seqused_k"] = p.seqused_k;
+  if (p.mask) json["mask"] = name_of(*p.mask);
+  if (p.bias) json["bias"] = name_of(*p.bias);
+  if (p.is_merge()) json["merged_queries"] = p.merged_queries;
   return json;
 }
 
@@ -70,7 +76,13 @@ Problem problem_from_json(const Json& json, WhichOptions which) {
             .scale = json.at("scale"),
             .alibi_slopes = json.value("alibi_slopes", std::vector<double>{}),
             .cu_seqlens_q = json.value("cu_seqlens_q", std::vector<Index>{}),
-            .cu_seqlens_k = json.value("cu_seqlens_k", std::vector<Index>{})};
+            .cu_seqlens_k = json.value("cu_seqlens_k", std::vector<Index>{}),
+            .seqused_q = json.value("seqused_q", std::vector<Index>{}),
+            .seqused_k = json.value("seqused_k", std::vector<Index>{}),
+            .merged_queries = json.value("merged_queries", Index{0})};
+  if (json.contains("kv_dtype")) p.kv_dtype = named(json.at("kv_dtype"), kKernelTypes.back());
+  if (json.contains("mask")) p.mask = score_axes_named(json.at("mask").get<std::string>());
+  if (json.contains("bias")) p.bias = score_axes_named(json.at("bias").get<std::string>());
   for (const Option& option : all_options()) {
     const auto field = json.find(std::string(option.name));
     if (!is_among(option, which) || field == json.end()) continue;

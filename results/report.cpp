@@ -68,9 +68,9 @@ std::string_view name_of(Reason reason) {
 }
 
 std::string_view name_of(Check check) {
-  return pick(
-      check, {"execution", "written", "contained", "finite", "zero", "range", "bound", "repeatable",
-              "statistical", "models", "memory", "uninitialised", "race", "synchronisation"});
+  return pick(check, {"execution", "written", "contained", "finite", "zero", "range", "bound",
+                      "repeatable", "statistical", "models", "memory", "uninitialised", "race",
+                      "synchronisation", "dropout", "appended"});
 }
 
 bool is_about_rounding(Check check) {
@@ -232,7 +232,7 @@ std::vector<std::string> Report::missing_evidence(const std::set<std::string>& k
   if (cases.empty()) return {"no case was selected"};
 
   std::map<Reason, Index> open;
-  std::map<std::pair<DType, bool>, bool> shown;  // for each type and pass that was asked for
+  std::map<std::pair<std::string, bool>, bool> shown;  // for each type and pass that was asked for
   for (const CaseResult& result : cases) {
     if (result.verdict == Verdict::unsupported) continue;
     const bool is_known = known.contains(result.id);
@@ -241,7 +241,7 @@ std::vector<std::string> Report::missing_evidence(const std::set<std::string>& k
     }
     for (const bool backward : {false, true}) {
       if (!asks_for(result, backward)) continue;
-      shown[{result.problem.dtype, backward}] |= settles(result, backward, is_known);
+      shown[{types_text(result.problem), backward}] |= settles(result, backward, is_known);
     }
   }
 
@@ -259,7 +259,7 @@ std::vector<std::string> Report::missing_evidence(const std::set<std::string>& k
   }
   for (const auto& [what, passed] : shown) {
     if (passed) continue;
-    missing.push_back(fmt::format("no case shows that the {} {} pass is right", name_of(what.first),
+    missing.push_back(fmt::format("no case shows that the {} {} pass is right", what.first,
                                   what.second ? "backward" : "forward"));
   }
   std::ranges::move(unmet_claims(*this, known), std::back_inserter(missing));

@@ -38,6 +38,8 @@ enum class Check : std::uint8_t {
   uninitialised,
   race,
   synchronisation,
+  dropout,   // the rate of the keep mask, and its independence
+  appended,  // the cache, after new rows were to be written to it
 };
 
 /// Whether it looks at the size of the errors, which is what a profile changes.
@@ -162,6 +164,16 @@ struct Diagnosis {
   std::optional<Shrunk> shrunk;
 };
 
+/// The choice that an autotuner was made to take.
+struct Configuration {
+  std::string kernel;
+  std::string text;  // its tile sizes, warps and stages
+  Index number = 0;  // from 1
+  Index of = 0;
+
+  bool operator==(const Configuration&) const = default;
+};
+
 struct CaseResult {
   std::string id;
   std::string family;
@@ -183,6 +195,7 @@ struct CaseResult {
   std::map<std::string, std::string> declined;  // traits that it went on without, and why
   bool lost_property = false;                   // that its family is named for, in being fitted
   std::vector<std::string> kernels;             // that were launched, each once
+  std::vector<Configuration> configurations;    // of those that have an autotuner
   Index splits = 0;                             // that the subject used; 0 if it does not say
   Counts counts;                                // of its first run, under the sanitizer
   std::string replay;

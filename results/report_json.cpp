@@ -134,6 +134,10 @@ Json to_json(const CaseResult& result) {
   json["backward"] = result.backward;
   if (!result.sampled_rows.empty()) json["sampled_rows"] = result.sampled_rows;
   json["kernels"] = result.kernels;
+  for (const Configuration& c : result.configurations) {
+    json["configurations"].push_back(
+        {{"kernel", c.kernel}, {"text", c.text}, {"number", c.number}, {"of", c.of}});
+  }
   if (result.splits != 0) json["splits"] = result.splits;
   if (!result.counts.empty()) json["counts"] = to_json(result.counts);
   json["tensors"] = list(result.tensors);

@@ -121,12 +121,16 @@ Site read_site(const Json& json) {
 }
 
 Finding read_finding(const Json& json) {
-  return {named(json.at("check"), Check::synchronisation),
+  return {named(json.at("check"), Check::appended),
           json.value("tensor", ""),
           json.value("count", Index{0}),
           json.at("message"),
           json.value("where", Strings{}),
           each(json.value("sites", Json::array()), read_site)};
+}
+
+Configuration read_configuration(const Json& json) {
+  return {json.at("kernel"), json.at("text"), json.at("number"), json.at("of")};
 }
 
 Counts read_counts(const Json& json) {
@@ -144,7 +148,7 @@ Diagnosis read_diagnosis(const Json& json) {
                         return Cause{c.at("name"), c.at("description"), c.value("options", "")};
                       })};
   if (const Json* p = find(json, "accepted_under")) {
-    diagnosis.accepted_under = named(*p, Profile::half);
+    diagnosis.accepted_under = named(*p, Profile::eager);
   }
   if (const Json* s = find(json, "shrunk")) {
     diagnosis.shrunk = {s->at("id"), s->at("replay"), s->value("file", ""), s->value("check", "")};
@@ -153,24 +157,26 @@ Diagnosis read_diagnosis(const Json& json) {
 }
 
 CaseResult read_case(const Json& json) {
-  CaseResult c{.id = json.at("id"),
-               .family = json.at("family"),
-               .problem = problem_from_json(json.at("problem")),
-               .sampled_rows = json.value("sampled_rows", Indices{}),
-               .verdict = named(json.at("verdict"), Verdict::unsupported),
-               .expected = json.value("expected", false),
-               .detail = json.value("detail", ""),
-               .findings = each(json.at("findings"), read_finding),
-               .accepted = each(json.value("accepted", Json::array()), read_finding),
-               .tensors = each(json.at("tensors"), read_tensor),
-               .notes = json.at("notes").get<Strings>(),
-               .caveats = json.value("caveats", std::set<std::string>{}),
-               .traits = json.value("traits", std::set<std::string>{}),
-               .declined = json.value("declined", decltype(CaseResult::declined){}),
-               .lost_property = json.value("lost_property", false),
-               .kernels = json.at("kernels").get<Strings>(),
-               .splits = json.value("splits", Index{0}),
-               .replay = json.at("replay")};
+  CaseResult c{
+      .id = json.at("id"),
+      .family = json.at("family"),
+      .problem = problem_from_json(json.at("problem")),
+      .sampled_rows = json.value("sampled_rows", Indices{}),
+      .verdict = named(json.at("verdict"), Verdict::unsupported),
+      .expected = json.value("expected", false),
+      .detail = json.value("detail", ""),
+      .findings = each(json.at("findings"), read_finding),
+      .accepted = each(json.value("accepted", Json::array()), read_finding),
+      .tensors = each(json.at("tensors"), read_tensor),
+      .notes = json.at("notes").get<Strings>(),
+      .caveats = json.value("caveats", std::set<std::string>{}),
+      .traits = json.value("traits", std::set<std::string>{}),
+      .declined = json.value("declined", decltype(CaseResult::declined){}),
+      .lost_property = json.value("lost_property", false),
+      .kernels = json.at("kernels").get<Strings>(),
+      .configurations = each(json.value("configurations", Json::array()), read_configuration),
+      .splits = json.value("splits", Index{0}),
+      .replay = json.at("replay")};
   // The first reports do not say.
   c.backward = json.value("backward", !c.tensors.empty() && is_gradient(c.tensors.back().output));
   if (c.verdict == Verdict::undecided) c.reason = named(json.at("reason"), Reason::above_models);
@@ -237,7 +243,7 @@ Report read_tree(const Json& json) {
   Report report{.command = json.at("command"),
                 .subject = json.at("subject"),
                 .suite = json.value("suite", ""),
-                .profile = named(json.at("profile"), Profile::half),
+                .profile = named(json.at("profile"), Profile::eager),
                 .seed = json.at("seed"),
                 .device = {named(device.at("kind"), DeviceKind::cuda), device.at("name")},
                 .versions = json.at("versions").get<decltype(Report::versions)>(),

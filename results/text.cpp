@@ -250,6 +250,9 @@ std::string format_verdict(const CaseResult& result) {
     text += fmt::format("  sampled: {} of {} query rows were judged\n", result.sampled_rows.size(),
                         result.problem.queries);
   }
+  for (const Configuration& c : result.configurations) {
+    text += fmt::format("  configuration {} of {}: {}\n", c.number, c.kernel, c.text);
+  }
   for (const Finding& finding : result.accepted) text += "  accepted:\n" + format_finding(finding);
   for (const auto& [trait, why] : result.declined) {
     text += fmt::format("  note: {} declined, as {}\n", trait, why);

@@ -85,6 +85,7 @@ void WrongElements::add(const Position& at) {
 }
 
 std::vector<std::string> WrongElements::describe(const Problem& p, Operand output) const {
+  if (is_score_gradient(output) || p.is_merge()) return {};  // their rows are not as described here
   const Shape shape = shape_of(p, output);
   Indices sequences;
   Indices heads;

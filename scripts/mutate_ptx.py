@@ -14,7 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-SOURCES = Path(__file__).resolve().parent.parent / "gpu/kernels"
+ROOT = Path(__file__).resolve().parent.parent
+SOURCES = ROOT / "gpu/kernels"
 HELPERS = ("constant.cuh", "fragments.cuh", "tiles.cuh")
 SANITIZER = ("memory", "uninitialised", "race", "synchronisation")
 
@@ -22,11 +23,11 @@ SANITIZER = ("memory", "uninitialised", "race", "synchronisation")
 # below the kernels'.
 SHAPES = ("q150-k150-h2x1-split1", "q70-k200-split2", "q20-k40-br")
 KERNELS = {
-    "forward_kernelI6__halfLi64E": ("forward, 64", 56),
-    "forward_kernelI6__halfLi128E": ("forward, 128", 120),
-    "backward_kernelI6__halfLi64ELb0E": ("backward, 64", 56),
-    "backward_kernelI6__halfLi96ELb0E": ("backward, 96", 88),
-    "backward_kernelI6__halfLi128ELb1E": ("backward, 128", 120),
+    "forward_kernelI6__halfLi64ELb0E": ("forward, 64", 56),
+    "forward_kernelI6__halfLi128ELb0E": ("forward, 128", 120),
+    "backward_kernelI6__halfLi64ELb0ELb0E": ("backward, 64", 56),
+    "backward_kernelI6__halfLi96ELb0ELb0E": ("backward, 96", 88),
+    "backward_kernelI6__halfLi128ELb1ELb0E": ("backward, 128", 120),
     "merge_kernelI6__halfLi64E": ("merge, 64", 56),
     "prepare_kernelI6__halfE": ("prepare", 56),
     "finish_dq_kernelI6__halfE": ("finish dQ", 56),
@@ -51,6 +52,19 @@ class Mutant:
     change: str
     lines: list[tuple[str, int]]  # innermost first
     edits: list[tuple[int, bytes]] = field(default_factory=list)
+
+
+def compile_library(build: Path) -> bytes:
+    """The kernels that are mutated, with PTX that is not compressed and can be edited in place."""
+    cache = (build / "CMakeCache.txt").read_text()
+    nvcc = cache.split("ATTNCHECK_NVCC:FILEPATH=")[1].splitlines()[0]
+    flags = ["-arch=compute_80", "-lineinfo", "--no-compress", "-cudart=shared", "-shared"]
+    flags += ["-Xcompiler=-fPIC", f"-I{ROOT}/include"]
+    flags += [r"-DFA2_HEAD_SIZES=64\,96\,128", "-DFA2_GENERAL=false"]
+    with tempfile.TemporaryDirectory() as name:
+        library = Path(name) / "fa2.so"
+        subprocess.run([nvcc, *flags, SOURCES / "fa2.cu", "-o", library], check=True)
+        return library.read_bytes()
 
 
 def source_line(file: str, line: int) -> str:
@@ -134,7 +148,7 @@ def main() -> int:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
     build = Path(sys.argv[1])
-    library = (build / "attncheck-fa2.so").read_bytes()
+    library = compile_library(build)
     mutants = find_mutants(library)
     sizes = {mutant.head_size for mutant in mutants}
     if not mutants or any(failed_checks(build, library, size, []) for size in sizes):

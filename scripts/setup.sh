@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing, and says so.
 #   scripts/setup.sh build|fuzz
-#   scripts/setup.sh test|lint VENV
+#   scripts/setup.sh test|lint|subjects VENV
 set -euo pipefail
 here=$(dirname "$0")
 
@@ -47,6 +47,13 @@ case ${1:-} in
     install_python "$2" test -r "$here/requirements-test.txt"
     # Only its C++ headers are used.
     install_python "$2" cute --no-deps nvidia-cutlass==4.2.0.0
+    # The driver is tested with the newest Triton too, beside the one that PyTorch pins.
+    install_python "$2" newest-triton --no-deps --upgrade --target "$2/newest-triton" triton==3.9.0
+    ;;
+  subjects)
+    # The kernels' packages depend on many gigabytes. The first list has what they really import.
+    install_python "$2" subjects -r "$here/requirements-subjects.txt"
+    install_python "$2" kernels -r "$here/requirements-subject-kernels.txt" --no-deps --ignore-requires-python
     ;;
   fuzz)
     install_packages clang-22 doctest-dev libclang-rt-22-dev libomp-22-dev
@@ -56,7 +63,7 @@ case ${1:-} in
     install_python "$2" lint -r "$here/requirements-lint.txt"
     ;;
   *)
-    echo "usage: $0 build | fuzz | test VENV | lint VENV" >&2
+    echo "usage: $0 build | fuzz | test VENV | lint VENV | subjects VENV" >&2
     exit 2
     ;;
 esac

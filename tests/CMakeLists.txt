@@ -6,20 +6,21 @@ add_executable(attncheck-tests
   oracle/rounded_kernel.cpp oracle/problem_test.cpp oracle/sample_test.cpp
   oracle/options_test.cpp oracle/exponential_test.cpp
   gradcheck/gradcheck_test.cpp
-  cases/case_test.cpp cases/limits_test.cpp cases/shrink_test.cpp cases/suites_test.cpp
+  cases/case_test.cpp cases/limits_test.cpp cases/shrink_test.cpp cases/stored_call_test.cpp
+  cases/suites_test.cpp
   results/baseline_test.cpp results/bench_test.cpp results/report_test.cpp
   results/wrong_elements_test.cpp
   released/case_ids_test.cpp
   fuzz/property_test.cpp fuzz/report_target.cpp fuzz/targets.cpp
-  gate/audit_test.cpp gate/coverage_test.cpp gate/judge_test.cpp gate/model_test.cpp
-  gate/placed_tensor_test.cpp
+  gate/audit_test.cpp gate/coverage_test.cpp gate/dropout_test.cpp gate/judge_test.cpp
+  gate/model_test.cpp gate/placed_tensor_test.cpp gate/public_faults_test.cpp gate/saved_case_test.cpp
   gpu/emulator/approximate_test.cpp gpu/emulator/atomic_test.cpp gpu/emulator/comparison_test.cpp
   gpu/emulator/conversion_test.cpp gpu/emulator/counters_test.cpp gpu/emulator/decode_test.cpp
   gpu/emulator/exchange_test.cpp gpu/emulator/floating_test.cpp gpu/emulator/half_test.cpp
   gpu/emulator/harness.cpp gpu/emulator/integer_test.cpp gpu/emulator/logic_test.cpp
   gpu/emulator/matrix_test.cpp gpu/emulator/memory_test.cpp gpu/emulator/move_test.cpp
   gpu/emulator/races_test.cpp gpu/emulator/sanitizer_test.cpp gpu/emulator/scheduler_test.cpp
-  gpu/emulator/fusion_test.cpp gpu/emulator/tensor_core_test.cpp)
+  gpu/emulator/eight_bit_test.cpp gpu/emulator/fusion_test.cpp gpu/emulator/tensor_core_test.cpp)
 # The tests compile twice as fast like this, and spend their time in the libraries.
 target_compile_options(attncheck-tests PRIVATE -O1)
 target_compile_definitions(attncheck-tests PRIVATE
@@ -42,6 +43,7 @@ if(NOT ATTNCHECK_HAVE_CUDA)
 endif()
 
 add_subject(test-subject gate/plain_subject.cu)
+add_subject(test-serving gate/serving_subject.cu)
 add_subject(test-hazards gate/hazard_subject.cu)
 add_subject(test-released released/subject.cu)
 

@@ -1,4 +1,5 @@
 import pytest
+import torch
 from safetensors.torch import save_file
 
 pytest.register_assert_rewrite("helpers")
@@ -44,7 +45,10 @@ def judge(check, tmp_path):
     """attncheck check, on tensors."""
 
     def run(tensors, *arguments, name="a.safetensors"):
-        save_file({n: x.contiguous() for n, x in tensors.items()}, tmp_path / name)
+        save_file(
+            {n: x.clone(memory_format=torch.contiguous_format) for n, x in tensors.items()},
+            tmp_path / name,
+        )
         return check(tmp_path / name, *arguments)
 
     return run

@@ -14,20 +14,21 @@ class Edit:
     new: str
 
 
-def build(folder, edit):
+def build(folder, edit, general):
     shutil.copytree(ROOT / "gpu/kernels", folder)
     if edit:
         source = (folder / edit.file).read_text()
         assert source.count(edit.old) == 1
         (folder / edit.file).write_text(source.replace(edit.old, edit.new))
-    nvcc("-cudart=shared", "-DFA2_HEAD_SIZES=64", folder / "fa2.cu", "-o", folder / "mutant.so")
+    kernels = ["-DFA2_HEAD_SIZES=64", f"-DFA2_GENERAL={int(general)}"]
+    nvcc("-cudart=shared", *kernels, folder / "fa2.cu", "-o", folder / "mutant.so")
     return folder / "mutant.so"
 
 
-def build_all(root, edits):
-    """A future library for each name."""
+def build_all(root, edits, general=False):
+    """A future library for each name. Without `general`, it has the dense kernels alone."""
     with ThreadPoolExecutor() as pool:
         return {
-            name: pool.submit(build, root / str(n), edit)
+            name: pool.submit(build, root / str(n), edit, general)
             for n, (name, edit) in enumerate(edits.items())
         }

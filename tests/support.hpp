@@ -38,6 +38,31 @@ inline Sample random_sample(std::uint64_t seed, const std::string& dtype = "fp32
   return sample(id + pick({"/normal", "/sharp", "/tied", "/flat"}), seed);
 }
 
+/// The same, with a random choice of the features that go beyond dense attention too.
+inline Sample random_feature_sample(std::uint64_t seed, const std::string& dtype = "fp32") {
+  Random random(seed, "feature sample");
+  const auto pick = [&](std::initializer_list<const char*> choices) {
+    return std::string(std::data(choices)[random.below(std::ssize(choices))]);
+  };
+  std::string id = dtype + pick({"/d1/", "/d5x8/", "/d8x3/"});
+  id += pick({"q1-k1", "q7-k12", "q13-k4-b2", "q3-k9-used9,0,4", "q3,0,6+1-k5,2,7-used4,2,0"});
+  const bool packed = id.find('+', dtype.size()) != std::string::npos;
+  const bool trains = dtype.find('e') == std::string::npos;
+  for (const auto& choices :
+       {pick({"", "-h2", "-h4x2"}), pick({"", "-br", "-tl"}), pick({"", "-w2,1", "-chunk3"}),
+        pick({"", "-cap2"}), pick({"", "-alibi"}), pick({"", trains ? "-sinks-dsinks" : "-sinks"}),
+        pick({"", trains ? "-drop0.3" : "-descale"}),
+        packed ? "" : pick({"", "-mask.bk", "-mask.hqk-hide.rows"}),
+        packed || !trains ? ""
+                          : pick({"", "-dbias-bias.bhqk", "-dbias-bias.k", "-dbias-bias.hq"})}) {
+    id += choices;
+  }
+  Sample s = sample(id + pick({"/normal", "/sharp", "/far-sinks", "/exact"}), seed);
+  Tensor& keep = s.inputs[Operand::keep] = Tensor(shape_of(s.problem, Operand::keep));
+  for (double& kept : keep.values()) kept = double(random.uniform() > s.problem.dropout);
+  return s;
+}
+
 /// Infinite if either has a NaN, or if they disagree on an infinity or in shape.
 inline double distance(const Tensor& a, const Tensor& b) {
   if (a.shape() != b.shape()) return HUGE_VAL;

@@ -5,7 +5,9 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,13 +25,33 @@ struct TypeName {
   std::string_view name;
 };
 
+/// Bytes that never change. Copies share them, since a cache may take gigabytes.
+class Bytes {
+ public:
+  Bytes() = default;
+  explicit Bytes(std::string own);
+  /// Borrows memory that outlives every copy.
+  explicit Bytes(std::string_view borrowed) : view_(borrowed) {}
+
+  [[nodiscard]] const char* data() const { return view_.data(); }
+  [[nodiscard]] std::size_t size() const { return view_.size(); }
+  [[nodiscard]] std::string_view view() const { return view_; }
+  [[nodiscard]] Bytes part(Index first, Index count) const;
+
+ private:
+  std::shared_ptr<const std::string> owner_;
+  std::string_view view_;
+};
+
 struct Array {
   DType dtype = DType::fp64;
   std::vector<Index> shape;
-  std::string bytes;  // little-endian, last axis fastest
+  Bytes bytes;  // little-endian, last axis fastest
 
   [[nodiscard]] Index size() const { return std::ssize(bytes) / bytes_of(dtype); }
   double operator[](Index i) const;
+  /// Fills `to` with the elements from `first` on.
+  void read(Index first, std::span<double> to) const;
   [[nodiscard]] std::string shape_text() const;
 };
 
@@ -50,6 +72,9 @@ void write_arrays(const std::filesystem::path& path, const Arrays& arrays);
 /// Throws unless write_arrays() can tell the format from the path.
 void check_output_path(const std::filesystem::path& path);
 
+/// Throws the InputError for AMD's FP8 types, which have another bias and no negative zero.
+[[noreturn]] void refuse_fnuz(std::string_view name, std::string_view type);
+
 // For the formats' own use.
 
 /// Throws the InputError that says how to convert a file from torch.save.
@@ -67,7 +92,7 @@ void add_array(Arrays& arrays, const std::string& name, Part part,
                const std::function<Array()>& read);
 
 /// The bytes that an array's shape calls for. Refuses a shape past the limit, before memory is
-/// taken.
+/// taken. That of K and V is higher, since they need not be held in float64.
 Index checked_bytes(const std::string& name, const Array& array);
 
 /// A parser callback for nlohmann::json, whose values are copied and printed recursively.

@@ -16,8 +16,12 @@ struct FileLayout {
     switch (info_of(operand).axes) {
       case Axes::per_query: return last(rank - 1, {s.batch, s.heads, s.rows});
       case Axes::per_score: return {s.batch, s.heads, s.rows, s.columns};
-      case Axes::per_head: return {s.batch, s.heads};
+      case Axes::per_head:
+      case Axes::per_kv_head:
+      case Axes::per_page: return {s.batch, s.heads};
+      case Axes::per_sequence:
       case Axes::offsets: return {s.batch};
+      case Axes::per_sink: return {s.heads};
       default: break;
     }
     if (rank == 2 || layout == Layout::bhsd) {

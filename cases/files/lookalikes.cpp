@@ -63,7 +63,10 @@ bool names_gradient_of(const Words& words, std::initializer_list<const char*> st
 std::vector<Operand> outputs_suggested(const std::string& name, bool has_do) {
   const Words words = words_of(name);
   // These belong to the layer around the attention, or were written by `reference`.
-  if (has_any(words, {"weight", "weights", "proj", "bias", "bound"})) return {};
+  if (has_any(words, {"weight", "weights", "proj", "bound"})) return {};
+  if (names_gradient_of(words, {"bias"})) return {Operand::dbias};
+  if (names_gradient_of(words, {"sink", "sinks"})) return {Operand::dsinks};
+  if (words.contains("bias")) return {};
   std::vector<Operand> found;
   if (names_gradient_of(words, {"q", "query", "queries", "qkv"})) found.push_back(Operand::dq);
   if (names_gradient_of(words, {"k", "key", "keys", "kv", "qkv"})) found.push_back(Operand::dk);
@@ -95,7 +98,7 @@ std::vector<Index> sorted_axes(std::vector<Index> axes) {
 /// Whether `copy` holds the values of `judged`, perhaps before they were rounded. If its axes are
 /// in another order, so may its values be.
 bool is_copy(const Array& copy, const Array& judged) {
-  if (copy.bytes == judged.bytes) return true;
+  if (copy.bytes.view() == judged.bytes.view()) return true;
   if (!is_floating(copy.dtype) || !is_floating(judged.dtype)) return false;
   const auto values_of = [&](const Array& array) {
     std::vector<double> values(array.size());
@@ -151,6 +154,11 @@ class Finder {
   [[nodiscard]] bool has_size_of(const std::string& name, Operand output) const {
     const auto header = headers_.find(name);
     if (header == headers_.end()) return true;  // nothing speaks against its name
+    if (const Array* parts =
+            operands_[output == Operand::o ? Operand::o_parts : Operand::lse_parts]) {
+      return !parts->shape.empty() &&
+             elements_of(header->second) * parts->shape[0] == parts->size();
+    }
     const Array* like = operands_[info_of(output).gradient_of.value_or(Operand::q)];
     const Array* v = operands_[Operand::v];
     if (like == nullptr || like->size() == 0 || like->shape.empty() || v == nullptr ||

@@ -25,7 +25,8 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 // NumPy's own limit is 10,000.
 constexpr std::uint32_t kMaxHeaderBytes = 65'535;
 
-// NumPy has no bfloat16, so that of ml_dtypes is saved as two raw bytes.
+// NumPy has no bfloat16, so that of ml_dtypes is saved as two raw bytes. One raw byte may be any of
+// its FP8 types but E5M2, so it is read as uint8, which comes first here.
 constexpr auto kTypeCodes = std::to_array<TypeName>({
     {DType::fp16, "<f2"},
     {DType::bf16, "<V2"},
@@ -33,6 +34,9 @@ constexpr auto kTypeCodes = std::to_array<TypeName>({
     {DType::fp64, "<f8"},
     {DType::boolean, "|b1"},
     {DType::uint8, "|u1"},
+    {DType::uint8, "<V1"},
+    {DType::e4m3, "<V1"},
+    {DType::e5m2, "<f1"},
     {DType::int16, "<i2"},
     {DType::uint16, "<u2"},
     {DType::int32, "<i4"},
@@ -74,17 +78,17 @@ std::vector<Index> parse_shape(const std::string& name, std::string_view text) {
 }
 
 /// Reorders an array from Fortran's order, first axis fastest, to C's.
-void reorder(Array& array) {
-  const std::string from = array.bytes;
+void reorder(const Array& array, std::string& bytes) {
+  const std::string from = bytes;
   const Index width = bytes_of(array.dtype);
-  for (Index i = 0; i < array.size(); ++i) {
+  for (Index i = 0; i < std::ssize(bytes) / width; ++i) {
     Index rest = i;
     Index source = 0;
     for (const Index length : std::views::reverse(array.shape)) {
       source = source * length + rest % length;
       rest /= length;
     }
-    std::memcpy(&array.bytes[i * width], &from[source * width], width);
+    std::memcpy(&bytes[i * width], &from[source * width], width);
   }
 }
 
@@ -116,16 +120,17 @@ Array read_npy(const std::string& name, const Source& source, std::uint64_t avai
   Array array{found->dtype, parse_shape(name, field(name, header, "shape", "(", ')')), {}};
   const Index bytes = checked_bytes(name, array);
   if (part == Part::header) return array;
-  array.bytes = take(bytes);
+  std::string data = take(bytes);
   if (available != 0) {
     throw InputError("tensor '{}' has {} bytes more than its shape {} calls for", name, available,
                      array.shape_text());
   }
   const Index width = bytes_of(array.dtype);
-  for (auto at = array.bytes.begin(); code[0] == '>' && at != array.bytes.end(); at += width) {
+  for (auto at = data.begin(); code[0] == '>' && at != data.end(); at += width) {
     std::reverse(at, at + width);
   }
-  if (field(name, header, "fortran_order", "", ',').starts_with("True")) reorder(array);
+  if (field(name, header, "fortran_order", "", ',').starts_with("True")) reorder(array, data);
+  array.bytes = Bytes(std::move(data));
   return array;
 }
 
@@ -184,7 +189,7 @@ Arrays read_npy_folder(const fs::path& path, const Wanted& wanted, Part part) {
 
 void write_npy_folder(const fs::path& path, const Arrays& arrays) {
   for (const auto& [name, array] : arrays) {
-    write_atomically(path / (name + ".npy"), {npy_header(array), array.bytes});
+    write_atomically(path / (name + ".npy"), {npy_header(array), array.bytes.view()});
   }
 }
 
@@ -218,7 +223,7 @@ void write_npz(const fs::path& path, const Arrays& arrays) {
 
   std::list<std::string> members;  // libzip reads them when the archive is closed
   for (const auto& [name, array] : arrays) {
-    const std::string& member = members.emplace_back(npy_header(array) + array.bytes);
+    const std::string& member = members.emplace_back(npy_header(array).append(array.bytes.view()));
     zip_source_t* source = zip_source_buffer(archive.get(), member.data(), member.size(), 0);
     const zip_int64_t index = zip_file_add(archive.get(), (name + ".npy").c_str(), source, 0);
     if (index < 0) zip_source_free(source);

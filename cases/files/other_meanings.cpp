@@ -12,15 +12,11 @@ bool is_raw_bits(const Array& array) {
 
 template <class Map>
 Array converted(const Array& from, DType type, const Map& map) {
-  Array to{type, from.shape, std::string(from.size() * bytes_of(type), '\0')};
+  std::string bytes(from.size() * bytes_of(type), '\0');
   for (Index i = 0; i < from.size(); ++i) {
-    if (type == DType::boolean) {
-      to.bytes[i] = char(map(from[i]));
-    } else {
-      store(type, map(from[i]), reinterpret_cast<std::byte*>(&to.bytes[i * bytes_of(type)]));
-    }
+    store(type, map(from[i]), reinterpret_cast<std::byte*>(&bytes[i * bytes_of(type)]));
   }
-  return to;
+  return {type, from.shape, Bytes(std::move(bytes))};
 }
 
 }  // namespace
@@ -28,7 +24,7 @@ Array converted(const Array& from, DType type, const Map& map) {
 std::vector<DType> other_types(const Arrays& arrays) {
   std::vector<DType> types;
   const auto q = arrays.find("q");
-  if (q == arrays.end()) return types;
+  if (q == arrays.end() || is_fp8(q->second.dtype)) return types;
   for (const DType type : {DType::bf16, DType::fp16}) {
     // Under autocast a gradient comes back in float32, but with the values of the narrower type.
     const auto fits = [&](Operand output) {

@@ -18,6 +18,8 @@ constexpr auto kTypeNames = std::to_array<TypeName>({
     {DType::fp16, "F16"},
     {DType::bf16, "BF16"},
     {DType::fp32, "F32"},
+    {DType::e4m3, "F8_E4M3"},
+    {DType::e5m2, "F8_E5M2"},
     {DType::fp64, "F64"},
     {DType::boolean, "BOOL"},
     {DType::uint8, "U8"},
@@ -43,6 +45,7 @@ Entry parse_entry(const std::string& name, const Json& json) {
     throw InputError("the header entry of tensor '{}' is malformed", name);
   }
   const auto type = json["dtype"].get<std::string>();
+  if (type.ends_with("FNUZ")) refuse_fnuz(name, type);
   const auto* found = std::ranges::find(kTypeNames, type, &TypeName::name);
   if (found == kTypeNames.end()) {
     throw InputError("tensor '{}' has the unsupported type {}", name, type);
@@ -87,9 +90,10 @@ Arrays read_safetensors(const std::filesystem::path& path, const Wanted& wanted,
       throw InputError("{} is truncated: tensor '{}' ends {} bytes past the end of the file",
                        path.string(), name, end - (file_bytes - start));
     }
-    array.bytes.resize(bytes);
+    std::string data(bytes, '\0');
     file.seekg(static_cast<std::streamoff>(start + begin));
-    if (!file.read(array.bytes.data(), bytes)) throw InputError("cannot read tensor '{}'", name);
+    if (!file.read(data.data(), bytes)) throw InputError("cannot read tensor '{}'", name);
+    array.bytes = Bytes(std::move(data));
     return array;
   };
   Arrays arrays;
@@ -116,7 +120,7 @@ void write_safetensors(const std::filesystem::path& path, const Arrays& arrays) 
 
   std::vector<std::string_view> parts{{reinterpret_cast<const char*>(&length), sizeof length},
                                       text};
-  for (const auto& [name, array] : arrays) parts.emplace_back(array.bytes);
+  for (const auto& [name, array] : arrays) parts.push_back(array.bytes.view());
   write_atomically(path, parts);
 }
 

@@ -18,17 +18,19 @@ std::optional<Operand> read_as(const std::string& name, const Names& all) {
   return all.contains(std::string(name_of(*operand))) ? std::nullopt : operand;
 }
 
-/// Of the values, only the offsets of a packed batch are needed, and they are few.
+/// Of the values, only the offsets, lengths and table are needed, and they are few.
 void refuse_too_much_work(const std::filesystem::path& path, const FileOptions& options,
                           const Arrays& headers, const Names& names) {
   try {
     Arrays sizes = read_arrays(path, [&](const std::string& name) {
       const std::optional<Operand> operand = read_as(name, names);
-      return operand && info_of(*operand).axes == Axes::offsets;
+      return operand && info_of(*operand).dtype == DType::int32;
     });
     for (const auto& [name, header] : headers) {
       const std::optional<Operand> operand = read_as(name, names);
-      if (operand && is_channel_input(*operand)) sizes[name] = {DType::fp32, header.shape, {}};
+      if (operand && has_channels(*operand) && !is_output(*operand)) {
+        sizes[name] = {DType::fp32, header.shape, {}};
+      }
     }
     validate_sizes(std::move(sizes), options);
   } catch (const TooMuchWork&) {
@@ -40,8 +42,8 @@ void refuse_too_much_work(const std::filesystem::path& path, const FileOptions& 
 
 }  // namespace
 
-SavedTensors load_tensor_file(const std::filesystem::path& path, const FileOptions& options,
-                              SavedOutputs saved) {
+SavedTensors load_tensor_file(const std::filesystem::path& path, const FileOptions& options) {
+  const bool reads_outputs = options.purpose == Purpose::check;
   Names names;
   const auto list = [&](const std::string& name) {
     names.insert(name);
@@ -55,15 +57,14 @@ SavedTensors load_tensor_file(const std::filesystem::path& path, const FileOptio
   tensors.arrays = read_arrays(path, [&](const std::string& name) {
     const std::optional<Operand> operand = read_as(name, names);
     if (!operand) tensors.ignored.push_back(name);
-    return operand && (saved == SavedOutputs::read || !is_output(*operand));
+    return operand && (reads_outputs || !is_output(*operand));
   });
-  if (saved == SavedOutputs::read) tensors.unjudged = find_unjudged(path, headers, tensors);
+  if (reads_outputs) tensors.unjudged = find_unjudged(path, headers, tensors);
   return tensors;
 }
 
-ProblemFile read_problem_file(const std::filesystem::path& path, const FileOptions& options,
-                              SavedOutputs saved) {
-  SavedTensors tensors = load_tensor_file(path, options, saved);
+ProblemFile read_problem_file(const std::filesystem::path& path, const FileOptions& options) {
+  SavedTensors tensors = load_tensor_file(path, options);
   return read_problem(std::move(tensors.arrays), options, std::move(tensors.ignored));
 }
 

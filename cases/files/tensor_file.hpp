@@ -12,7 +12,6 @@ struct SavedTensors {
 };
 
 /// Reads the tensors that are operands. Throws TooMuchWork from their headers alone.
-SavedTensors load_tensor_file(const std::filesystem::path& path, const FileOptions& options,
-                              SavedOutputs saved);
+SavedTensors load_tensor_file(const std::filesystem::path& path, const FileOptions& options);
 
 }  // namespace attncheck

@@ -1,25 +1,34 @@
 #include "cases/files/writers.hpp"
 
+#include "cases/stored_call.hpp"
+#include "oracle/merge.hpp"
+
 namespace attncheck {
 namespace {
 
 Array to_array(const FileLayout& layout, Operand operand, const Tensor& tensor, DType type) {
-  const int bytes = bytes_of(type);
+  const int width = bytes_of(type);
   const Strides strides = layout.strides(operand, tensor.shape());
-  Array array{type, layout.axes(operand, tensor.shape()),
-              std::string(tensor.values().size() * bytes, 0)};
-  auto* data = reinterpret_cast<std::byte*>(array.bytes.data());
+  std::string bytes(tensor.values().size() * width, 0);
+  auto* data = reinterpret_cast<std::byte*>(bytes.data());
   for_each_position(tensor.shape(), [&](const Position& at) {
-    store(type, tensor[at], data + bytes * strides.offset(at));
+    store(type, tensor[at], data + width * strides.offset(at));
   });
-  return array;
+  return {type, layout.axes(operand, tensor.shape()), Bytes(std::move(bytes))};
 }
 
-/// The slopes and offsets are small, and are saved in 64 bits.
+/// A merge's outputs get the shape that the kernel gives them.
+Array output_array(const FileLayout& layout, const Problem& problem, Operand output,
+                   const Tensor& tensor, DType type) {
+  if (!problem.is_merge()) return to_array(layout, output, tensor, type);
+  Tensor reshaped = tensor;
+  reshaped.reshape(shape_of(as_called(problem), output));
+  return to_array(layout, output, reshaped, type);
+}
+
+/// A part's LSE that is in base 2 has no exact float32, so it is saved in 64 bits.
 DType saved_type(const Problem& problem, Operand operand) {
-  const DType type = dtype_of(problem, operand);
-  if (has_channels(operand) || is_output(operand)) return type;
-  return is_floating(type) ? DType::fp64 : DType::int64;
+  return operand == Operand::lse_parts ? DType::fp64 : dtype_of(problem, operand);
 }
 
 template <class T>
@@ -41,23 +50,39 @@ Arrays output_arrays(const ProblemFile& like, const Outputs& outputs, std::strin
   Arrays arrays;
   for (const Operand output : kOutputs) {
     if (!outputs[output]) continue;
-    arrays[fmt::format("{}{}", name_of(output), suffix)] =
-        to_array(like.layout, output, outputs[output], DType::fp64);
+    Array& array = arrays[fmt::format("{}{}", name_of(output), suffix)] =
+        output_array(like.layout, like.problem, output, outputs[output], DType::fp64);
+    if (output == Operand::dbias) array.shape = like.bias_axes;
   }
   return arrays;
 }
 
 void write_case_file(const std::filesystem::path& path, const Problem& problem,
-                     const Inputs& inputs, const Outputs& outputs) {
+                     const Inputs& inputs, const Outputs& outputs, const Conventions& conventions) {
+  Setup setup{problem};
+  setup.problem.cache.v_in_k = false;  // a file has no views
+  // The reader knows an empty part only by an infinite LSE.
+  const StoredCall call(setup, inputs,
+                        {.lse_base_2 = conventions.lse_base_2,
+                         .reads_padding = conventions.reads_padding,
+                         .finite_cache = conventions.finite_cache,
+                         .finite_before_window = conventions.finite_before_window});
   const FileLayout layout{Layout::bshd, problem.packed() ? 3U : 4U};
   Arrays arrays;
   const auto add = [&](Operand operand, const Tensor& tensor) {
-    arrays[std::string(name_of(operand))] =
-        to_array(layout, operand, tensor, saved_type(problem, operand));
+    const bool has_pages = is_key_side(operand) && problem.cache.page > 0;
+    Array& array = arrays[std::string(name_of(operand))] =
+        to_array(has_pages ? FileLayout{} : layout, operand, tensor, saved_type(problem, operand));
+    if (!problem.is_merge()) return;
+    array.shape[0] = problem.batch;
+    array.shape.insert(array.shape.begin(), problem.keys);
   };
-  for_each_input(problem, inputs, add);
+  call.for_each(add);
+  if (inputs[Operand::keep]) add(Operand::keep, inputs[Operand::keep]);
   for (const Operand output : kOutputs) {
-    if (outputs[output]) add(output, outputs[output]);
+    if (!outputs[output]) continue;
+    arrays[std::string(name_of(output))] =
+        output_array(layout, problem, output, outputs[output], dtype_of(problem, output));
   }
   write_arrays(path, arrays);
 }

@@ -6,6 +6,7 @@
 #include <cuda_fp16.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <fstream>
 #include <map>
@@ -84,8 +85,10 @@ class Pass {
     right_ = right < 0 ? reach : std::min(right, reach);
   }
 
-  /// Their merge does not take packed batches.
-  [[nodiscard]] int splits() const { return packed() ? 1 : std::clamp(c_.splits, 1, 128); }
+  /// Their merge does not take packed batches, and their split kernel has no dropout.
+  [[nodiscard]] int splits() const {
+    return packed() || drops() ? 1 : std::clamp(c_.splits, 1, 128);
+  }
 
   /// Where each part of the workspace starts, and then its size.
   [[nodiscard]] std::vector<size_t> workspace(bool backward) const {
@@ -105,19 +108,25 @@ class Pass {
   void forward() const {
     ForwardArguments a = forward_arguments();
     const int d = c_.head_size;
-    if (splits() == 1) {
-      const Tiles tiles{d, 128, d == 64 ? 128 : 64, 4, {0, 0}};
-      launch("flash_fwd_kernel", tiles.numbers() + Numbers{0} + flags(tiles) + Numbers{0}, tiles,
-             dim3(ceil_div(c_.queries, tiles.rows), c_.batch, c_.heads),
+    const bool appends = c_.k_new.data != nullptr;
+    // Only the split kernel can look its keys up, or append.
+    if (splits() == 1 && !c_.block_table && !c_.cache_batch_idx && !appends) {
+      const Tiles tiles{d, 128, (d == 64 ? 128 : 64) / (drops() ? 2 : 1), 4, {0, 0}};
+      launch("flash_fwd_kernel", tiles.numbers() + Numbers{drops()} + flags(tiles) + Numbers{0},
+             tiles, dim3(ceil_div(c_.queries, tiles.rows), c_.batch, c_.heads),
              2 * d * (tiles.rows + 2 * tiles.keys), {&a});
       return;
     }
     a.partial_lse = part(false, 0);
     a.partial_o = part(false, 1);
     const Tiles tiles{d, 64, d == 64 ? 256 : 128, 4, {0, 0}};
-    launch("flash_fwd_splitkv_kernel", tiles.numbers() + flags(tiles) + Numbers{1, 0}, tiles,
-           dim3(ceil_div(c_.queries, tiles.rows), splits(), c_.batch * c_.heads),
+    const int blocks = ceil_div(c_.queries, tiles.rows);
+    launch("flash_fwd_splitkv_kernel",
+           tiles.numbers() + flags(tiles) + Numbers{splits() > 1, appends}, tiles,
+           splits() > 1 ? dim3(blocks, splits(), c_.batch * c_.heads)
+                        : dim3(blocks, c_.batch, c_.heads),
            2 * d * (tiles.rows + 2 * tiles.keys), {&a});
+    if (splits() == 1) return;
     const int rows = d == 64 ? 8 : 4;
     int bits = 1;
     while (1 << bits < splits()) ++bits;
@@ -129,6 +138,7 @@ class Pass {
 
  private:
   [[nodiscard]] bool packed() const { return c_.cu_seqlens_q != nullptr; }
+  [[nodiscard]] bool drops() const { return c_.dropout_p > 0; }
   [[nodiscard]] int padded_queries() const { return ceil_div(c_.queries, kPadding) * kPadding; }
   [[nodiscard]] size_t key_rows() const {
     return packed() ? c_.total_keys : size_t{1} * c_.batch * c_.keys;
@@ -147,7 +157,8 @@ class Pass {
   /// Causal, local, ALiBi, whole tiles, whole channels, softcap. Not every mix is compiled.
   [[nodiscard]] Numbers flags(const Tiles& tiles) const {
     const bool alibi = c_.alibi_slopes != nullptr;
-    const bool whole = !packed() && c_.queries % tiles.rows == 0 && c_.keys % tiles.keys == 0;
+    const bool whole =
+        !packed() && !c_.seqused_k && c_.queries % tiles.rows == 0 && c_.keys % tiles.keys == 0;
     return {causal_, local_, alibi, whole && !local_ && !alibi, !alibi, c_.softcap > 0};
   }
 
@@ -177,6 +188,7 @@ class Pass {
 
   [[nodiscard]] ForwardArguments forward_arguments() const {
     const float outer = c_.softcap > 0 ? c_.softcap : c_.scale;
+    const float keep = 1 - c_.dropout_p;
     ForwardArguments a{.heads = c_.heads,
                        .kv_heads = c_.kv_heads,
                        .group = c_.heads / c_.kv_heads,
@@ -195,13 +207,14 @@ class Pass {
                        .outer_scale_base_2 = static_cast<float>(outer * M_LOG2E),
                        .cu_seqlens_q = c_.cu_seqlens_q,
                        .cu_seqlens_k = c_.cu_seqlens_k,
-                       .keep_probability = 1,
-                       .keep_byte = 255,
-                       .keep_reciprocal = 1,
-                       .gradient_scale = outer,
+                       .keep_probability = keep,
+                       .keep_byte = static_cast<uint8_t>(keep * 255.0),
+                       .keep_reciprocal = 1 / keep,
+                       .gradient_scale = outer / keep,
                        .window_left = causal_ || local_ ? left_ : -1,
                        .window_right = causal_ || local_ ? right_ : -1,
                        .inner_scale = c_.softcap > 0 ? c_.scale / c_.softcap : 0,
+                       .seed = c_.dropout_seed,
                        .random_state = c_.workspace,
                        .is_bf16 = c_.dtype == ATTNCHECK_BF16,
                        .is_causal = causal_,
@@ -211,7 +224,30 @@ class Pass {
                        .alibi_batch_stride = c_.heads,
                        .lse_is_packed = packed()};
     set(a, a.inputs, {c_.q, c_.k, c_.v});
+    set_cache(a);
     return a;
+  }
+
+  void set_cache(ForwardArguments& a) const {
+    if (packed()) {
+      a.used_keys = c_.seqused_k;
+    } else if (c_.seqused_k) {  // as flash_attn_with_kvcache gives them
+      a.cu_seqlens_k = c_.seqused_k;
+      a.offsets_are_cumulative = false;
+    }
+    a.left_padding = c_.cache_leftpad;
+    a.slots = c_.cache_batch_idx;
+    a.block_table = c_.block_table;
+    a.block_table_stride = c_.pages_per_sequence;
+    a.page_size = std::max(c_.page_size, 1);
+    a.new_keys = c_.k_new.data ? c_.queries : 0;
+    for (const int n : {0, 1}) {
+      const attncheck_tensor& rows = n == 0 ? c_.k_new : c_.v_new;
+      a.new_rows[n] = rows.data;
+      a.new_batch_strides[n] = rows.batch_stride;
+      a.new_row_strides[n] = rows.row_stride;
+      a.new_head_strides[n] = rows.head_stride;
+    }
   }
 
   const attncheck_call& c_;
@@ -253,6 +289,8 @@ void Pass::backward() const {
       .deterministic = c_.deterministic != 0,
       .dq_sums_stride = c_.deterministic ? static_cast<int64_t>(sum_rows()) * d : 0};
   set(a, a.gradients, {c_.dq, grouped ? expanded(2) : c_.dk, grouped ? expanded(3) : c_.dv});
+  const std::array<uint64_t, 2> random_state{c_.dropout_seed, 0};
+  check(cudaMemcpy(c_.workspace, random_state.data(), sizeof random_state, cudaMemcpyHostToDevice));
   if (a.deterministic) check(cudaMemset(a.dq_sums, 0, slices() * sum_rows() * d * sizeof(float)));
 
   const Tiles tiles =
@@ -262,7 +300,7 @@ void Pass::backward() const {
   launch("flash_bwd_dot_do_o_kernel", Numbers{!a.deterministic} + tiles.numbers(), tiles, by_rows,
          0, {&a});
   launch("flash_bwd_dq_dk_dv_loop_seqk_parallel_kernel",
-         tiles.numbers() + Numbers{0} + flags(tiles), tiles,
+         tiles.numbers() + Numbers{drops()} + flags(tiles), tiles,
          dim3(a.deterministic ? sums : ceil_div(c_.keys, tiles.keys), c_.batch, c_.heads),
          2 * (d * (3 * tiles.rows + 2 * tiles.keys) + 2 * tiles.rows * tiles.keys), {&a});
   launch("flash_bwd_convert_dq_kernel", tiles.numbers(), tiles, by_rows, 2 * tiles.rows * d,
@@ -280,7 +318,8 @@ void Pass::backward() const {
 }
 
 bool is_declared(const attncheck_call& call) {
-  return call.dtype != ATTNCHECK_FP32 && (call.head_size == 64 || call.head_size == 128);
+  return call.dtype != ATTNCHECK_FP32 && call.page_size % 256 == 0 &&
+         (call.head_size == 64 || call.head_size == 128);
 }
 
 }  // namespace
@@ -296,9 +335,12 @@ const attncheck_declaration* attncheck_declare() {
       .features = ATTNCHECK_LSE | ATTNCHECK_BACKWARD | ATTNCHECK_UNEQUAL_LENGTHS |
                   ATTNCHECK_GROUPED_HEADS | ATTNCHECK_ANY_SCALE | ATTNCHECK_WINDOW |
                   ATTNCHECK_SOFTCAP | ATTNCHECK_ALIBI | ATTNCHECK_VARLEN | ATTNCHECK_SPLITS |
-                  ATTNCHECK_DETERMINISTIC,
-      .conventions = ATTNCHECK_ALIBI_BY_KEY,
-      .empty_row_lse = ATTNCHECK_EMPTY_PLUS_INF};
+                  ATTNCHECK_DETERMINISTIC | ATTNCHECK_DROPOUT | ATTNCHECK_PAGED |
+                  ATTNCHECK_LEFT_PADDING | ATTNCHECK_CACHE_SLOTS | ATTNCHECK_APPEND,
+      .conventions = ATTNCHECK_ALIBI_BY_KEY | ATTNCHECK_FINITE_BEFORE_WINDOW,
+      .empty_row_lse = ATTNCHECK_EMPTY_PLUS_INF,
+      .preconditions = ATTNCHECK_DROPOUT_WITHOUT_SOFTCAP,
+      .page_sizes = {256}};
   return &kDeclaration;
 }
 

@@ -23,13 +23,14 @@ def check(backend: str, **options: Any) -> tuple[attncheck.Report, set[str]]:
         k: torch.Tensor,
         v: torch.Tensor,
         attn_mask: torch.Tensor | None,
+        dropout_p: float,
         is_causal: bool,
         scale: float,
         enable_gqa: bool,
     ) -> torch.Tensor:
         with sdpa_kernel(BACKENDS[backend]):
             o = torch.nn.functional.scaled_dot_product_attention(
-                q, k, v, attn_mask, is_causal=is_causal, scale=scale, enable_gqa=enable_gqa
+                q, k, v, attn_mask, dropout_p, is_causal, scale=scale, enable_gqa=enable_gqa
             )
         if o.grad_fn:  # a call without gradients leaves no trace
             ran.add("flash" if o.grad_fn.name() == FLASH_NODE else "math")

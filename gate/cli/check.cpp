@@ -28,9 +28,7 @@ Status check(const CheckCommand& command) {
                                 .replay = command_line(words, options.profile),
                                 .diagnose = command.diagnose,
                                 .judged = show_verdict};
-  const auto load = [&] {
-    return load_tensor_file(command.file, options.file, SavedOutputs::read);
-  };
+  const auto load = [&] { return load_tensor_file(command.file, options.file); };
   Report report = check_saved(load, saved);
   return reporter.finish(std::move(report), printed);
 }

@@ -8,8 +8,7 @@
 namespace attncheck::cli {
 
 Status gradcheck(std::uint64_t seed) {
-  fmt::print(
-      "Largest |central difference - analytic| in dQ, dK and dV, over every split count\n\n");
+  fmt::print("Largest |central difference - analytic| in any gradient, over every split count\n\n");
   fmt::print("{:<15}{:>8}{:>12}{:>12}\n", "problem", "splits", "50-digit", "float64");
   bool all_passed = true;
   for (const SmallProblem& small : gradcheck_problems(seed)) {

@@ -48,8 +48,14 @@ std::vector<TestCase> select_tests(const RunCommand& command,
   std::vector<TestCase> tests =
       file ? std::vector{make_test_case(*file)}
            : make_test_cases(read_description(*command.input, subject), command.seed);
-  // The layout in memory is the subject's affair, not the file's.
-  if (file) tests[0].setup.placement = fit(tests[0].setup, subject).placement;
+  if (file) {
+    Setup& setup = tests[0].setup;
+    // A file asks for no gradient that the subject does not give.
+    setup.problem.bias_gradient &= subject.has(Feature::bias_gradient);
+    setup.problem.sink_gradient &= subject.has(Feature::sink_gradient);
+    // The layout in memory is the subject's affair, not the file's.
+    setup.placement = fit(setup, subject).placement;
+  }
   keep_matching(tests, selection.globs);
   return tests;
 }
@@ -80,24 +86,24 @@ std::string replay(const RunCommand& command, const std::string& id, DeviceKind 
   return command_line(words, command.problem.profile);
 }
 
-void check_function_options(const Selection& selection) {
-  const Sources& sources = selection.sources;
-  if (!sources.files.empty() || !sources.flags.empty() ||
-      sources.architecture != Sources{}.architecture) {
-    throw InputError("--source, --nvcc and --arch are not for a Python function");
+void check_function_options(const Sources& sources) {
+  if (!sources.files.empty() || !sources.flags.empty()) {
+    throw InputError("--source and --nvcc are not for a Python function");
   }
 }
 
-/// The emulator takes its tensors from the CPU.
-std::string torch_device(DeviceChoice device) {
-  if (device == DeviceChoice::automatic) return {};
-  return device == DeviceChoice::cuda ? "cuda" : "cpu";
+FunctionDevice function_device(const RunCommand& command) {
+  if (command.architecture) return {"emulator", *command.architecture};
+  if (command.device == DeviceChoice::automatic) return {};
+  return {command.device == DeviceChoice::cuda ? "cuda" : "emulator"};
 }
 
 void run_into(Report& report, const RunCommand& command, const Reporter& reporter) {
   std::optional<ProblemFile> file;
   if (is_tensor_file(command)) {
-    file = read_problem_file(command.input.value_or(""), command.problem.file, SavedOutputs::skip);
+    FileOptions options = command.problem.file;
+    options.purpose = Purpose::run;
+    file = read_problem_file(command.input.value_or(""), options);
   } else if (!command.problem.words.empty()) {
     throw InputError("{} describes a tensor file, so it needs --input with one",
                      command.problem.words.front());
@@ -112,7 +118,7 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
     selection.sources.architecture = *command.architecture;
   }
   const std::optional<FunctionName> function = function_named(selection.kernel);
-  if (function) check_function_options(selection);
+  if (function) check_function_options(selection.sources);
   const fs::path code = function ? function->file : library_for(selection);
 
   std::optional<Checkpoint> checkpoint;
@@ -121,7 +127,7 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
                       command.jobs}};
   run.open = [&] {
     if (function) {
-      return open_function_worker(*function, torch_device(command.device), command.settings);
+      return open_function_worker(*function, function_device(command), command.settings);
     }
     return open_cuda_subject(code, device, selection.sources.architecture,
                              command.settings.seconds);

@@ -1,4 +1,5 @@
 add_library(attncheck_judge STATIC
-  blamed_key.cpp explanation.cpp fault_matcher.cpp heat.cpp judge.cpp model_errors.cpp profiles.cpp
-  masked_rows.cpp residual.cpp row_scan.cpp sampling.cpp statistics.cpp)
+  blamed_key.cpp explanation.cpp fault_matcher.cpp heat.cpp judge.cpp keep_mask.cpp masked_rows.cpp
+  model_errors.cpp profiles.cpp residual.cpp row_scan.cpp sampling.cpp solution.cpp
+  statistics.cpp)
 target_link_libraries(attncheck_judge PUBLIC attncheck_model attncheck_results)

@@ -39,6 +39,7 @@ std::optional<std::string> blamed_key(const std::vector<Position>& wrong_rows, c
                                       const Inputs& inputs, Operand output, const Tensor& truth,
                                       const Tensor& got) {
   const bool of_o = output == Operand::o;
+  if (p.is_merge() || p.dropout > 0 || !inputs[Operand::v]) return {};
   if ((!of_o && output != Operand::dq) || truth.shape().columns < kLeastChannels) return {};
   std::map<std::string, Index> votes;
   const Index sampled = std::min(std::ssize(wrong_rows), kRowsSampled);

@@ -42,7 +42,10 @@ std::vector<Explanation> distinct(const std::vector<Explanation>& explanations) 
     const Fault fault = explanation.model.fault;
     const bool implied =
         (fault == Fault::wrong_scale && has(explanations, Fault::short_log2e)) ||
-        (fault == Fault::always_top_left && has(explanations, Fault::always_causal));
+        (fault == Fault::always_top_left && has(explanations, Fault::always_causal)) ||
+        (fault == Fault::wrong_scale && (has(explanations, Fault::k_descale_dropped) ||
+                                         has(explanations, Fault::q_descale_dropped))) ||
+        (fault == Fault::empty_sequence_stale && has(explanations, Fault::empty_row_nan));
     if (!implied && !has(kept, fault)) kept.push_back(explanation);
   }
   return kept;
@@ -53,7 +56,7 @@ Cause cause_of(const Explanation& explanation, const Problem& problem,
   const Model& model = explanation.model;
   const FaultInfo& info = info_of(model.fault);
   const Conventions followed = model.followed(conventions);
-  Cause cause{std::string(info.name), std::string(info.description), {}};
+  Cause cause = attncheck::cause_of(model.fault);
   switch (model.fault) {
     case Fault::wrong_scale:
       cause.description =
@@ -92,17 +95,26 @@ std::vector<Explanation> candidates(const Problem& problem, Passes pass, Index s
   std::vector<Explanation> all;
   for (const FaultInfo& info : all_faults()) {
     if (pass != Passes::both && info.pass != Passes::both && info.pass != pass) continue;
-    const std::vector<Index> counts = splits == 0 && info.kind == "split-K"
+    if (is_beyond_outputs(info.fault)) continue;
+    const std::vector<Index> counts = splits == 0 && needs_splits(info.fault) && !problem.is_merge()
                                           ? std::vector<Index>{2, 3, 4, 8}
                                           : std::vector{std::max<Index>(splits, 1)};
     for (Method method : tilings(info.tiling)) {
       for (const Index count : counts) {
         method.splits = count;
-        if (can_affect(info.fault, problem, count)) all.push_back({{method, info.fault}, pass});
+        if (can_affect(info.fault, problem, count)) {
+          all.push_back(
+              {{.method = method, .fault = info.fault, .marks_unknown = leaves_unknown(info.fault)},
+               pass});
+        }
       }
     }
   }
   return all;
+}
+
+Cause cause_of(Fault fault) {
+  return {std::string(info_of(fault).name), std::string(info_of(fault).description), {}};
 }
 
 std::vector<Cause> causes_of(const std::vector<Explanation>& explanations, const Problem& problem,

@@ -22,4 +22,7 @@ std::vector<Explanation> candidates(const Problem& problem, Passes pass, Index s
 std::vector<Cause> causes_of(const std::vector<Explanation>& explanations, const Problem& problem,
                              const Conventions& conventions);
 
+/// A fault that a finding shows by itself, as a cause.
+Cause cause_of(Fault fault);
+
 }  // namespace attncheck

@@ -57,7 +57,7 @@ FaultMatcher::FaultMatcher(const Judge& judge, const Outputs& observed, Index sp
   }
 
   given_[Operand::o] = observed[Operand::o] ? observed[Operand::o] : judge.truth(Operand::o).values;
-  for (double& x : given_[Operand::o].values()) x = round_to(judge.problem().dtype, x);
+  for (double& x : given_[Operand::o].values()) x = round_to(judge.problem().output_type(), x);
   given_[Operand::lse] = judge.natural_lse();
   if (!observed[Operand::lse]) return;
   const Tensor& truth = judge.truth(Operand::lse).values;
@@ -93,6 +93,17 @@ void FaultMatcher::predict(const Explanation& explanation, const std::optional<F
   if (pass != Passes::backward) {
     to_convention(problem, model.followed(judge_.conventions()), predicted_[Operand::lse]);
   }
+  if (model.marks_unknown) adopt_unknown();
+}
+
+/// Where the model cannot say what a fault leaves, whatever the kernel gave is as good.
+void FaultMatcher::adopt_unknown() {
+  for (const Operand output : kOutputs) {
+    if (!observed_[output] || !predicted_[output]) continue;
+    const auto predicted = predicted_[output].values();
+    std::ranges::transform(predicted, observed_[output].values(), predicted.begin(),
+                           [](double x, double seen) { return std::isnan(x) ? seen : x; });
+  }
 }
 
 // Once the forward pass is wrong, the gradients follow from that.
@@ -102,13 +113,11 @@ bool FaultMatcher::is_compared(Operand output, Passes pass) const {
 }
 
 Residual FaultMatcher::residual_of(Operand output, const Tensor& seen) const {
-  Shape judged = seen.shape();
-  judged.rows = judged_rows(judge_.problem(), output, judge_.conventions());
   const Truth truth = judge_.truth(output);
   Residual sum;
-  for_each_row(judged, [&](Index b, Index h, Index i) {
-    sum.add(truth, {b, h, i}, seen, predicted_[output]);
-  });
+  for_each_judged_row(
+      judge_.problem(), output, judge_.conventions(),
+      [&](Index b, Index h, Index i) { sum.add(truth, {b, h, i}, seen, predicted_[output]); });
   return sum;
 }
 

@@ -41,6 +41,7 @@ class FaultMatcher {
 
  private:
   void predict(const Explanation& explanation, const std::optional<Focus>& focus);
+  void adopt_unknown();
   [[nodiscard]] bool is_compared(Operand output, Passes pass) const;
   [[nodiscard]] Residual residual_of(Operand output, const Tensor& seen) const;
   const PerOperand<double>& noise(Passes pass);

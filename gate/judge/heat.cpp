@@ -23,13 +23,20 @@ char level_of(double got, double truth, double bound) {
 
 }  // namespace
 
-HeatMap heat_map(const Truth& truth, const Tensor& got, const Position& at, Index rows) {
+HeatMap heat_map(const Truth& truth, const Tensor& got, const Position& at,
+                 const Conventions& conventions) {
+  const auto is_shown = [&](Index row) {
+    return is_judged(truth.problem, truth.output, conventions, {at.batch, at.head, row});
+  };
+  Index rows = got.shape().rows;
+  while (rows > 1 && !is_shown(rows - 1)) --rows;
   const Index columns = got.shape().columns;
   HeatMap map{
       at.batch, at.head, rows, columns, step_for(rows, kMostRows), step_for(columns, kMostColumns)};
   map.cells.assign(ceil_div(rows, map.row_step),
                    std::string(ceil_div(columns, map.column_step), '0'));
   for_each_position({1, 1, rows, columns}, [&](const Position& in_head) {
+    if (!is_shown(in_head.row)) return;
     const Position here{at.batch, at.head, in_head.row, in_head.column};
     char& cell = map.cells[here.row / map.row_step][here.column / map.column_step];
     cell = std::max(cell, level_of(got[here], truth.values[here], truth.bounds[here]));

@@ -7,6 +7,7 @@
 
 #include "gate/judge/blamed_key.hpp"
 #include "gate/judge/heat.hpp"
+#include "gate/judge/solution.hpp"
 #include "gate/judge/statistics.hpp"
 #include "oracle/delta.hpp"
 #include "oracle/rounding.hpp"
@@ -105,26 +106,34 @@ Judge::Judge(const Problem& problem, const Inputs& inputs, const Conventions& co
       conventions_(conventions),
       criteria_(criteria),
       usage_(find_usage(problem, inputs)) {
-  if (criteria.with_models || criteria.expectation.independent_roundings) {
+  criteria_.with_models |= criteria.expectation.needs_models;
+  if (criteria_.with_models || criteria.expectation.independent_roundings) {
     deviations = Deviations::compute;
   }
   run_oracle(deviations);
-  range_ = output_range(problem, inputs, natural_lse_, criteria.profile);
-  bool with_models = criteria.with_models;
+  const Solution* solution = criteria.solution.get();
+  range_ =
+      solution ? solution->range : output_range(problem, inputs, natural_lse_, criteria.profile);
+  bool with_models = criteria_.with_models;
   for (const Operand output : kOutputs) {
-    if ((is_gradient(output) && !inputs.backward()) || (is_key_side(output) && problem.sampled())) {
-      continue;
-    }
+    if (!reference_.values[output] || (sums_over_queries(output) && problem.sampled())) continue;
     sight_[output] = measure_sight(output);
     with_models |= is_unsettled(sight_[output]);
   }
   if (!with_models) return;
   if (deviations == Deviations::skip) run_oracle(Deviations::compute);
-  model_errors_.emplace(problem, inputs, criteria.profile, [&](Operand o) { return truth(o); });
+  ModelErrors& errors = model_errors_.emplace();
+  const std::vector<Model> models = compared_models(problem, criteria.profile);
+  const auto truth_of = [&](Operand output) { return truth(output); };
+  for (std::size_t n = 0; n < models.size(); ++n) {
+    errors.add(solution ? solution->models[n] : models[n].run(problem, inputs), truth_of);
+  }
 }
 
 void Judge::run_oracle(Deviations deviations) {
-  reference_ = bounded_attention(problem_, inputs_, criteria_.profile, deviations);
+  reference_ = criteria_.solution
+                   ? criteria_.solution->reference
+                   : bounded_attention(problem_, inputs_, criteria_.profile, deviations);
   natural_lse_ = reference_.values[Operand::lse];
   apply_conventions(problem_, conventions_, reference_);
 }
@@ -135,17 +144,16 @@ Truth Judge::truth(Operand output) const {
           reference_.values[output],
           reference_.bounds[output],
           reference_.deviations[output],
-          is_key_side(output) ? usage_.keys : usage_.queries};
+          usage_.of(output)};
 }
 
 template <class Visit>
 void Judge::for_each_element(const Truth& truth, const Visit& visit) const {
-  Shape judged = truth.values.shape();
-  judged.rows = judged_rows(problem_, truth.output, conventions_);
+  const Index columns = truth.values.shape().columns;
   const DType type = dtype_of(problem_, truth.output);
-  for_each_row(judged, [&](Index b, Index h, Index i) {
+  for_each_judged_row(problem_, truth.output, conventions_, [&](Index b, Index h, Index i) {
     Element e{{b, h, i}, truth.values.offset(b, h, i), type, truth.used[{b, h, i}] != 0};
-    for (; e.at.column < judged.columns; ++e.at.column, ++e.offset) {
+    for (; e.at.column < columns; ++e.at.column, ++e.offset) {
       e.truth = truth.values.values()[e.offset];
       e.bound = truth.bounds.values()[e.offset];
       if (truth.output == Operand::o) {
@@ -161,7 +169,7 @@ TensorResult Judge::measure_sight(Operand output) const {
   TensorResult tensor{.output = output};
   const Index last_column = shape_of(problem_, output).columns - 1;
   // Long sums in 16 bits make the bound many times its terms.
-  const Rounding type(problem_.dtype, criteria_.profile);
+  const Rounding type(problem_, criteria_.profile);
   const Index longest = std::max(problem_.queries * problem_.group(), problem_.keys);
   const double noise = kOracleNoise / (1 + type.output_sum(problem_.keys).relative) /
                        (1 + type.gradient_sum(longest).relative);
@@ -262,10 +270,10 @@ TensorResult Judge::examine(Operand output, const Outputs& observed,
                             std::vector<Finding>& findings) const {
   const Tensor& got = observed[output];
   const Truth wide = truth(output);
-  const Tensor tight =
-      output == Operand::dq && observed[Operand::o]
-          ? dq_bound_given(observed[Operand::o], inputs_[Operand::d_o], problem_.dtype, reference_)
-          : Tensor();
+  const Tensor tight = output == Operand::dq && observed[Operand::o]
+                           ? dq_bound_given(observed[Operand::o], inputs_[Operand::d_o],
+                                            problem_.output_type(), reference_)
+                           : Tensor();
   const Truth given{problem_,        output,
                     wide.values,     tight.values().empty() ? wide.bounds : tight,
                     wide.deviations, wide.used};
@@ -275,7 +283,7 @@ TensorResult Judge::examine(Operand output, const Outputs& observed,
   const auto goes_on = [&] { return findings.size() == earlier && output != Operand::lse; };
   TensorResult tensor = check_elements(given, got, findings);
   if (goes_on() && criteria_.expectation.independent_roundings) {
-    const RowFlags& other = is_key_side(output) ? usage_.queries : usage_.keys;
+    const RowFlags& other = sums_over_queries(output) ? usage_.queries : usage_.keys;
     test_statistics(given, criteria_.profile, std::ranges::count(other.values(), 1), got, tensor,
                     findings);
   }
@@ -289,17 +297,16 @@ TensorResult Judge::examine(Operand output, const Outputs& observed,
     model_errors_.value().compare(given, got, tensor, findings);
     settle();
   }
-  if (findings.size() > earlier) {
-    tensor.heat =
-        heat_map(given, got, tensor.worst.at, judged_rows(problem_, output, conventions_));
+  if (findings.size() > earlier && !problem_.is_merge()) {
+    tensor.heat = heat_map(given, got, tensor.worst.at, conventions_);
   }
-  tensor.worst.at = problem_.in_whole(tensor.worst.at);
+  if (problem_.sampled()) tensor.worst.at = problem_.in_whole(tensor.worst.at);
   return tensor;
 }
 
 void Judge::examine(const Outputs& observed, CaseResult& result) const {
   for (const Operand output : kOutputs) {
-    if (!observed[output]) continue;
+    if (!observed[output] || !reference_.values[output]) continue;
     const TensorResult tensor = examine(output, observed, result.findings);
     if (tensor.elements == 0) continue;
     const auto earlier = std::ranges::find(result.tensors, output, &TensorResult::output);

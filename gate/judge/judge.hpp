@@ -1,6 +1,8 @@
 // Compares outputs with the oracle. Generated cases and users' files come through here alike.
 #pragma once
 
+#include <memory>
+
 #include "cases/conventions.hpp"
 #include "cases/patterns.hpp"
 #include "gate/judge/model_errors.hpp"
@@ -13,6 +15,8 @@ namespace attncheck {
 void apply_conventions(const Problem& problem, const Conventions& conventions,
                        Reference& reference);
 
+struct Solution;
+
 /// What outputs are held to.
 struct Criteria {
   Profile profile = Profile::strict;
@@ -20,6 +24,8 @@ struct Criteria {
   /// Always set the error beside the model kernels'. Otherwise that is done only to settle a
   /// tensor that is blind against expectation.
   bool with_models = false;
+  /// If the inputs lack K and V: what was worked out from them beforehand, under this profile.
+  std::shared_ptr<const Solution> solution;
 };
 
 /// The criteria for a user's own inputs, of which nothing is known beforehand.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cases/files/slices.hpp"
 #include "oracle/value_range.hpp"
 
 namespace attncheck {
@@ -22,38 +23,56 @@ constexpr std::size_t kMostNamed = 8;
 using Rows = std::vector<Position>;
 
 /// The largest bias among a query's keys. The search stops at one that is no mask.
-double largest_bias(const Problem& problem, const Tensor& bias, Position at) {
+double largest_bias(const Problem& problem, const Inputs& inputs, Position at) {
   const Range keys = problem.visible_keys(at);
   double largest = -HUGE_VAL;
   // Padding is at one end or the other, so this works inwards from both.
   for (Index n = 0; 2 * n < keys.size() && largest <= kMasking; ++n) {
     for (const Index key : {keys.begin + n, keys.end - 1 - n}) {
       at.column = key;
-      largest = std::max(largest, bias.broadcast(at));
+      largest = std::max(largest, inputs.bias_at(at));
     }
   }
   return largest;
 }
 
-/// A bias that all queries share is rewritten for all of them. That changes no other row's weights
-/// only if its masking values lie far below the rest.
-bool can_be_rewritten(const Tensor& bias) {
-  return bias.shape().rows > 1 || std::ranges::none_of(bias.values(), [](double x) {
-           return kMasking < x && x < kMasking / 2;
-         });
+/// Whether the rows that share an entry of the bias all see the same keys.
+bool has_own_rows(const Problem& problem, const Inputs& inputs) {
+  const Shape& bias = inputs[Operand::bias].shape();
+  const Shape& mask = inputs[Operand::mask].shape();
+  const bool same_lengths = problem.seqused_q.empty() && problem.seqused_k.empty();
+  return bias.rows > 1 && mask.heads <= bias.heads && mask.columns <= bias.columns &&
+         (same_lengths ? mask.batch : problem.batch) <= bias.batch;
 }
 
-Rows find_masked_rows(const Problem& problem, const Tensor& bias) {
+/// A bias that rows share is rewritten for all of them. That changes no other row's weights only if
+/// its masking values lie far below the rest.
+bool can_be_rewritten(const Problem& problem, const Inputs& inputs) {
+  return has_own_rows(problem, inputs) ||
+         std::ranges::none_of(inputs[Operand::bias].values(),
+                              [](double x) { return kMasking < x && x < kMasking / 2; });
+}
+
+Rows find_masked_rows(const Problem& problem, const Inputs& inputs) {
   Rows rows;
-  if (!bias || !can_be_rewritten(bias)) return rows;
+  // A merge's bias is the LSE of its parts, which is no mask.
+  if (!inputs[Operand::bias] || problem.is_merge() || !can_be_rewritten(problem, inputs)) {
+    return rows;
+  }
   for_each_position(problem.row_shape(), [&](const Position& at) {
-    const double largest = largest_bias(problem, bias, at);
+    // A sink takes all the weight of such a row, in any kernel.
+    if (inputs.sink_of(problem, at) > kMasking) return;
+    const double largest = largest_bias(problem, inputs, at);
     if (std::isfinite(largest) && largest <= kMasking) rows.push_back(at);
   });
   return rows;
 }
 
-/// Gives "rows 0 to 4 of b1", with the head too if the bias has one for each.
+bool varies_by_head(const Problem& p) {
+  return p.sinks || p.bias.value_or(ScoreAxes{}).head || p.mask.value_or(ScoreAxes{}).head;
+}
+
+/// Gives "rows 0 to 4 of b1", with the head too if the heads differ.
 std::string name_rows(const Rows& rows, bool by_head) {
   std::vector<std::string> runs;
   for (std::size_t first = 0, last = 0; first < rows.size(); first = ++last) {
@@ -88,7 +107,7 @@ bool are_zero(const Tensor& tensor, const Rows& rows) {
 /// gives a verdict where setting them aside could give none.
 bool are_better_judged(const ProblemFile& file, const Rows& rows, bool reach_key_gradients) {
   const bool is_mild = std::ranges::all_of(rows, [&](const Position& row) {
-    return largest_bias(file.problem, file.inputs[Operand::bias], row) > kResolved;
+    return largest_bias(file.problem, file.inputs, row) > kResolved;
   });
   const Tensor& o = file.outputs[Operand::o];
   if (!is_mild || (o && are_zero(o, rows))) return false;
@@ -97,17 +116,29 @@ bool are_better_judged(const ProblemFile& file, const Rows& rows, bool reach_key
 
 /// For each head of V, the range of any average of its rows, and of zeros. A kernel that masks by
 /// adding may weigh even the keys after the diagonal.
-std::vector<RowRange> ranges_of_heads(const ProblemFile& file, Profile profile) {
-  Problem any_key = file.problem;
+std::vector<RowRange> ranges_of_heads(Problem any_key, const Tensor& v, Profile profile) {
   any_key.causal = Causal::none;
   any_key.window = {};
   any_key.heads = any_key.kv_heads;
   any_key.queries = 1;
+  any_key.seqused_q = {};
+  any_key.chunk = 0;
   std::vector<RowRange> ranges;
   const auto keep = [&](const Position& /*query*/, const RowRange& range) {
     for (Interval& channel : ranges.emplace_back(range)) channel.include({0, 0});
   };
-  for_each_wide_range(any_key, {{Operand::v, file.inputs[Operand::v]}}, profile, keep);
+  for_each_wide_range(any_key, {{Operand::v, v}}, profile, keep);
+  return ranges;
+}
+
+std::vector<RowRange> ranges_of_heads(const ProblemFile& file, Profile profile) {
+  const Problem& p = file.problem;
+  if (!file.cache) return ranges_of_heads(p, file.inputs[Operand::v], profile);
+  std::vector<RowRange> ranges(p.batch * p.kv_heads);
+  Slices(p, file.inputs, *file.cache).for_each([&](const Slice& slice) {
+    ranges[slice.sequence * p.kv_heads + slice.kv_head] =
+        ranges_of_heads(slice.problem, slice.inputs[Operand::v], profile).front();
+  });
   return ranges;
 }
 
@@ -156,15 +187,13 @@ void fill_row(Tensor& tensor, const Position& row, double value) {
 /// Gives this bias to each key that a row sees, and returns one of those keys.
 Index set_bias(ProblemFile& file, const Position& row, double value) {
   Tensor& bias = file.inputs[Operand::bias];
-  const auto within = [](Index i, Index length) { return std::min(i, length - 1); };
-  const Shape& s = bias.shape();
-  const auto entries =
-      bias.row(within(row.batch, s.batch), within(row.head, s.heads), within(row.row, s.rows));
+  const Tensor& mask = file.inputs[Operand::mask];
   const Range keys = file.problem.visible_keys(row);
   Index seen = keys.begin;
   for (Index key = keys.begin; key < keys.end; ++key) {
-    double& entry = entries[within(key, s.columns)];
-    if (std::isinf(entry)) continue;
+    const Position at{row.batch, row.head, row.row, key};
+    double& entry = bias.broadcast(at);
+    if (std::isinf(entry) || (mask && mask.broadcast(at) == 0)) continue;
     entry = value;
     seen = key;
   }
@@ -197,16 +226,17 @@ void unbound(ProblemFile& file, const Position& row) {
 
 MaskedRows set_aside_masked_rows(ProblemFile& file, const Conventions& conventions, Profile profile,
                                  bool judges_key_gradients) {
-  const Rows rows = find_masked_rows(file.problem, file.inputs[Operand::bias]);
+  const Rows rows = find_masked_rows(file.problem, file.inputs);
   if (rows.empty()) return {};
-  const bool reach = judges_key_gradients &&
-                     (file.outputs[Operand::dk] || file.outputs[Operand::dv]) &&
-                     !are_zero(file.inputs[Operand::d_o], rows);
+  const bool reach =
+      judges_key_gradients &&
+      (file.outputs[Operand::dk] || file.outputs[Operand::dv] || file.outputs[Operand::dbias]) &&
+      !are_zero(file.inputs[Operand::d_o], rows);
   const bool are_judged = are_better_judged(file, rows, reach);
   file.notes.push_back(fmt::format(
       "wholly masked by a finite bias, {}: {}",
       are_judged ? "but mildly enough to be judged" : "and not judged, since kernels differ there",
-      name_rows(rows, file.inputs[Operand::bias].shape().heads > 1)));
+      name_rows(rows, varies_by_head(file.problem))));
   if (are_judged) return {};
 
   MaskedRows masked{check_structure(file, rows, profile), reach};
@@ -231,7 +261,7 @@ void qualify_masked(const MaskedRows& masked, CaseResult& result) {
     result.detail =
         "nothing is wrong in the other rows, but dO is not zero in the wholly masked rows, and "
         "what they add to dK and dV differs between correct kernels. Zero dO there, as a loss "
-        "that ignores padding does, or leave out dk and dv";
+        "that ignores padding does, or leave out dk, dv and dbias";
   }
 }
 

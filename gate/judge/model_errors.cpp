@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "gate/model/model.hpp"
-
 namespace attncheck {
 namespace {
 
@@ -50,7 +48,7 @@ std::vector<Group> measure(const Truth& truth, const Tensor& got) {
     const Index block = (row.batch * shape.heads + row.head) * per_head + row.row / kBlockRows;
     for (Group* group : {&groups.front(), &groups[1 + block]}) {
       if (group->rows++ == 0) {
-        group->first = is_key_side(truth.output) ? row : truth.problem.in_whole(row);
+        group->first = sums_over_queries(truth.output) ? row : truth.problem.in_whole(row);
       }
       group->count += sums.count;
       group->zz += sums.zz;
@@ -61,12 +59,12 @@ std::vector<Group> measure(const Truth& truth, const Tensor& got) {
 }
 
 /// On few rows every model may be lucky, so their error is taken as at least this. The error of
-/// delta is one normal number for a whole query, which gives dQ and dK the longer tail.
+/// delta is one normal number for a whole query, which gives all gradients but dV the longer tail.
 double least_error(const Truth& truth, const Group& group, bool whole) {
   const Shape& shape = truth.values.shape();
   const Index others = truth.other_length() * (whole ? shape.batch * shape.heads : 1);
   const Index rows = std::max<Index>(std::min(group.rows, others), 1);
-  const bool has_delta = truth.output == Operand::dq || truth.output == Operand::dk;
+  const bool has_delta = is_gradient(truth.output) && truth.output != Operand::dv;
   return 0.4 + (has_delta ? 1.1 : 0.4) / std::sqrt(double(rows));
 }
 
@@ -81,23 +79,25 @@ Finding far_above(Operand output, const Group& group, bool whole, double models,
 
 }  // namespace
 
-ModelErrors::ModelErrors(const Problem& problem, const Inputs& inputs, Profile profile,
-                         const std::function<Truth(Operand)>& truth_of) {
+std::vector<Model> compared_models(const Problem& problem, Profile profile) {
+  std::vector<Model> models;
   for (const Variant& variant : all_variants()) {
-    if (!variant.is_compared_with || variant.profile > profile ||
-        !variant.applies_to(problem.dtype)) {
-      continue;
+    if (variant.is_compared_with && admits(profile, variant.profile) &&
+        variant.applies_to(problem)) {
+      models.push_back({variant.method});
     }
-    const Outputs outputs = Model{variant.method}.run(problem, inputs);
-    for (const Operand output : kOutputs) {
-      if (!outputs[output] || output == Operand::lse) continue;
-      const std::vector<Group> groups = measure(truth_of(output), outputs[output]);
-      std::vector<double>& worst = worst_[output];
-      worst.resize(groups.size());
-      std::ranges::transform(groups, worst, worst.begin(), [](const Group& group, double z) {
-        return std::max(z, group.rms_z());
-      });
-    }
+  }
+  return models;
+}
+
+void ModelErrors::add(const Outputs& of_model, const std::function<Truth(Operand)>& truth_of) {
+  for (const Operand output : kOutputs) {
+    if (!of_model[output] || output == Operand::lse) continue;
+    const std::vector<Group> groups = measure(truth_of(output), of_model[output]);
+    std::vector<double>& worst = worst_[output];
+    worst.resize(groups.size());
+    std::ranges::transform(groups, worst, worst.begin(),
+                           [](const Group& group, double z) { return std::max(z, group.rms_z()); });
   }
 }
 

@@ -5,16 +5,19 @@
 #include <functional>
 
 #include "gate/judge/truth.hpp"
+#include "gate/model/model.hpp"
 #include "oracle/profile.hpp"
 #include "results/report.hpp"
 
 namespace attncheck {
 
+/// The correct kernels that the profile admits, and that an error is set beside.
+std::vector<Model> compared_models(const Problem& problem, Profile profile);
+
 class ModelErrors {
  public:
-  /// Runs the models that the profile admits. Each truth must have deviations.
-  ModelErrors(const Problem& problem, const Inputs& inputs, Profile profile,
-              const std::function<Truth(Operand)>& truth_of);
+  /// Takes in the outputs of one of those. Each truth must have deviations.
+  void add(const Outputs& of_model, const std::function<Truth(Operand)>& truth_of);
 
   /// Sets the tensor's comparison, lowers its resolution to what that can see, and adds a finding
   /// if the error is far above the models'.

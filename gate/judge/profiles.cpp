@@ -15,12 +15,14 @@ std::optional<Profile> accepting_profile(const Judge& judge, const Outputs& obse
   }
   const bool forward_is_wrong = result.is_suspect(Operand::o) || result.is_suspect(Operand::lse);
 
-  for (const Profile profile : kProfiles) {
+  // `eager` is the tighter of the two that admit a score in 16 bits.
+  for (const Profile profile : {Profile::relaxed, Profile::loose, Profile::eager, Profile::half}) {
     // Skip those that add nothing for this type, or for this pass.
     const bool idle =
         (profile == Profile::half && problem.dtype != DType::fp16) ||
+        (profile == Profile::eager && problem.dtype == DType::fp32) ||
         (profile == Profile::loose && (problem.dtype == DType::fp32 || forward_is_wrong));
-    if (profile <= failed || idle) continue;
+    if (profile == failed || !admits(profile, failed) || idle) continue;
     const Judge looser(problem, judge.inputs(), judge.conventions(), criteria(profile));
     if (looser.verdict_on(observed).is_accepted()) return profile;
   }

@@ -12,7 +12,7 @@ class RowScan {
 
   [[nodiscard]] Finding check_zeros(Operand output, const Tensor& got) const {
     const bool of_keys = is_key_side(output);
-    const RowFlags& used = of_keys ? usage_.keys : usage_.queries;
+    const RowFlags& used = usage_.of(output);
     const double truth = output == Operand::lse ? judge_.conventions().empty_row_lse : 0;
     Finding finding{Check::zero, std::string(symbol_of(output))};
     for_each_position(used.shape(), [&](const Position& row) {
@@ -47,7 +47,7 @@ class RowScan {
 
  private:
   [[nodiscard]] bool is_scanned(Operand output, const Position& row) const {
-    if (row.row >= judged_rows(whole_, output, judge_.conventions())) return false;
+    if (!is_judged(whole_, output, judge_.conventions(), row)) return false;
     return is_key_side(output) ||
            !std::ranges::binary_search(judge_.problem().sample.rows, row.row);
   }

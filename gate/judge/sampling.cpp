@@ -19,35 +19,36 @@ bool cannot_be_right(Operand output, double x) {
 
 /// A gradient may overflow rightly, and LSE is infinite in a row whose keys are all hidden. Only
 /// the truth would tell.
-bool is_in_doubt(const Usage& usage, Operand output, const Tensor& got, Index rows) {
-  Shape judged = got.shape();
-  judged.rows = rows;
+bool is_in_doubt(const Problem& p, const Usage& usage, const Conventions& conventions,
+                 Operand output, const Tensor& got) {
   bool found = false;
-  for_each_row(judged, [&](Index b, Index h, Index i) {
-    if (output == Operand::lse && usage.queries[{b, h, i}] == 0) return;
+  for_each_judged_row(p, output, conventions, [&](Index b, Index h, Index i) {
+    if (output == Operand::lse && usage.of(output)[{b, h, i}] == 0) return;
     found = found || std::ranges::any_of(got.row(b, h, i), [](double x) { return std::isinf(x); });
   });
   return found;
 }
 
-void find_nan(const Tensor& got, Operand output, Index rows, std::vector<Finding>& findings) {
-  Shape judged = got.shape();
-  judged.rows = rows;
+void find_nan(const Problem& p, const Conventions& conventions, Operand output, const Tensor& got,
+              std::vector<Finding>& findings) {
   Index count = 0;
+  Index all = 0;
   Position first;
-  for_each_position(judged, [&](const Position& at) {
-    if (cannot_be_right(output, got[at]) && count++ == 0) first = at;
+  for_each_judged_row(p, output, conventions, [&](Index b, Index h, Index i) {
+    for (Position at{b, h, i}; at.column < got.shape().columns; ++at.column, ++all) {
+      if (cannot_be_right(output, got[at]) && count++ == 0) first = at;
+    }
   });
   if (count == 0) return;
   findings.push_back({Check::finite, std::string(symbol_of(output)), count,
-                      fmt::format("{} of all {} elements not finite; first at {}", count,
-                                  judged.size(), position_text(first))});
+                      fmt::format("{} of all {} elements not finite; first at {}", count, all,
+                                  position_text(first))});
 }
 
 void note_key_gradients(const Outputs& outputs, CaseResult& result) {
   std::vector<std::string_view> symbols;
   for (const Operand output : kOutputs) {
-    if (outputs[output] && is_key_side(output)) symbols.push_back(symbol_of(output));
+    if (outputs[output] && sums_over_queries(output)) symbols.push_back(symbol_of(output));
   }
   if (symbols.empty()) return;
   result.notes.push_back(fmt::format("{} {} not judged, since that takes every row",
@@ -93,8 +94,8 @@ Outputs take_sample(const Problem& whole, const Problem& sample, const Conventio
   for (const Operand output : kOutputs) {
     const Tensor& got = outputs[output];
     if (!got) continue;
-    find_nan(got, output, judged_rows(whole, output, conventions), findings);
-    if (!is_key_side(output)) some[output] = sample_of(got, sample);
+    find_nan(whole, conventions, output, got, findings);
+    if (!sums_over_queries(output)) some[output] = sample_of(got, sample);
   }
   return some;
 }
@@ -105,7 +106,7 @@ void qualify_sampled(const Problem& whole, const Usage& usage, const Conventions
   for (const Operand output : kOutputs) {
     const Tensor& got = outputs[output];
     if (!got || result.verdict != Verdict::pass ||
-        !is_in_doubt(usage, output, got, judged_rows(whole, output, conventions))) {
+        !is_in_doubt(whole, usage, conventions, output, got)) {
       continue;
     }
     result.verdict = Verdict::undecided;

@@ -67,7 +67,7 @@ void test_statistics(const Truth& truth, Profile profile, Index other_rows, cons
                      TensorResult& tensor, std::vector<Finding>& findings) {
   const Errors errors(truth, got);
   if (errors.count == 0) return;
-  const Rounding type(truth.problem.dtype, profile);
+  const Rounding type(truth.problem, profile);
   const auto count = static_cast<double>(errors.count);
   const Statistics s{errors.max_z, std::sqrt(errors.total.zz / count), errors.slope() / type.u};
   tensor.statistics = s;

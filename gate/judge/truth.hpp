@@ -16,7 +16,7 @@ struct Truth {
 
   /// The length of the side that its rows are not on.
   [[nodiscard]] Index other_length() const {
-    return is_key_side(output) ? problem.queries : problem.keys;
+    return sums_over_queries(output) ? problem.queries : problem.keys;
   }
 
   /// Calls visit(row) for each row that takes part, with its position.

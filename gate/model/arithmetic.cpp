@@ -18,6 +18,11 @@ float truncated_sum(float a, float b) {
       std::bit_cast<double>(std::bit_cast<std::uint64_t>(double{a} + double{b}) & kFloatBits));
 }
 
+/// The FP8 tensor cores of Ada and Hopper keep 13 bits after the point.
+float fp8_sum(float a, float b) {
+  return std::bit_cast<float>(std::bit_cast<std::uint32_t>(a + b) & (~std::uint32_t{0} << 10));
+}
+
 float to_tf32(float x) {
   return std::bit_cast<float>(std::bit_cast<std::uint32_t>(x) & (~std::uint32_t{0} << 13));
 }
@@ -65,6 +70,8 @@ void accumulate(const Method& method, Eigen::Ref<Tile>& sum, const Eigen::Ref<co
     if (method.half_accumulators) {
       sum += part;
       narrow(DType::fp16, sum);
+    } else if (method.fp8_sums) {
+      sum = sum.binaryExpr(part, [](float x, float y) { return fp8_sum(x, y); });
     } else {
       sum = sum.binaryExpr(part, [](float x, float y) { return truncated_sum(x, y); });
     }
@@ -74,6 +81,10 @@ void accumulate(const Method& method, Eigen::Ref<Tile>& sum, const Eigen::Ref<co
 }  // namespace
 
 float narrow(DType type, float x) {
+  if (is_fp8(type)) {  // a GPU's conversion saturates
+    const double max = format_of(type).max;
+    return static_cast<float>(round_to(type, std::clamp<double>(x, -max, max)));
+  }
   if (type == DType::fp16) return static_cast<float>(static_cast<_Float16>(x));
   return type == DType::bf16 ? to_bf16(x) : x;
 }
@@ -87,6 +98,8 @@ void narrow(DType type, Eigen::Ref<Tile> tile, Direction direction) {
       for (float& x : row) x = to_bf16(x);
     } else if (type == DType::fp16) {
       to_fp16(row);
+    } else if (is_fp8(type)) {
+      for (float& x : row) x = narrow(type, x);
     }
   }
 }

@@ -17,8 +17,9 @@ struct KeyGradients {
 
 class HeadGradients {
  public:
-  HeadGradients(const Head& head, const Outputs& forward)
+  HeadGradients(const Head& head, Outputs& forward)
       : h_(head),
+        outputs_(forward),
         d_o_(head.call.load(head.call.inputs[Operand::d_o], head.origin, head.queries)),
         v_transposed_(head.v.transpose()),
         row_tiles_(head.row_tiles()),
@@ -36,8 +37,8 @@ class HeadGradients {
     }
   }
 
-  /// Stores dQ, and returns dK and dV before their last rounding.
-  KeyGradients run(Index first_key, Tensor& dq) && {
+  /// Stores dQ, adds to dBias and dSinks, and returns dK and dV before their last rounding.
+  KeyGradients run(Index first_key) && {
     const bool own_delta = h_.is(Fault::split_own_delta) && h_.method.splits > 1;
     for (const Range& part : own_delta ? h_.parts() : std::vector<Range>{{0, h_.keys}}) {
       if (own_delta || h_.method.delta == Delta::weights) take_delta_from_weights(part);
@@ -49,7 +50,9 @@ class HeadGradients {
     if (!h_.is(Fault::dq_unscaled)) dq_ *= late;
     if (!h_.is(Fault::dk_unscaled)) of_keys_.dk *= late;
     h_.call.finish(dq_);
-    h_.call.store(dq_, dq, h_.origin);
+    h_.call.store(dq_, outputs_[Operand::dq], h_.origin);
+    of_keys_.dv *= h_.dropout_gain();
+    if (outputs_[Operand::dsinks]) add_to_dsinks();
     return std::move(of_keys_);
   }
 
@@ -60,6 +63,7 @@ class HeadGradients {
     Tile rounded_p;
     Tile dp;
     Tile slope;
+    Tile kept;  // by dropout, which dP has had already; empty without it
   };
 
   [[nodiscard]] Recomputed recompute(const Range& rows, const Range& tile) const {
@@ -75,13 +79,38 @@ class HeadGradients {
     Tile dp = product(h_.method, d_o_.middleRows(rows.begin, rows.size()),
                       v_transposed_.middleCols(tile.begin, tile.size()));
     if (h_.method.narrow_products) narrow(h_.type, dp);
-    return {std::move(sum), std::move(p), std::move(rounded_p), std::move(dp), std::move(slope)};
+    Tile kept = h_.kept(rows, tile);
+    if (kept.size() > 0 && !h_.is(Fault::dropped_p_in_ds)) dp *= kept * h_.dropout_gain();
+    return {std::move(sum), std::move(p),     std::move(rounded_p),
+            std::move(dp),  std::move(slope), std::move(kept)};
+  }
+
+  [[nodiscard]] Column sink_weights() const {
+    if (h_.sink == -kInf) return Column::Zero(h_.queries);
+    return lse_.unaryExpr([&](float lse) { return h_.exp(h_.sink - lse); });
+  }
+
+  void add_to_dsinks() {
+    double& sum = outputs_[Operand::dsinks][{0, h_.origin.head}];
+    sum = (h_.is(Fault::dsinks_not_summed) ? 0 : float(sum)) - (sink_weights() * delta_).sum();
+  }
+
+  void add_to_dbias(const Range& rows, const Range& tile, const Tile& ds) {
+    Tensor& dbias = outputs_[Operand::dbias];
+    for (Index i = rows.begin; i < rows.end; ++i) {
+      for (Index j = tile.begin; j < tile.end && h_.pair(i, j).column < h_.call.problem.keys; ++j) {
+        double& sum = dbias.broadcast(h_.pair(i, j));
+        sum = (h_.is(Fault::dbias_not_summed) ? 0 : float(sum)) +
+              ds(i - rows.begin, j - tile.begin) * (h_.is(Fault::dbias_scaled) ? h_.scale : 1);
+      }
+    }
   }
 
   void take_delta_from_weights(const Range& part) {
+    const Column sinks = sink_weights();
     for (const Range& rows : row_tiles_) {
       Column delta = Column::Zero(rows.size());
-      Column sum = delta;
+      Column sum = sinks.segment(rows.begin, rows.size());
       for (const Range& tile : h_.key_tiles(part)) {
         if (!h_.meets(rows, tile)) continue;
         const Recomputed t = recompute(rows, tile);
@@ -109,8 +138,16 @@ class HeadGradients {
     const auto of_rows = [&](auto& all) { return all.middleRows(rows.begin, rows.size()); };
     const auto of_tile = [&](auto& all) { return all.middleRows(tile.begin, tile.size()); };
 
-    const Recomputed t = recompute(rows, tile);
+    Recomputed t = recompute(rows, tile);
     Tile ds = t.p * (t.dp.colwise() - of_rows(delta_));
+    if (t.kept.size() > 0) {
+      t.rounded_p *= t.kept;
+      if (h_.is(Fault::dropped_p_in_ds)) ds *= t.kept * h_.dropout_gain();
+    }
+    if (outputs_[Operand::dbias]) {
+      add_to_dbias(rows, tile,
+                   method.rounds_each_head ? h_.as_operand(ds, Fault::truncated_ds) : ds);
+    }
     if (t.slope.size() > 0 && !h_.is(Fault::cap_not_differentiated)) ds *= t.slope;
     if (method.scales_ds_first) ds *= h_.scale;
     ds = h_.as_operand(std::move(ds), Fault::truncated_ds);
@@ -130,6 +167,7 @@ class HeadGradients {
   }
 
   const Head& h_;
+  Outputs& outputs_;
   Tile d_o_;
   Tile v_transposed_;
   std::vector<Range> row_tiles_;
@@ -139,6 +177,18 @@ class HeadGradients {
   KeyGradients of_keys_;
 };
 
+/// Each half of dV is stored in whole chunks of 32 channels, as dK's is, and the rest is lost.
+/// Which channels such a mistake hits depends on the kernel, but its first ones are right.
+void misplace_channels(const ModelPass& call, Tile& dv) {
+  constexpr Index kChunk = 32;
+  const Index half = dv.cols() / 2;
+  if (call.model.marks_unknown) {
+    dv.rightCols(std::max<Index>(dv.cols() - kChunk / 2, 0)) = NAN;
+    return;
+  }
+  for (const Index end : {half, 2 * half}) dv.middleCols(end - half % kChunk, half % kChunk) = 0;
+}
+
 void backward_group(const ModelPass& call, Index batch, Index kv_head, const Sequence& sequence,
                     Outputs& outputs) {
   const Index keys = sequence.keys.size();
@@ -146,13 +196,15 @@ void backward_group(const ModelPass& call, Index batch, Index kv_head, const Seq
                      Tile::Zero(keys, call.problem.value_size)};
   for (const Index index : call.heads_of(kv_head)) {
     const Head head(call, batch, index, sequence);
-    KeyGradients share =
-        HeadGradients(head, outputs).run(sequence.keys.begin, outputs[Operand::dq]);
+    KeyGradients share = HeadGradients(head, outputs).run(sequence.keys.begin);
     for (const auto part : {&KeyGradients::dk, &KeyGradients::dv}) {
       if (head.method.rounds_each_head) narrow(head.type, share.*part);
       if (call.is(Fault::group_not_summed)) (total.*part).setZero();
       total.*part += (share.*part).topRows(keys);
     }
+  }
+  if (call.is(Fault::dv_channels_from_d) && total.dv.cols() != total.dk.cols()) {
+    misplace_channels(call, total.dv);
   }
   call.finish(total.dk);
   call.finish(total.dv);
@@ -166,6 +218,9 @@ void backward_group(const ModelPass& call, Index batch, Index kv_head, const Seq
 void Model::backward(const Problem& problem, const Inputs& inputs, Outputs& outputs,
                      const std::optional<Focus>& focus) const {
   const model::ModelPass call{*this, problem, inputs, Pass::backward, focus};
+  for (const Operand sum : {Operand::dbias, Operand::dsinks}) {
+    std::ranges::fill(outputs[sum].values(), 0);
+  }
   call.for_each_kv_head([&](Index batch, Index kv_head) {
     for (const Sequence& sequence : call.sequences(batch)) {
       if (call.needs(sequence.queries, false) && call.needs(sequence.keys, true)) {
@@ -173,6 +228,7 @@ void Model::backward(const Problem& problem, const Inputs& inputs, Outputs& outp
       }
     }
   });
+  for (double& x : outputs[Operand::dbias].values()) x = round_to(problem.output_type(), x);
 }
 
 }  // namespace attncheck

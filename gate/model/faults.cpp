@@ -146,14 +146,26 @@ static_assert(is_in_order());
 }  // namespace
 
 std::span<const FaultInfo> all_faults() {
-  return kFaults;
+  static const std::vector<FaultInfo> kAll = [] {
+    std::vector<FaultInfo> all(kFaults.begin(), kFaults.end());
+    std::ranges::copy(feature_faults(), std::back_inserter(all));
+    return all;
+  }();
+  return kAll;
 }
 
 const FaultInfo& info_of(Fault fault) {
-  return kFaults.at(static_cast<std::size_t>(fault) - 1);
+  return all_faults()[static_cast<std::size_t>(fault) - 1];
 }
 
 bool can_affect(Fault fault, const Problem& problem, Index splits) {
+  const FaultInfo& info = info_of(fault);
+  if (needs_splits(fault) && splits <= 1 && !problem.is_merge()) return false;
+  if (info.applies) return info.applies(problem);
+  if (problem.is_merge()) {
+    return (info.kind == "split-K" && info.pass == forward) || info.kind == "LSE convention" ||
+           fault == narrow_lse || fault == truncated_outputs;
+  }
   switch (fault) {
     case causal_one_more:
     case causal_one_fewer:
@@ -167,11 +179,10 @@ bool can_affect(Fault fault, const Problem& problem, Index splits) {
     case do_read_as_bhsd: return problem.heads > 1;
     default: break;
   }
-  const std::string_view kind = info_of(fault).kind;
+  const std::string_view kind = info.kind;
   if (kind == "window") return problem.window.limited();
   if (kind == "softcap") return problem.softcap > 0;
   if (kind == "ALiBi") return !problem.alibi_slopes.empty();
-  if (kind == "split-K") return splits > 1;
   if (kind == "head mapping") return problem.group() > 1;
   return kind != "empty sequence" || problem.packed();
 }

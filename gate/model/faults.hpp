@@ -82,6 +82,69 @@ enum class Fault : std::uint8_t {
   truncated_outputs,
   truncated_p,
   truncated_ds,
+  // Caches
+  stale_v_page,
+  v_page_lags,
+  last_v_page_stale,
+  pages_consecutive,
+  first_table_row,
+  tiles_per_page_floored,
+  evicted_v_read,
+  used_length_ignored,
+  diagonal_from_capacity,
+  starts_from_lengths,
+  left_padding_ignored,
+  slots_ignored,
+  appended_unseen,
+  append_not_written,
+  append_misplaced,
+  empty_sequence_stale,
+  // Masks and biases
+  mask_first_sequence,
+  mask_first_head,
+  broadcast_ignored,
+  mask_dropped,
+  mask_by_tile,
+  bias_scaled,
+  bias_in_base_2,
+  bias_before_cap,
+  dbias_not_summed,
+  dbias_scaled,
+  chunk_from_row,
+  // Dv unlike D
+  dv_channels_from_d,
+  o_channels_from_d,
+  v_stride_from_d,
+  // Sinks
+  sink_dropped,
+  sink_in_each_split,
+  sink_scaled,
+  sink_in_base_2,
+  sink_of_kv_head,
+  sink_not_in_lse,
+  sink_outside_max,
+  dsinks_not_summed,
+  // FP8
+  v_descale_dropped,
+  k_descale_dropped,
+  q_descale_dropped,
+  first_descale,
+  p_saturates,
+  // Dropout
+  dropout_unscaled,
+  dropout_in_sum,
+  backward_keeps_all,
+  backward_other_mask,
+  dropped_p_in_ds,
+  dropout_rate,
+  dropout_same_heads,
+  dropout_same_sequences,
+  dropout_same_rows,
+  dropout_same_keys,
+  // Merging
+  merge_no_max,
+  merge_in_base_2,
+  parts_lse_transposed,
 };
 
 /// The passes that a fault can be in.
@@ -103,12 +166,29 @@ struct FaultInfo {
   std::string_view description;  // reads after "likely cause: "
   Passes pass;
   Tiling tiling = Tiling::none;
+  /// Whether a problem has the feature that the fault lies in. Null for a fault of dense attention.
+  bool (*applies)(const Problem&) = nullptr;
 };
 
 /// Every fault, in the order of the enumeration, without `none`.
 std::span<const FaultInfo> all_faults();
 
 const FaultInfo& info_of(Fault fault);
+
+/// The rows of the table that follow those of dense attention.
+std::span<const FaultInfo> feature_faults();
+
+/// Whether a problem meets the further condition under which the fault was reported, if it has one.
+bool is_triggered(Fault fault, const Problem& problem);
+
+/// Whether it shows only where the keys are split, or in a merge.
+bool needs_splits(Fault fault);
+
+/// Whether it leaves values that nobody could predict; see Model::marks_unknown.
+bool leaves_unknown(Fault fault);
+
+/// Whether it spoils the keep mask or the cache, and no tensor that the oracle gives.
+bool is_beyond_outputs(Fault fault);
 
 /// False if the fault lies in a feature that the problem does not use.
 bool can_affect(Fault fault, const Problem& problem, Index splits);

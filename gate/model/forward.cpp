@@ -1,5 +1,7 @@
 // The model's forward pass: online softmax over each split, and then the merge.
 
+#include <numbers>
+
 #include "gate/model/head.hpp"
 
 namespace attncheck {
@@ -14,12 +16,16 @@ struct Partial {
 
 class OnlineSoftmax {
  public:
-  OnlineSoftmax(const Head& head, const Range& rows)
+  OnlineSoftmax(const Head& head, const Range& rows, bool with_sink)
       : h_(head),
         rows_(rows),
         m_(Column::Constant(rows.size(), first_maximum())),
         l_(Column::Zero(rows.size())),
-        o_(Tile::Zero(rows.size(), head.v.cols())) {}
+        o_(Tile::Zero(rows.size(), head.v.cols())) {
+    if (!with_sink || head.sink == -kInf) return;
+    m_ = head.sink;
+    l_ = 1;
+  }
 
   void step(const Range& tile) {
     Tile p = h_.scores(rows_, tile).s;
@@ -27,7 +33,10 @@ class OnlineSoftmax {
     const Column earlier = l_ * rescale;
     const bool sums_rounded = h_.method.uses_rounded_p && !h_.method.normalises_first;
     if (sums_rounded) p = h_.as_operand(p, Fault::truncated_p);
+    const Tile kept = h_.kept(rows_, tile);
+    if (kept.size() > 0 && h_.is(Fault::dropout_in_sum)) p *= kept;
     l_ = earlier + p.rowwise().sum();
+    if (kept.size() > 0) p *= kept;
     if (h_.is(Fault::narrow_sum)) l_ = narrowed(l_);
 
     if (h_.method.normalises_first) {
@@ -93,6 +102,11 @@ Partial merge(const Head& h, std::vector<Partial> parts) {
   }
   Column top = parts.front().lse;
   for (const Partial& part : parts) top = top.max(part.lse);
+  if (h.is(Fault::merge_no_max)) top.setZero();
+  if (h.is(Fault::sink_outside_max) && h.sink > -kInf) {
+    top = parts.front().lse;
+    for (const Partial& part : std::span(parts).first(parts.size() - 1)) top = top.max(part.lse);
+  }
   if (!h.is(Fault::empty_splits_nan)) top = (top == -kInf).select(0, top);
 
   Tile o = Tile::Zero(top.size(), h.v.cols());
@@ -100,7 +114,8 @@ Partial merge(const Head& h, std::vector<Partial> parts) {
   Column shares = sum;
   for (Partial& part : parts) {
     if (h.method.narrow_partials) narrow(h.type, part.o);
-    Column weight = (part.lse - top).unaryExpr([&](float x) { return h.exp(x); });
+    const float unit = h.is(Fault::merge_in_base_2) ? std::numbers::ln2_v<float> : 1;
+    Column weight = (part.lse - top).unaryExpr([&](float x) { return h.exp(unit * x); });
     sum += weight;
     if (h.is(Fault::splits_averaged)) weight = (part.lse > -kInf).cast<float>();
     shares += weight;
@@ -111,15 +126,29 @@ Partial merge(const Head& h, std::vector<Partial> parts) {
 }
 
 Partial attend(const Head& h, const Range& rows) {
+  const bool in_each = h.is(Fault::sink_in_each_split);
+  const bool at_first = h.method.sink_first && !h.is(Fault::sink_outside_max);
   std::vector<Partial> parts;
   for (const Range& part : h.parts()) {
-    OnlineSoftmax softmax(h, rows);
+    OnlineSoftmax softmax(h, rows, in_each || (at_first && parts.empty()));
     for (const Range& tile : h.key_tiles(part)) {
       if (h.meets(rows, tile)) softmax.step(tile);
     }
     parts.push_back(std::move(softmax).finish());
   }
+  if (h.sink > -kInf && !in_each && !at_first) {
+    parts.push_back({Tile::Zero(rows.size(), h.v.cols()), Column::Constant(rows.size(), h.sink)});
+  }
   return merge(h, std::move(parts));
+}
+
+/// The faults that leave some of O as it was before the call.
+void leave_unwritten(const Head& h, Tile& o) {
+  if (h.is(Fault::stale_row) && h.queries > 1) o.row(h.queries - 1) = o.row(h.queries - 2);
+  if (h.is(Fault::empty_sequence_stale) && h.keys == 0) o = h.call.unknown(0.25);
+  if (h.is(Fault::o_channels_from_d) && o.cols() > h.q.cols()) {
+    o.rightCols(o.cols() - h.q.cols()) = h.call.unknown(0);
+  }
 }
 
 void forward_head(const Head& h, Outputs& outputs) {
@@ -130,7 +159,15 @@ void forward_head(const Head& h, Outputs& outputs) {
     o.middleRows(rows.begin, rows.size()) = whole.o;
     lse.segment(rows.begin, rows.size()) = whole.lse / h.unit;
   }
-  if (h.is(Fault::stale_row) && h.queries > 1) o.row(h.queries - 1) = o.row(h.queries - 2);
+  o *= h.dropout_gain();
+  if (h.method.descales_last && h.v_descale != 0) {
+    o /= h.v_descale;
+    narrow(h.type, o);
+    o *= h.v_descale;
+  }
+  leave_unwritten(h, o);
+  if (h.is(Fault::sink_not_in_lse)) lse += (1 - (h.sink / h.unit - lse).exp()).log();
+  if (h.is(Fault::empty_sequence_stale) && h.keys == 0 && h.call.model.marks_unknown) lse = NAN;
 
   for (Index i = 0; i < h.queries; ++i) {
     if (h.is(Fault::empty_row_nan) && lse[i] == -kInf) o.row(i) = NAN;
@@ -145,8 +182,8 @@ void overrun_empty_sequences(const ModelPass& call, Index batch, Index head, Ten
   for (const Sequence& sequence : call.sequences(batch)) {
     if (!sequence.keys.empty()) continue;
     const Index first = sequence.queries.begin;
-    const Index rows = std::min(round_up(sequence.queries.size(), call.model.method.rows),
-                                call.problem.queries - first);
+    const Index rows =
+        std::min(round_up(sequence.queries.size(), call.method.rows), call.problem.queries - first);
     call.store(Tile::Zero(rows, o.shape().columns), o, {batch, head, first});
   }
 }

@@ -35,8 +35,8 @@ Causal mask_used(const ModelPass& call) {
 
 Head::Head(const ModelPass& call, Index batch, Index head, const Sequence& sequence)
     : call(call),
-      method(call.model.method),
-      type(call.problem.dtype),
+      method(call.method),
+      type(call.problem.output_type()),
       origin{batch, head, sequence.queries.begin},
       queries(sequence.queries.size()),
       keys(sequence.keys.size()),
@@ -45,6 +45,11 @@ Head::Head(const ModelPass& call, Index batch, Index head, const Sequence& seque
       q(call.load(call.inputs[Operand::q], origin, queries)),
       k(call.load(call.inputs[Operand::k], {batch, call.kv_head(head), sequence.keys.begin}, keys)),
       v(call.load(call.inputs[Operand::v], {batch, call.kv_head(head), sequence.keys.begin}, keys)),
+      sink(call.inputs[Operand::sinks] ? unit * float(call.inputs[Operand::sinks][{0, head}])
+                                       : -kInf),
+      v_descale(call.inputs[Operand::v_descale]
+                    ? float(call.inputs[Operand::v_descale][{sequence.index, call.kv_head(head)}])
+                    : 1),
       real_keys_(keys),
       first_key_(sequence.keys.begin) {
   const std::vector<double>& slopes = call.problem.alibi_slopes;
@@ -60,7 +65,8 @@ void Head::set_mask() {
   const auto off_by_one = [&](Fault more, Fault fewer) { return Index(is(more)) - is(fewer); };
   const Causal causal = mask_used(call);
   const auto [left, right] = call.problem.window;
-  shift_ = causal == Causal::top_left ? 0 : keys - queries;
+  const bool from_capacity = is(Fault::diagonal_from_capacity) && !call.problem.packed();
+  shift_ = causal == Causal::top_left ? 0 : (from_capacity ? call.problem.keys : keys) - queries;
 
   lower_ = -kNoLimit;
   if (left >= 0) {
@@ -86,6 +92,9 @@ void Head::prepare_operands() {
     v.conservativeResizeLike(Tile::Constant(keys, v.cols(), is(Fault::nan_past_the_end) ? NAN : 0));
   }
 
+  if (method.dequantises) {
+    for (Tile* operand : {&q, &k, &v}) narrow(type, *operand);
+  }
   score_q_ = q;
   score_k_transposed_ = k.transpose();
   late_factor_ = call.problem.softcap > 0 ? scale / float(call.problem.softcap) : scale * unit;
@@ -110,6 +119,7 @@ std::vector<Range> Head::row_tiles() const {
 
 // Whole tiles, unless the parts are shorter than one. The last ones may be empty.
 std::vector<Range> Head::parts() const {
+  if (call.problem.is_merge()) return cut({0, keys}, 1);
   Index length = ceil_div(keys, method.splits);
   if (length > method.keys) length = round_up(length, method.keys);
   std::vector<Range> parts = cut({0, keys}, length);
@@ -137,7 +147,11 @@ Range Head::visible(Index row) const {
   row = position(row);
   Index end = row + upper_ + 1;
   if (is(Fault::leak_at_tile_edge) && end > 0 && end % method.keys == 0) ++end;
-  return {std::max<Index>(row + lower_, 0), std::min(end, limit)};
+  const Range band{std::max<Index>(row + lower_, 0), std::min(end, limit)};
+  const Index chunk = call.problem.chunk;
+  if (chunk == 0) return band;
+  const Index own = is(Fault::chunk_from_row) ? row : row + shift_;
+  return intersect(band, own < 0 ? Range{} : Range{own / chunk * chunk, (own / chunk + 1) * chunk});
 }
 
 bool Head::meets(const Range& rows, const Range& tile) const {
@@ -152,11 +166,10 @@ float Head::masked_score() const {
 }
 
 void Head::add_biases(const Range& rows, const Range& tile, Tile& s) const {
-  if (alibi_slope_ == 0 && !call.inputs[Operand::bias]) return;
+  if (alibi_slope_ == 0 && !call.inputs.has_mask_or_bias()) return;
   for (Index i = rows.begin; i < rows.end; ++i) {
     for (Index j = tile.begin; j < std::min(tile.end, real_keys_); ++j) {
-      const double bias =
-          call.inputs.bias_at({origin.batch, origin.head, origin.row + i, first_key_ + j});
+      const double bias = call.inputs.bias_at(pair(i, j));
       s(i - rows.begin, j - tile.begin) +=
           unit * (float(bias) - alibi_slope_ * float(std::abs(position(i) + shift_ - j)));
     }
@@ -169,13 +182,22 @@ Scores Head::scores(const Range& rows, const Range& tile) const {
   Tile& s = result.s;
   if (method.narrow_products || is(Fault::narrow_scores)) narrow(type, s);
   s *= late_factor_;
-  if (const auto cap = static_cast<float>(call.problem.softcap); cap > 0) {
+  if (method.narrow_steps) narrow(type, s);
+  const auto cap = static_cast<float>(call.problem.softcap);
+  const bool caps_bias = cap > 0 && is(Fault::bias_before_cap);
+  if (caps_bias) {
+    s *= unit * cap;
+    add_biases(rows, tile, s);
+    s /= unit * cap;
+  }
+  if (cap > 0) {
     const bool rough = method.rough_functions && type != DType::fp32;
     const Tile t = s.unaryExpr([rough](float x) { return rough ? rough_tanh(x) : std::tanh(x); });
     result.slope = 1 - t.square();
     s = is(Fault::cap_times_argument) ? Tile(unit * s * t) : Tile(unit * cap * t);
   }
-  add_biases(rows, tile, s);
+  if (!caps_bias) add_biases(rows, tile, s);
+  if (method.narrow_steps) narrow(type, s);
 
   const float masked = masked_score();
   for (Index r = 0; r < rows.size(); ++r) {
@@ -202,8 +224,27 @@ void Head::to_weights(std::span<float> row, float top) const {
 
 Tile Head::as_operand(Tile tile, Fault truncation) const {
   if (method.wide_weights) return tile;
-  narrow(type, tile, is(truncation) ? Direction::toward_zero : Direction::nearest);
-  return tile;
+  const Direction direction = is(truncation) ? Direction::toward_zero : Direction::nearest;
+  if (!is_fp8(call.problem.dtype)) {
+    narrow(type, tile, direction);
+    return tile;
+  }
+  tile *= method.weight_gain;
+  narrow(call.problem.dtype, tile, direction);
+  return tile / method.weight_gain;
+}
+
+Tile Head::kept(const Range& rows, const Range& tile) const {
+  const Tensor& keep = call.inputs[Operand::keep];
+  if (!keep) return {};
+  return Tile::NullaryExpr(rows.size(), tile.size(), [&](Index r, Index j) {
+    const Index key = tile.begin + j;
+    return key < real_keys_ ? float(keep.broadcast(pair(rows.begin + r, key))) : 1;
+  });
+}
+
+float Head::dropout_gain() const {
+  return is(Fault::dropout_unscaled) ? 1 : 1 / (1 - float(call.problem.dropout));
 }
 
 }  // namespace attncheck::model

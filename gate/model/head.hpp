@@ -26,6 +26,8 @@ class Head {
   Tile q;
   Tile k;
   Tile v;
+  float sink;       // in the head's unit; -inf for none
+  float v_descale;  // which V has been multiplied by
 
   [[nodiscard]] bool is(Fault fault) const { return call.is(fault); }
 
@@ -52,6 +54,17 @@ class Head {
 
   /// P or dS, as a product gets it.
   [[nodiscard]] Tile as_operand(Tile tile, Fault truncation) const;
+
+  /// 1 for the weights that dropout keeps, and 0 for the others. Empty without dropout.
+  [[nodiscard]] Tile kept(const Range& rows, const Range& tile) const;
+
+  /// 1 / (1 - p), which the kept weights are multiplied by.
+  [[nodiscard]] float dropout_gain() const;
+
+  /// Where a score lies in the whole problem.
+  [[nodiscard]] Position pair(Index row, Index key) const {
+    return {origin.batch, origin.head, origin.row + row, first_key_ + key};
+  }
 
  private:
   /// A query's position in its sequence, from which the mask measures. That is its row, unless the

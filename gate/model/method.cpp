@@ -17,17 +17,21 @@ constexpr std::array kVariants = std::to_array<Variant>({
       .last_to_first = true,
       .base_2 = true,
       .truncating_sums = true,
-      .rounds_each_head = true},
+      .rounds_each_head = true,
+      .weight_gain = 256},
      true},
     {"small-tiles",
      "tiles of 16, truncating sums",
      strict,
      {.rows = 16, .keys = 16, .truncating_sums = true}},
-    {"split", "the keys in five parts, tiles of 32", strict, {.keys = 32, .splits = 5}},
+    {"split",
+     "the keys in five parts, tiles of 32",
+     strict,
+     {.keys = 32, .splits = 5, .sink_first = true, .weight_gain = 448}},
     {"lazy",
      "the maximum is raised only when passed by 2^8; the row sum and dS use the rounded P",
      strict,
-     {.keys = 32, .base_2 = true, .lag = 8, .uses_rounded_p = true},
+     {.keys = 32, .base_2 = true, .lag = 8, .uses_rounded_p = true, .sink_first = true},
      true},
     {"rough-functions",
      "a cubic for exp, an 11-bit tanh, lazy rescaling",
@@ -42,6 +46,16 @@ constexpr std::array kVariants = std::to_array<Variant>({
      "whole rows in float32, delta as rowsum(P dP), only the results rounded",
      strict,
      {.keys = kWholeRow, .wide_weights = true, .delta = Delta::weights}},
+    {"dequantising",
+     "FP8 inputs are multiplied by their descales and rounded to 16 bits",
+     strict,
+     {.dequantises = true},
+     true},
+    {"late-descale",
+     "O is rounded, multiplied by V's descale and rounded again",
+     strict,
+     {.descales_last = true},
+     true},
 
     {"prescaled-q", "Q is scaled and rounded", relaxed, {.base_2 = true, .prescale = Prescale::q}},
     {"prescaled-q-then-k",
@@ -70,12 +84,25 @@ constexpr std::array kVariants = std::to_array<Variant>({
      half,
      {.rows = 16, .keys = 16, .normalises_first = true, .half_accumulators = true},
      true},
+    {"eager",
+     "separate operations on whole rows, each of which rounds its result",
+     eager,
+     {.keys = kWholeRow,
+      .uses_rounded_p = true,
+      .delta = Delta::weights,
+      .normalises_first = true,
+      .narrow_products = true,
+      .narrow_steps = true},
+     true},
 });
 
 }  // namespace
 
-bool Variant::applies_to(DType type) const {
+bool Variant::applies_to(const Problem& problem) const {
+  const DType type = problem.dtype;
+  if (method.dequantises || method.descales_last) return problem.descales;
   if (method.half_accumulators) return type == DType::fp16;
+  if (method.narrow_steps && (problem.quantised() || problem.is_merge())) return false;
   if (method.tf32) return type == DType::fp32;
   return profile == strict || type != DType::fp32;
 }

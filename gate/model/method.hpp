@@ -5,9 +5,8 @@
 #include <span>
 #include <string_view>
 
-#include "oracle/format.hpp"
+#include "oracle/problem.hpp"
 #include "oracle/profile.hpp"
-#include "oracle/tensor.hpp"
 
 namespace attncheck {
 
@@ -39,6 +38,11 @@ struct Method {
   bool scales_ds_first = false;   // before rounding it
   bool rounds_each_head = false;  // dK and dV, before a group is summed
   Delta delta = Delta::rounded_o;
+  bool sink_first = false;     // the sink starts the first split; otherwise it joins the merge
+  float weight_gain = 1;       // what P is multiplied by before it is rounded to FP8
+  bool dequantises = false;    // FP8 inputs times their descales are rounded to 16 bits
+  bool descales_last = false;  // V's descale is applied to the rounded O
+  bool fp8_sums = false;       // set by the model itself: truncating sums keep 13 bits
 
   // relaxed
   Prescale prescale = Prescale::none;
@@ -52,9 +56,9 @@ struct Method {
   // half
   bool half_accumulators = false;
 
-  /// Rounds the scores and dP, as attention made of separate 16-bit operations does. No profile
-  /// admits it.
-  bool narrow_products = false;
+  // eager
+  bool narrow_products = false;  // Q K' and dP are rounded
+  bool narrow_steps = false;     // and the scores again, once scaled and once a bias is added
 
   bool operator==(const Method&) const = default;
 };
@@ -67,8 +71,8 @@ struct Variant {
   Method method;
   bool is_compared_with = false;  // a user's error is set beside this one's
 
-  /// Whether what it is there for can happen in this type.
-  [[nodiscard]] bool applies_to(DType type) const;
+  /// Whether what it is there for can happen in this problem.
+  [[nodiscard]] bool applies_to(const Problem& problem) const;
 };
 
 std::span<const Variant> all_variants();

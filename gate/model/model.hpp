@@ -20,11 +20,14 @@ struct Model {
   Method method;
   Fault fault = Fault::none;
   double scale_factor = 1.01;  // of Fault::wrong_scale
+  bool confined = false;       // the fault shows only under the trigger that its report gives
+  /// Where the fault leaves values that nobody could predict, such as stale ones, write NaN.
+  bool marks_unknown = false;
 
   /// A copy that cuts the keys into this many splits. 0 keeps the method's own count.
   [[nodiscard]] Model with_splits(Index splits) const;
 
-  /// O and LSE, and the gradients if the inputs have dO.
+  /// O and LSE, and the gradients if the inputs have dO. With dropout they must have a keep mask.
   [[nodiscard]] Outputs run(const Problem& problem, const Inputs& inputs,
                             const Conventions& conventions = {}) const;
 
@@ -35,6 +38,9 @@ struct Model {
   /// Reads O and LSE, and writes the gradients.
   void backward(const Problem& problem, const Inputs& inputs, Outputs& outputs,
                 const std::optional<Focus>& focus = {}) const;
+
+  /// The keep mask that it draws for dropout.
+  [[nodiscard]] Tensor draw_keep_mask(const Problem& problem, std::uint64_t seed) const;
 
   /// The conventions that its LSE follows when these are asked for.
   [[nodiscard]] Conventions followed(Conventions asked) const;

@@ -1,8 +1,37 @@
 #include "gate/model/model_pass.hpp"
 
+#include <numbers>
+
 #include "support/parallel.hpp"
 
 namespace attncheck::model {
+namespace {
+
+Fault fault_in(const Model& model, const Problem& problem) {
+  if (model.fault == Fault::none) return Fault::none;
+  const bool is_conditional = info_of(model.fault).applies != nullptr || needs_splits(model.fault);
+  if (is_conditional && !can_affect(model.fault, problem, model.method.splits)) return Fault::none;
+  return model.confined && !is_triggered(model.fault, problem) ? Fault::none : model.fault;
+}
+
+}  // namespace
+
+ModelPass::ModelPass(const Model& model, const Problem& asked, const Inputs& given, Pass pass,
+                     const std::optional<Focus>& focus)
+    : fault_(fault_in(model, asked)),
+      misread_(misread(fault_, model.method, asked, given, pass)),
+      model(model),
+      method(model.method),
+      problem(misread_ ? misread_->problem : asked),
+      inputs(misread_ ? misread_->inputs : given),
+      pass(pass),
+      focus(focus) {
+  method.fp8_sums = is_fp8(asked.dtype);
+  if (is(Fault::p_saturates)) {
+    method.lag = method.base_2 ? 4 : 4 * std::numbers::ln2_v<float>;
+    method.weight_gain = 256;
+  }
+}
 
 Index ModelPass::kv_head(Index head) const {
   return is(Fault::kv_head_modulo) ? head % problem.kv_heads : head / problem.group();
@@ -10,7 +39,8 @@ Index ModelPass::kv_head(Index head) const {
 
 // A kernel with the wrong layout writes a row from somewhere else.
 bool ModelPass::has_focus() const {
-  return focus && !is(Fault::read_as_bhsd) && !is(Fault::read_as_bshd);
+  return focus && !is_score_gradient(focus->output) && !is(Fault::read_as_bhsd) &&
+         !is(Fault::read_as_bshd);
 }
 
 void ModelPass::for_each_kv_head(const std::function<void(Index, Index)>& visit) const {
@@ -19,8 +49,13 @@ void ModelPass::for_each_kv_head(const std::function<void(Index, Index)>& visit)
     visit(at.batch, is_key_side(focus->output) ? at.head : kv_head(at.head));
     return;
   }
-  parallel_for(problem.batch * problem.kv_heads,
-               [&](Index n) { visit(n / problem.kv_heads, n % problem.kv_heads); });
+  const auto visit_one = [&](Index n) { visit(n / problem.kv_heads, n % problem.kv_heads); };
+  if (pass == Pass::backward && (problem.bias_gradient || problem.sink_gradient)) {
+    // Any two heads may add to one element of those.
+    for (Index n = 0; n < problem.batch * problem.kv_heads; ++n) visit_one(n);
+  } else {
+    parallel_for(problem.batch * problem.kv_heads, visit_one);
+  }
 }
 
 std::vector<Index> ModelPass::heads_of(Index kv_head) const {
@@ -33,13 +68,19 @@ std::vector<Index> ModelPass::heads_of(Index kv_head) const {
 }
 
 std::vector<Sequence> ModelPass::sequences(Index batch) const {
-  if (!problem.packed()) return {{batch, {0, problem.queries}, {0, problem.keys}}};
   const std::vector<Index>& q = problem.cu_seqlens_q;
   const std::vector<Index>& k = problem.cu_seqlens_k;
   std::vector<Sequence> all;
-  all.reserve(problem.sequences());
-  for (Index s = 0; s < problem.sequences(); ++s) {
+  if (!problem.packed()) all.push_back({batch, {0, problem.queries}, {0, problem.keys}});
+  for (Index s = 0; s + 1 < std::ssize(q); ++s) {
     all.push_back({s, {q[s], q[s + 1]}, {k[s], k[s + 1]}});
+  }
+  for (auto& [s, queries, keys, unused] : all) {
+    // The spare rows of a sample are computed too, and nothing reads them.
+    if (!problem.seqused_q.empty() && !problem.sampled()) {
+      queries.end = queries.begin + problem.seqused_q[s];
+    }
+    if (!problem.seqused_k.empty()) keys.end = keys.begin + problem.seqused_k[s];
   }
   return all;
 }
@@ -82,7 +123,7 @@ void ModelPass::store(const Eigen::Ref<const Tile>& tile, Tensor& tensor, Positi
 }
 
 void ModelPass::finish(Tile& tile) const {
-  narrow(problem.dtype, tile,
+  narrow(problem.output_type(), tile,
          is(Fault::truncated_outputs) ? Direction::toward_zero : Direction::nearest);
 }
 

@@ -5,19 +5,32 @@
 #include <vector>
 
 #include "gate/model/arithmetic.hpp"
+#include "gate/model/misreading.hpp"
 #include "gate/model/model.hpp"
 
 namespace attncheck::model {
 
 /// One pass over one problem.
-struct ModelPass {
+class ModelPass {
+  Fault fault_;                     // none if the problem lacks its feature or its trigger
+  std::optional<Reading> misread_;  // if the fault is one of addressing
+
+ public:
+  ModelPass(const Model& model, const Problem& asked, const Inputs& given, Pass pass,
+            const std::optional<Focus>& focus);
+
   const Model& model;
-  const Problem& problem;
-  const Inputs& inputs;
+  Method method;
+  const Problem& problem;  // as the kernel takes it to be
+  const Inputs& inputs;    // likewise
   Pass pass;
   std::optional<Focus> focus;
 
-  [[nodiscard]] bool is(Fault fault) const { return model.fault == fault; }
+  [[nodiscard]] bool is(Fault fault) const { return fault_ == fault; }
+
+  /// What is written where the fault leaves a value that nobody could predict.
+  [[nodiscard]] float unknown(float stand_in) const { return model.marks_unknown ? NAN : stand_in; }
+
   [[nodiscard]] Index kv_head(Index head) const;
 
   /// Calls visit(batch entry, KV head) for each that the focus needs, in parallel.

@@ -25,7 +25,14 @@ void note_traits(const Case& c, const std::vector<Claim>& claims, CaseResult& re
     traits.insert(trait_of(Feature::lse));
   }
   if (result.backward && shows(is_gradient)) traits.insert(trait_of(Feature::backward));
-  if (result.backward) traits.insert(kInferenceTrait);
+  for (const auto& [gradient, feature] : {std::pair{Operand::dbias, Feature::bias_gradient},
+                                          std::pair{Operand::dsinks, Feature::sink_gradient}}) {
+    const auto is_it = [wanted = gradient](Operand output) { return output == wanted; };
+    if (result.backward && has_operand(c.problem, gradient) && shows(is_it)) {
+      traits.insert(trait_of(feature));
+    }
+  }
+  if (result.backward && c.problem.dropout == 0) traits.insert(kInferenceTrait);
   for (const Claim& claim : claims) {
     if (traits.contains(claim.trait) && !result.declined.contains(claim.trait)) {
       result.traits.insert(claim.trait);

@@ -51,19 +51,28 @@ std::vector<Explanation> confirm(const std::vector<Explanation>& found, const Ca
   return by_misses.empty() ? std::vector<Explanation>{} : by_misses.begin()->second;
 }
 
+/// Names the type of the exception that a Python function raised, or else is empty.
+std::string_view exception_of(const CaseResult& result) {
+  if (result.findings.empty()) return {};
+  const std::string_view message = result.findings.front().message;
+  return message.starts_with("it raised ") ? message.substr(0, message.find(':')) : "";
+}
+
 /// Wrong numbers in one pass count as one way to fail, whichever check sees them.
-std::pair<Check, bool> way_of_failing(const CaseResult& result) {
+std::tuple<Check, bool, std::string_view> way_of_failing(const CaseResult& result) {
   const Check check = result.findings.empty() ? Check::models : result.findings.front().check;
   const bool numeric = is_about_rounding(check) || check == Check::finite || check == Check::zero;
   return {numeric ? Check::bound : check,
-          result.is_suspect(Operand::o) || result.is_suspect(Operand::lse)};
+          result.is_suspect(Operand::o) || result.is_suspect(Operand::lse), exception_of(result)};
 }
 
-/// Whether the numbers are an accident of the schedule or of garbage, which no model can explain.
-bool is_accidental(const CaseResult& result) {
-  return std::ranges::any_of(result.findings, [](const Finding& f) {
-    return f.check == Check::race || f.check == Check::uninitialised;
-  });
+/// There is nothing to look for if a finding has shown the cause, or if the numbers are an accident
+/// of the schedule or of garbage, which no model can explain.
+bool needs_no_search(const CaseResult& result) {
+  return !result.diagnosis.causes.empty() ||
+         std::ranges::any_of(result.findings, [](const Finding& f) {
+           return f.check == Check::race || f.check == Check::uninitialised;
+         });
 }
 
 std::string file_name(std::string id) {
@@ -77,7 +86,7 @@ void save(const JudgedCase& judged, const CaseOptions& options, const std::files
   const Judge& judge = judged.judge.value();
   create_folder(folder);
   const std::string file = folder / file_name(shrunk.id);
-  write_case_file(file, judge.problem(), judged.inputs, judged.outputs);
+  write_case_file(file, judge.problem(), judged.inputs, judged.outputs, judge.conventions());
   shrunk.file = file;
 
   // What a kernel did to memory, or to its process, is not in the file.
@@ -107,7 +116,7 @@ std::vector<std::size_t> choose_suspects(const std::vector<CaseResult>& results,
 
 std::vector<Explanation> search_for_causes(const TestCase& test, Subject& subject,
                                            const CaseOptions& options, CaseResult& result) {
-  if (is_accidental(result)) return {};
+  if (needs_no_search(result)) return {};
   const JudgedCase again(test, subject, options, Deviations::compute);
   if (!again.result.is_suspect()) {
     result.notes.emplace_back("it did not fail when it was run again");
@@ -128,7 +137,7 @@ std::vector<Explanation> search_for_causes(const TestCase& test, Subject& subjec
 
 void match_causes(const TestCase& test, Subject& subject, const CaseOptions& options,
                   const std::vector<Explanation>& known, CaseResult& result) {
-  if (is_accidental(result)) return;
+  if (needs_no_search(result)) return;
   const JudgedCase again(test, subject, options, Deviations::compute);
   FaultMatcher matcher(again.judge.value(), again.outputs, again.result.splits);
   name_in(result, matcher.explain(known), *again.judge);

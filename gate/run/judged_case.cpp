@@ -5,8 +5,11 @@
 #include <utility>
 
 #include "cases/traits.hpp"
+#include "gate/judge/explanation.hpp"
+#include "gate/judge/keep_mask.hpp"
 #include "gate/judge/row_scan.hpp"
 #include "gate/judge/sampling.hpp"
+#include "gate/run/dropout.hpp"
 #include "oracle/sample.hpp"
 #include "results/acceptance.hpp"
 #include "support/digest.hpp"
@@ -23,15 +26,6 @@ bool same_bits(const Tensor& a, const Tensor& b) {
   return std::ranges::equal(std::as_bytes(a.values()), std::as_bytes(b.values()));
 }
 
-std::optional<std::string> why_unsupported(const Setup& setup, const Inputs& inputs,
-                                           const SubjectInfo& subject) {
-  if (subject.is_recording) return std::nullopt;
-  if (inputs[Operand::bias]) {
-    return "a kernel cannot be given a mask or bias tensor; `check` takes them";
-  }
-  return why_unsupported(setup, subject.capabilities);
-}
-
 /// The outputs that both runs gave, and in whose judged rows they differ.
 std::vector<std::string_view> differences(const Problem& problem, const Conventions& conventions,
                                           const Outputs& first, const Outputs& second) {
@@ -41,10 +35,8 @@ std::vector<std::string_view> differences(const Problem& problem, const Conventi
     const Tensor& a = first[output];
     const Tensor& b = second[output];
     if (!a || !b) continue;
-    Shape judged = a.shape();
-    judged.rows = judged_rows(problem, output, conventions);
     bool differs = false;
-    for_each_row(judged, [&](Index n, Index h, Index i) {
+    for_each_judged_row(problem, output, conventions, [&](Index n, Index h, Index i) {
       differs = differs || !std::ranges::equal(a.row(n, h, i), b.row(n, h, i), same);
     });
     if (differs) symbols.push_back(symbol_of(output));
@@ -64,13 +56,22 @@ JudgedCase::JudgedCase(const TestCase& test, Subject& subject, const CaseOptions
   const SubjectInfo& info = subject.info();
   if (!info.is_recording && !info.capabilities.has(Feature::backward)) inputs[Operand::d_o] = {};
   result.backward = inputs.backward();
-  if (const auto why = why_unsupported(setup_, inputs, info)) {
+  if (const auto why =
+          info.is_recording ? std::nullopt : why_unsupported(setup_, info.capabilities)) {
     result.verdict = Verdict::unsupported;
     result.detail = *why;
     return;
   }
   // A supported setup may still need other words: on a square problem, the declared alignment.
   if (!info.is_recording) setup_ = fit(setup_, info.capabilities);
+
+  ptxemu::Settings settings = options.settings;
+  settings.schedule_seed = mix(options.seed, "schedule of " + test.id);
+  if (settings.seconds == 0) settings.seconds = default_seconds(setup_.problem);
+  setup_.dropout_seed = mix(options.seed, "dropout of " + test.id);
+  std::optional<KernelResult> obstacle;
+  const bool recovers_mask = setup_.problem.dropout > 0 && !info.is_recording;
+  if (recovers_mask) obstacle = find_keep_mask(settings);
 
   const std::optional<Problem> sample = choose_sample(setup_.problem, options.rows, options.seed);
   if (sample) {
@@ -81,11 +82,11 @@ JudgedCase::JudgedCase(const TestCase& test, Subject& subject, const CaseOptions
   judge.emplace(sample.value_or(setup_.problem), sampled_inputs_ ? *sampled_inputs_ : inputs,
                 info.conventions, test.criteria(options.profile), deviations);
 
-  ptxemu::Settings settings = options.settings;
-  settings.schedule_seed = mix(options.seed, "schedule of " + test.id);
-  if (settings.seconds == 0) settings.seconds = default_seconds(setup_.problem);
-  examine(call(settings), settings);
-  if (is_clean() && info.is_function) check_other_calls(settings);
+  examine(obstacle ? std::move(*obstacle) : call(settings), settings);
+  // A sample has taken a recording's inputs, and the mask's test needs neighbouring rows.
+  if (setup_.problem.dropout > 0 && !obstacle && inputs[Operand::keep]) check_keep_mask();
+  // Another kind of call may go to another kernel, which would draw another keep mask.
+  if (is_clean() && info.is_function && setup_.problem.dropout == 0) check_other_calls(settings);
   if (is_clean() && setup_.problem.deterministic) check_repeatable(settings);
   const bool huge_scores =
       test.generated && pattern_named(test.generated->pattern).scores == Scores::huge;
@@ -97,20 +98,59 @@ JudgedCase::JudgedCase(const TestCase& test, Subject& subject, const CaseOptions
 KernelResult JudgedCase::call(const ptxemu::Settings& settings) {
   std::optional<Inputs> forward_only;
   if (inference_) forward_only.emplace(inputs)[Operand::d_o] = {};
-  KernelResult returned = subject_.execute(setup_, forward_only ? *forward_only : inputs, settings);
+  return call(setup_, forward_only ? *forward_only : inputs, settings);
+}
+
+KernelResult JudgedCase::call(const Setup& setup, const Inputs& given,
+                              const ptxemu::Settings& settings) {
+  KernelResult returned = subject_.execute(setup, given, settings);
   hung |= returned.hung;
   result.caveats.merge(returned.caveats);
   result.declined.merge(returned.declined);
   return returned;
 }
 
+/// Puts the kernel's own keep mask among the inputs. Returns the call that prevented that, if any.
+std::optional<KernelResult> JudgedCase::find_keep_mask(const ptxemu::Settings& settings) {
+  Setup level = setup_;
+  std::ranges::fill(level.problem.alibi_slopes, 0);
+  Inputs given = inputs;
+  given[Operand::keep] = {};
+  // A function can tell training from inference, and may choose its kernel by that.
+  if (!subject_.info().is_function) given[Operand::d_o] = {};
+  RecoveredMask recovered =
+      recover_keep_mask(setup_.problem, std::move(given), [&](const Inputs& in, bool other_seed) {
+        level.dropout_seed = other_seed ? mix(setup_.dropout_seed, "another") : setup_.dropout_seed;
+        return call(level, in, settings);
+      });
+  inputs[Operand::keep] = std::move(recovered.keep);
+  ignores_seed_ = recovered.ignores_seed;
+  if (recovered.obstacle) recovered.obstacle->outputs = {};
+  return std::move(recovered.obstacle);
+}
+
+/// The mask of a kernel that is wrong otherwise means little, unless that dropped nothing at all.
+void JudgedCase::check_keep_mask() {
+  if (!is_clean() && (!outputs[Operand::o] || drops_any(setup_.problem, inputs))) return;
+  if (const auto wrong = test_keep_mask(setup_.problem, inputs)) {
+    result.findings.push_back(wrong->finding);
+    result.diagnosis.causes = {cause_of(wrong->fault)};
+  } else if (ignores_seed_ && subject_.info().is_function) {  // it may have a seed of its own
+    result.caveats.insert("the keep mask did not change with PyTorch's seed");
+  } else if (ignores_seed_) {
+    result.findings.push_back({Check::dropout, "", 0, "another seed gave the same keep mask"});
+  }
+}
+
 void JudgedCase::examine(KernelResult returned, const ptxemu::Settings& settings) {
   not_run_ = returned.not_run;
   declined_ = returned.unsupported;
   result.kernels = returned.kernels;
+  result.configurations = returned.configurations;
   result.splits = returned.splits;
   result.findings = returned.findings;
   accept(result.findings);
+  if (returned.fault) result.diagnosis.causes = {cause_of(*returned.fault)};
   passes = returned.passes;
   if (result.counts.empty()) result.counts = returned.counts;
 
@@ -193,10 +233,12 @@ void JudgedCase::check_other_call(const ptxemu::Settings& settings, const std::s
       std::ranges::all_of(kOutputs, is_judged)) {
     return;
   }
-  auto first = std::tuple(result.tensors, result.kernels, outputs, unsampled_outputs_);
+  auto first = std::tuple(result.tensors, result.kernels, result.configurations, outputs,
+                          unsampled_outputs_);
   examine(std::move(returned), settings);
   if (is_clean()) {
-    std::tie(result.tensors, result.kernels, outputs, unsampled_outputs_) = std::move(first);
+    std::tie(result.tensors, result.kernels, result.configurations, outputs, unsampled_outputs_) =
+        std::move(first);
   } else {
     result.notes.push_back(fmt::format("only with {}", how));
   }
@@ -222,6 +264,22 @@ void JudgedCase::check_unfused(ptxemu::Settings settings) {
   if (!is_clean()) result.notes.emplace_back("only when mul and add are not fused, as PTX allows");
 }
 
+void JudgedCase::note_poison() {
+  const Problem& p = setup_.problem;
+  const SubjectInfo& info = subject_.info();
+  const bool has_poison = !p.seqused_k.empty() || p.cache.page > 0 || p.cache.evicted;
+  if (!has_poison || info.is_recording || info.conventions.finite_cache ||
+      std::ranges::count(result.findings, Check::finite, &Finding::check) == 0) {
+    return;
+  }
+  const char* of_c = p.cache.evicted ? "ATTNCHECK_FINITE_BEFORE_WINDOW" : "ATTNCHECK_FINITE_CACHE";
+  const char* of_python = p.cache.evicted ? "finite_cache=\"window\"" : "finite_cache=True";
+  result.notes.push_back(fmt::format(
+      "the cache holds poison {}; a kernel that needs finite values there may declare {}",
+      p.cache.evicted ? "before the window" : "in its unused rows",
+      info.is_function ? of_python : of_c));
+}
+
 void JudgedCase::decide() {
   if (result.findings.empty() && declined_) {
     result.verdict = Verdict::unsupported;
@@ -231,6 +289,11 @@ void JudgedCase::decide() {
     result.detail = *not_run_;
   } else {
     judge->decide(result);
+    note_poison();
+    // A merge's errors are reported where its kernel has them.
+    for (TensorResult& tensor : result.tensors) {
+      if (setup_.problem.is_merge()) tensor.worst.at = setup_.problem.in_whole(tensor.worst.at);
+    }
     if (!sampled_inputs_) return;
     qualify_sampled(setup_.problem, unsampled_usage_, judge->conventions(), unsampled_outputs_,
                     result);

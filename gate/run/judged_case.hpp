@@ -35,6 +35,9 @@ class JudgedCase {
 
  private:
   KernelResult call(const ptxemu::Settings& settings);
+  KernelResult call(const Setup& setup, const Inputs& given, const ptxemu::Settings& settings);
+  std::optional<KernelResult> find_keep_mask(const ptxemu::Settings& settings);
+  void check_keep_mask();
   void examine(KernelResult returned, const ptxemu::Settings& settings);
   void accept(std::vector<Finding>& findings);
   void check_other_calls(const ptxemu::Settings& settings);
@@ -42,6 +45,7 @@ class JudgedCase {
   void check_garbage(ptxemu::Settings settings, const KernelResult& first);
   void check_repeatable(ptxemu::Settings settings);
   void check_unfused(ptxemu::Settings settings);
+  void note_poison();
   void decide();
 
   /// Whether the calls so far ran, and nothing is wrong with them.
@@ -55,7 +59,8 @@ class JudgedCase {
   Subject& subject_;
   Setup setup_;
   std::vector<std::string> accept_;
-  bool inference_ = false;  // whether the next call goes without dO
+  bool ignores_seed_ = false;  // of dropout
+  bool inference_ = false;     // whether the next call goes without dO
   std::optional<Inputs> sampled_inputs_;
   Outputs unsampled_outputs_;
   Usage unsampled_usage_;

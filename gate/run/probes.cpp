@@ -104,24 +104,31 @@ void past_tensors(const Capabilities& subject, Outside& outside) {
   }
 
   Index size = fit(parse_case("probe/fp16/d64/q1-k1/normal"), subject).problem.head_size;
-  while (std::ranges::count(subject.head_sizes, size) > 0) size += 8;
+  while (std::ranges::count(subject.head_sizes, size, &HeadSize::qk) > 0) size += 8;
   set_head_size(add(fmt::format("head size {}", size)), size);
   if (subject.fixed_scale) outside.probes.back().second.problem.scale = *subject.fixed_scale;
 
   for (const DType type : {DType::bf16, DType::fp16, DType::fp32}) {
     if (std::ranges::count(subject.dtypes, type) > 0) continue;
-    add(std::string(name_of(type))).dtype = type;
+    set_types(add(std::string(name_of(type))), {type}, subject);
     break;
   }
 }
 
 /// A function is probed only at the limits that its user stated, since it may share their process.
 std::vector<std::pair<std::string, Case>> cases_outside(const SubjectInfo& info) {
+  if (info.capabilities.has(Feature::merge)) return {};
   Outside outside(info.capabilities);
   if (!info.is_function) past_tensors(info.capabilities, outside);
   past_lengths(info.capabilities, outside);
   past_heads(info.capabilities.limits, outside);
   past_masks(info.capabilities, outside);
+  if (const std::vector<Index>& pages = info.capabilities.limits.page_sizes; !pages.empty()) {
+    Index& rows = outside.add("another page size", "q64-k64-b2-h4-page16").cache.page;
+    while (std::ranges::count(pages, rows) > 0) {
+      rows = rows == 1 ? std::ranges::max(pages) * 2 : rows / 2;
+    }
+  }
   return std::move(outside.probes);
 }
 

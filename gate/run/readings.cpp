@@ -5,8 +5,8 @@
 #include "cases/files/names.hpp"
 #include "cases/files/other_meanings.hpp"
 #include "gate/judge/masked_rows.hpp"
-#include "gate/judge/profiles.hpp"
 #include "gate/judge/sampling.hpp"
+#include "gate/run/saved_failure.hpp"
 #include "oracle/sample.hpp"
 #include "support/wording.hpp"
 
@@ -54,7 +54,7 @@ Readings readings_of_tensors(const Arrays& arrays, const std::vector<MaskMeaning
   Readings readings{{check}};
   std::vector layouts{Layout::bshd, Layout::bhsd};
   // Three axes have no default layout.
-  if (check.file.layout || arrays.at("q").shape.size() != 3) {
+  if (check.file.layout || !arrays.contains("q") || arrays.at("q").shape.size() != 3) {
     std::erase(layouts, check.file.layout.value_or(Layout::bshd));
   }
   branch(readings, layouts, [](Reading& r, Layout layout) {
@@ -77,6 +77,7 @@ Readings readings_of_tensors(const Arrays& arrays, const std::vector<MaskMeaning
 
 Readings readings_of_options(const Reading& base, const ProblemFile& file) {
   Readings readings{base};
+  if (file.problem.is_merge()) return readings;
   // On a square problem the two alignments are one, and PyTorch's layout suggests its own.
   std::vector masks{Causal::none, Causal::bottom_right, Causal::top_left};
   if (file.layout.layout == Layout::bhsd) std::swap(masks[1], masks[2]);
@@ -115,29 +116,39 @@ Readings readings_of_lse(const Reading& base, const ProblemFile& file) {
   return readings;
 }
 
+ProblemFile largest_slice(const ProblemFile& file) {
+  Slice slice = Slices(file.problem, file.inputs, *file.cache).largest();
+  return {slice.problem, std::move(slice.inputs), slice.cut(file.outputs), {}, file.layout};
+}
+
 /// Gives nothing if the tensors cannot be read in that way. With one key, O is V, so a kernel that
-/// only copies V would be told that it passes.
-std::optional<ProblemFile> read_as(Arrays arrays, const Reading& reading) {
+/// only copies V would be told that it passes. For a trial, one slice stands for a large file.
+std::optional<ProblemFile> read_as(Arrays arrays, const Reading& reading, bool is_trial) {
   if (reading.mask != nullptr) {
     arrays.erase("mask");
     arrays.erase("bias");
     arrays.insert(reading.mask->tensors.begin(), reading.mask->tensors.end());
   }
+  FileOptions options = reading.check.file_options();
+  options.screens_cache = !is_trial;
   try {
-    ProblemFile file = read_problem(std::move(arrays), reading.check.file);
-    if (file.problem.keys > 1) return file;
+    ProblemFile file = read_problem(std::move(arrays), options);
+    if (file.problem.keys <= 1) return std::nullopt;
+    return is_trial && file.cache ? largest_slice(file) : std::move(file);
   } catch (const InputError&) {
     return std::nullopt;
   }
-  return std::nullopt;
 }
 
 /// A quick test of a reading: whether a few rows of one output are within a wide bound.
 bool is_promising(const ProblemFile& file, const Reading& reading, Operand output) {
   if (!file.outputs[output]) return true;
   ProblemFile few{file.problem, file.inputs, {{output, file.outputs[output]}}};
-  set_options(few.problem, reading.check.file.values);
-  few.problem.alibi_slopes = file.problem.alibi_slopes;
+  for (const Option& option : all_options()) {
+    const auto given = reading.check.file.values.find(option.name);
+    if (given != reading.check.file.values.end()) option.field.set(few.problem, given->second);
+  }
+  few.problem.bias_gradient = few.problem.sink_gradient = false;
   if (!is_gradient(output)) few.inputs[Operand::d_o] = {};
   if (const auto sample = choose_sample(few.problem, kLeastSampledRows, 0)) {
     few.problem = *sample;
@@ -153,18 +164,18 @@ bool is_promising(const ProblemFile& file, const Reading& reading, Operand outpu
 /// Judges the tensors as `check` would under this reading, and adds the profile if it needs a wider
 /// one.
 bool passes(const Arrays& arrays, Reading& reading) {
-  std::optional<ProblemFile> file = read_as(arrays, reading);
+  std::optional<ProblemFile> file = read_as(arrays, reading, false);
   if (!file) return false;
   CaseOptions& options = reading.check.options;
-  if (options.rows == 0 && file->problem.work() > kMostWholeWork) {
+  if (options.rows == 0 && !file->cache && file->problem.work() > kMostWholeWork) {
     options.rows = kConfirmingRows;
     reading.differences.back() += fmt::format(" (tried on {} rows)", kConfirmingRows);
   }
   std::optional<Profile> wider;
+  const std::shared_ptr<const SavedCache> cache = file->cache;
   const auto widen = [&](const JudgedCase& judged, Report& /*report*/) {
     if (!judged.result.is_suspect()) return;
-    wider = accepting_profile(judged.judge.value(), judged.outputs, judged.result, options.profile,
-                              own_tensors);
+    wider = SavedFailure(judged, cache.get()).accepting_profile();
   };
   const Report report = judge_saved(std::move(*file), reading.check, widen);
   if (wider) {
@@ -177,7 +188,7 @@ bool passes(const Arrays& arrays, Reading& reading) {
 
 /// The first choice of options that passes, with the tensors read as `base` reads them.
 std::optional<Reading> find_options(const Arrays& arrays, const Reading& base) {
-  const std::optional<ProblemFile> file = read_as(arrays, base);
+  const std::optional<ProblemFile> file = read_as(arrays, base, true);
   const auto is_saved = [&](Operand output) { return bool(file->outputs[output]); };
   if (!file || std::ranges::none_of(kOutputs, is_saved)) return std::nullopt;
   for (const Reading& options : readings_of_options(base, *file)) {
@@ -201,7 +212,7 @@ std::optional<PassingReading> find_passing_reading(Arrays arrays, const SavedOut
   } catch (const InputError&) {
     return std::nullopt;
   }
-  if (!arrays.contains("q")) return std::nullopt;
+  if (!arrays.contains("q") && !arrays.contains("o_parts")) return std::nullopt;
   const std::vector<MaskMeaning> masks = other_mask_meanings(arrays);
   std::optional<PassingReading> best;
   for (const Reading& base : readings_of_tensors(arrays, masks, check)) {

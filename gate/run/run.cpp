@@ -23,9 +23,11 @@ void describe_subject(const SubjectInfo& info, const RunOptions& options, Report
   report.caveats = info.caveats;
   if (!report.suite.empty()) report.claims = claims_of(info);
   if (!info.is_recording) report.not_tried = not_declared(info.capabilities);
-  if (!report.suite.empty() && report.profile == Profile::half &&
+  if (!report.suite.empty() && admits_fp16_scores(report.profile) &&
       std::ranges::count(info.capabilities.dtypes, DType::fp16) > 0) {
-    report.not_tried.emplace_back("scores that overflow fp16 accumulators");
+    report.not_tried.emplace_back(report.profile == Profile::half
+                                      ? "scores that overflow fp16 accumulators"
+                                      : "scores that overflow fp16");
   }
 }
 

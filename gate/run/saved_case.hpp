@@ -15,6 +15,12 @@ struct SavedOutputsCheck {
   bool diagnose = true;
   /// Is given the report, with its verdict, before a diagnosis starts. May be empty.
   std::function<void(const Report&)> judged;
+
+  [[nodiscard]] FileOptions file_options() const {
+    FileOptions all = file;
+    all.conventions = conventions;
+    return all;
+  }
 };
 
 /// Is given the judge, and the report with its one case, to which it may add.

@@ -20,10 +20,13 @@ struct TestCase {
   std::vector<std::string> notes;  // that its result starts with
   /// May add to the result while the judge and the outputs are still at hand. May be empty.
   std::function<void(const JudgedCase&, CaseResult&)> inspect;
+  std::shared_ptr<const Solution> solution;  // if the inputs lack K and V
 
   [[nodiscard]] Criteria criteria(Profile profile) const {
-    return generated ? Criteria{profile, expectation_of(*generated, profile)}
-                     : own_tensors(profile);
+    if (generated) return {profile, expectation_of(*generated, profile)};
+    Criteria own = own_tensors(profile);
+    own.solution = solution;
+    return own;
   }
 
   [[nodiscard]] CaseResult not_run() const {

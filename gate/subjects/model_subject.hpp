@@ -6,10 +6,12 @@
 
 namespace attncheck {
 
-/// It takes every feature, in every type. Where tensors lie in memory is nothing to it.
+/// Where tensors lie in memory is nothing to it.
 class ModelSubject : public Subject {
  public:
+  /// It declares every feature of attention, in every type of 16 bits or more.
   explicit ModelSubject(const Model& model);
+  ModelSubject(const Model& model, Capabilities capabilities);
 
   [[nodiscard]] const SubjectInfo& info() const override { return info_; }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "cases/capabilities.hpp"
+#include "gate/model/faults.hpp"
 #include "gpu/emulator/settings.hpp"
 #include "results/measurement.hpp"
 #include "results/report.hpp"
@@ -32,6 +33,7 @@ struct SubjectInfo {
 struct KernelResult {
   Outputs outputs;
   std::vector<Finding> findings;           // the subject's faults, apart from wrong numbers
+  std::optional<Fault> fault;              // that one of those findings shows by itself
   std::optional<std::string> not_run;      // why it could not be run, through no fault of its own
   std::optional<std::string> refusal;      // what it said, if it refused; that is a finding too
   std::optional<std::string> unsupported;  // or what it said, if it is allowed to decline
@@ -39,8 +41,9 @@ struct KernelResult {
   std::set<std::string> caveats;                // what is odd about the call, and no fault
   bool stopped = false;                         // before the end of a pass
   bool hung = false;
-  std::vector<std::string> kernels;    // that were launched, each once
-  Index splits = 0;                    // that it says it used, or 0
+  std::vector<std::string> kernels;           // that were launched, each once
+  std::vector<Configuration> configurations;  // of those that have an autotuner
+  Index splits = 0;                           // that it says it used, or 0
   std::vector<Finding> garbage_reads;  // of memory that nothing wrote; faults only if they matter
   Counts counts;
   std::vector<PassMeasurement> passes;  // if they were timed or listed

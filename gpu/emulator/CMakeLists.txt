@@ -2,9 +2,10 @@ add_library(attncheck_emulator STATIC
   device.cpp launch.cpp memory.cpp module.cpp names.cpp paths.cpp scheduler.cpp tensor_core.cpp
   warp.cpp
   ptx/lexer.cpp ptx/parser.cpp
-  decode/data_flow.cpp decode/decoding.cpp decode/fusion.cpp decode/guesses.cpp decode/kernel.cpp
-  decode/slots.cpp decode/symbols.cpp decode/unset.cpp
-  instructions/async_copy.cpp instructions/atomic.cpp instructions/comparison.cpp
+  decode/data_flow.cpp decode/decoding.cpp decode/fusion.cpp decode/guesses.cpp
+  decode/in_place.cpp decode/kernel.cpp decode/slots.cpp decode/symbols.cpp decode/unset.cpp
+  instructions/async_copy.cpp instructions/atomic.cpp instructions/byte_matrix.cpp
+  instructions/comparison.cpp
   instructions/control.cpp instructions/conversion.cpp instructions/exchange.cpp
   instructions/families.cpp instructions/floating.cpp instructions/half_arithmetic.cpp
   instructions/integer.cpp instructions/logic.cpp instructions/matrix.cpp instructions/memory.cpp

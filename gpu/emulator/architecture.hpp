@@ -51,9 +51,10 @@ struct Architecture {
 };
 
 /// The first is the default.
-inline constexpr std::array<Architecture, 3> kArchitectures{{
+inline constexpr std::array<Architecture, 4> kArchitectures{{
     {"sm_80", "A100", 80, 108, 2048, 32, 164, 40, "A100", kA100},
     {"sm_86", "A40", 86, 84, 1536, 16, 100, 6, "A100", kA100},
+    {"sm_89", "L40S", 89, 142, 1536, 24, 100, 96, "Ada", kA100},  // an A100's, but for FP8
     {"sm_90", "H100", 90, 132, 2048, 32, 228, 50, "H100", kH100},
 }};
 

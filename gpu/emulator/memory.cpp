@@ -14,7 +14,7 @@ constexpr u64 kMaxPoisonedBytes = 1ULL << 28;
 }  // namespace
 
 void GlobalMemory::Unmap::operator()(std::byte* data) const {
-  munmap(data, bytes);
+  if (bytes != 0) munmap(data, bytes);
 }
 
 GlobalMemory::Mapping GlobalMemory::map(u64 bytes, bool populate) {
@@ -23,26 +23,32 @@ GlobalMemory::Mapping GlobalMemory::map(u64 bytes, bool populate) {
   return {data == MAP_FAILED ? nullptr : static_cast<std::byte*>(data), Unmap{bytes}};
 }
 
-u64 GlobalMemory::allocate(u64 bytes, u8 skew) {
-  if (bytes >= 1ULL << (kSpanBits - 1)) return 0;
+u64 GlobalMemory::place(Mapping data, u64 bytes, Mapping written, u8 skew) {
   for (u64 tried = 0; tried < kMaxBlocks; ++tried) {
     const u64 index = next_++ % kMaxBlocks;
     if (index == blocks_.size()) blocks_.emplace_back();
     if (blocks_[index].data) continue;
 
-    const bool poisoned = bytes <= kMaxPoisonedBytes;
     const u64 address = start_of(index) + skew;
-    Block block{map(std::max<u64>(bytes, 1), poisoned),
-                address,
-                bytes,
-                map(bytes / 8 + sizeof(u64), poisoned),
-                {"", address, bytes}};
-    if (!block.data || !block.written) return 0;
-    if (poisoned) std::fill_n(block.data.get(), bytes, byte_of(poison));
-    blocks_[index] = std::move(block);
+    blocks_[index] = {std::move(data), address, bytes, std::move(written), {"", address, bytes}};
     return address;
   }
   return 0;
+}
+
+u64 GlobalMemory::allocate(u64 bytes, u8 skew) {
+  if (bytes >= kMaxBytes) return 0;
+  const bool poisoned = bytes <= kMaxPoisonedBytes;
+  Mapping data = map(std::max<u64>(bytes, 1), poisoned);
+  Mapping written = map(bytes / 8 + sizeof(u64), poisoned);
+  if (!data || !written) return 0;
+  if (poisoned) std::fill_n(data.get(), bytes, byte_of(poison));
+  return place(std::move(data), bytes, std::move(written), skew);
+}
+
+u64 GlobalMemory::borrow(std::span<std::byte> host, u8 skew) {
+  if (host.empty() || host.size() >= kMaxBytes) return 0;
+  return place({host.data(), Unmap{0}}, host.size(), {nullptr, Unmap{0}}, skew);
 }
 
 bool GlobalMemory::release(u64 address) {
@@ -74,6 +80,7 @@ void GlobalMemory::narrow(const Region& region) {
 template <class Visit>
 void GlobalMemory::for_each_flag_word(u64 address, u64 bytes, const Visit& visit) const {
   auto* words = reinterpret_cast<u64*>(block_at(address).written.get());
+  if (words == nullptr) return;
   const u64 first = address - block_at(address).address;
   for (u64 at = first; at < first + bytes;) {
     const u64 count = std::min(64 - at % 64, first + bytes - at);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "gpu/emulator/poison.hpp"
@@ -36,6 +37,10 @@ class GlobalMemory {
   /// Returns 0 if there is no room. Pages of a large block are taken only when they are touched.
   /// The block starts `skew` bytes after a multiple of kAlignment, and those are not part of it.
   u64 allocate(u64 bytes, u8 skew = 0);
+
+  /// Makes a block of the caller's own bytes, which count as written and must outlive it. Returns 0
+  /// if there is no room.
+  u64 borrow(std::span<std::byte> host, u8 skew = 0);
 
   /// False unless `address` is the start of a live block.
   bool release(u64 address);
@@ -73,7 +78,7 @@ class GlobalMemory {
 
  private:
   struct Unmap {
-    u64 bytes;
+    u64 bytes;  // 0 for borrowed memory
     void operator()(std::byte* data) const;
   };
   using Mapping = std::unique_ptr<std::byte, Unmap>;
@@ -81,11 +86,13 @@ class GlobalMemory {
     Mapping data;
     u64 address = 0;
     u64 bytes = 0;
-    Mapping written;  // a bit for each byte
+    Mapping written;  // a bit for each byte; null for borrowed memory
     Region region;
   };
 
   static Mapping map(u64 bytes, bool populate);
+  /// Gives the block an address, and returns that; or 0 if none is free.
+  u64 place(Mapping data, u64 bytes, Mapping written, u8 skew);
   [[nodiscard]] const Block& block_at(u64 address) const { return blocks_[index_of(address)]; }
   template <class Visit>
   void for_each_flag_word(u64 address, u64 bytes, const Visit& visit) const;
@@ -94,6 +101,7 @@ class GlobalMemory {
   static constexpr u64 kBase = 1ULL << 56;
   static constexpr int kSpanBits = 40;
   static constexpr u64 kMaxBlocks = 1 << 16;
+  static constexpr u64 kMaxBytes = 1ULL << (kSpanBits - 1);
 
   static u64 index_of(u64 address) { return (address - kBase) >> kSpanBits; }
   static u64 start_of(u64 index) {

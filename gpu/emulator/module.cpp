@@ -21,6 +21,7 @@ const Program& Module::kernel(std::string_view name, Fusion fusion) {
 
   Program program = decode_kernel(*this, function->second);
   find_guesses(program);
+  find_updates_in_place(program);
   if (fusion == Fusion::fused) fuse_multiplications(program);
   reuse_slots(program);
   return programs_.emplace(key, std::move(program)).first->second;

@@ -96,8 +96,9 @@ struct Op {
   u8 mode = 0;                // the handler's own
   Scope scope = Scope::none;  // of an access that is atomic, volatile or ordered
   CasRole cas_role = CasRole::none;
-  bool uses_unset = false;  // whether it reads or writes one of the program's unset registers
-  bool aligned = false;     // a barrier that its threads must reach at one instruction
+  bool updates_in_place = false;  // a store that stands for its load in races, or that load
+  bool uses_unset = false;        // whether it reads or writes one of the program's unset registers
+  bool aligned = false;           // a barrier that its threads must reach at one instruction
   SlotList<8> dst;
   SlotList<12> src;
   s64 immediate = 0;        // an address offset, a branch target or a count

@@ -128,11 +128,31 @@ void sum_blocks(const TensorCore& core, MmaTile& tile) {
 
 }  // namespace
 
+Factor factor_of(float value, int lowest) {
+  const int field = static_cast<int>(std::bit_cast<u32>(value) >> 23 & 0xff);
+  return {value, value == 0 ? kZeroExponent : std::max(field - 127, lowest)};
+}
+
+float sum_float8_block(Type accumulator, std::span<const Factor> a, std::span<const Factor> b,
+                       float c) {
+  constexpr int kFractionBits = 13;
+  int e = std::max(BF16::kMinExponent, factor_of(c, min_exponent(accumulator)).exponent);
+  for (std::size_t k = 0; k < a.size(); ++k) e = std::max(e, a[k].exponent + b[k].exponent);
+
+  // Infinities and NaN pass through these steps as they would through a plain sum.
+  const double scale = std::ldexp(1.0, kFractionBits - e);
+  double sum = 0.0 + std::trunc(c * scale);  // the 0.0 makes a sum of zeros positive
+  for (std::size_t k = 0; k < a.size(); ++k) sum += std::trunc(scale * a[k].value * b[k].value);
+  sum /= scale;
+  if (accumulator == Type::f16) return F16::widen(narrow<F16>(sum, Round::nearest));
+  const u32 exact = std::bit_cast<u32>(static_cast<float>(sum));
+  return std::bit_cast<float>(exact & ~u32{0} << (23 - kFractionBits));
+}
+
 float sum_block(const TensorCore& core, Type input, Type accumulator, std::span<const float> a,
                 std::span<const float> b, float c) {
   const auto exponent = [](float x, Type type) {
-    const int field = static_cast<int>(std::bit_cast<u32>(x) >> 23 & 0xff);
-    return x == 0 ? kZeroExponent : std::max(field - 127, min_exponent(type));
+    return factor_of(x, min_exponent(type)).exponent;
   };
   int e = std::max(accumulator == Type::f16 ? core.f16_floor : core.f32_floor,
                    exponent(c, accumulator));

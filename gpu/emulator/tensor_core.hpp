@@ -41,4 +41,18 @@ void multiply_accumulate(const TensorCore& core, MmaTile& tile);
 float sum_block(const TensorCore& core, Type input, Type accumulator, std::span<const float> a,
                 std::span<const float> b, float c);
 
+/// An FP8 value, with the exponent by which its products are aligned.
+struct Factor {
+  float value;
+  int exponent;
+};
+
+/// `lowest` is the exponent of the format's smallest normal number.
+Factor factor_of(float value, int lowest);
+
+/// One block of FP8 products, as an Ada GPU sums them: the terms and the result keep only 13
+/// fraction bits. A float16 accumulator was not measured, and is rounded as for other inputs.
+float sum_float8_block(Type accumulator, std::span<const Factor> a, std::span<const Factor> b,
+                       float c);
+
 }  // namespace ptxemu

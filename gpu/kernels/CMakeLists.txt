@@ -1,6 +1,4 @@
 add_subject(attncheck-fa2 fa2.cu)
-# scripts/mutate_ptx.py edits the PTX where it lies in the library.
-target_compile_options(attncheck-fa2 PRIVATE --no-compress)
 # Otherwise an H100's driver compiles the PTX at the first launch, inside its time limit.
 if(CMAKE_CUDA_ARCHITECTURES STREQUAL "80")
   target_compile_options(attncheck-fa2 PRIVATE -gencode=arch=compute_80,code=sm_90)

@@ -5,18 +5,19 @@
 // operands for dV and dK as they stand in its registers. Only dQ needs dS from every warp.
 #pragma once
 
-#include "fragments.cuh"
-#include "sequence.cuh"
+#include "bias.cuh"
+#include "dropout.cuh"
+#include "softmax.cuh"
 
 namespace fa2 {
 
 /// Sizes keep a thread within its registers, and a block within the 99 KiB of sm_86 or, if `Roomy`,
-/// the 163 KiB of sm_80.
-template <int D, bool Roomy>
+/// the 163 KiB of sm_80. A `General` kernel has small tiles, as in the forward pass.
+template <int D, bool Roomy, bool General>
 struct BackwardTiling {
-  static constexpr int kRows = D <= 96 || Roomy ? 64 : 32;
-  static constexpr int kKeys = D <= 128 ? 128 : 32 * (D <= 192 ? 2 : 1);
-  static constexpr int kWarps = 8;
+  static constexpr int kRows = (D <= 96 && !General) || Roomy ? 64 : 32;
+  static constexpr int kKeys = D <= 128 && !General ? 128 : 32 * (D <= 192 ? 2 : 1);
+  static constexpr int kWarps = D <= 64 && General ? 4 : 8;
   static constexpr int kThreads = 32 * kWarps;
   /// Warps that share 16 keys, each with its own columns of dK and dV.
   static constexpr int kParts = kWarps * 16 / kKeys;
@@ -41,15 +42,16 @@ struct Sums {
   /// 1: all blocks add to one dQ, in whatever order they run. Or `blocks`: each has its own, and
   /// its barriers fix the order of the additions to an element.
   int slices;
+  BiasSums dbias;
 
   [[nodiscard]] __device__ float* dq_row(const attncheck_call& call, int slice, int64_t row) const {
     return dq + (slice * query_rows(call) + row) * width;
   }
 };
 
-template <class T, int D, bool Roomy>
+template <class T, int D, bool Roomy, bool General>
 class KeyTileGradients {
-  using Tiling = BackwardTiling<D, Roomy>;
+  using Tiling = BackwardTiling<D, Roomy, General>;
   static constexpr int kThreads = Tiling::kThreads;
   static constexpr int kKeys = Tiling::kKeys;
   static constexpr int kRows = Tiling::kRows;
@@ -88,7 +90,7 @@ class KeyTileGradients {
   __device__ void run(int b, int kv_head, int slice) {
     if (rows_.begin < rows_.end) {
       load_tile<kThreads>(k_, tile_of<const T>(call_.k, kv_head));
-      load_tile<kThreads>(v_, tile_of<const T>(call_.v, kv_head));
+      load_tile<kThreads>(v_, tile_of<const T>(call_.v, kv_head).with_columns(values()));
       // The heads of a group add up in float32, and are rounded once.
       const int group = call_.heads / call_.kv_heads;
       for (int head = kv_head * group; head < (kv_head + 1) * group; ++head) {
@@ -97,16 +99,21 @@ class KeyTileGradients {
     }
     __syncthreads();  // K is done with
     dk_.for_each([&](int, int, float& x) { x *= call_.scale; });
+    if constexpr (General) {
+      const float gain = dropout_gain(call_);
+      dv_.for_each([&](int, int, float& x) { x *= gain; });
+    }
     put(Rounded<T, 16, kColumns>(dk_), k_, warp_key(), warp_column());
     put(Rounded<T, 16, kColumns>(dv_), v_, warp_key(), warp_column());
     __syncthreads();
     store_tile<kThreads>(k_, tile_of<T>(call_.dk, kv_head));
-    store_tile<kThreads>(v_, tile_of<T>(call_.dv, kv_head));
+    store_tile<kThreads>(v_, tile_of<T>(call_.dv, kv_head).with_columns(values()));
   }
 
  private:
   __device__ static int warp_key() { return warp_id() / Tiling::kParts * 16; }
   __device__ static int warp_column() { return warp_id() % Tiling::kParts * kColumns; }
+  [[nodiscard]] __device__ int values() const { return value_size<General>(call_); }
 
   template <class Element>
   [[nodiscard]] __device__ GlobalRows<Element> tile_of(const attncheck_tensor& t, int head) const {
@@ -119,7 +126,7 @@ class KeyTileGradients {
       return sequence_.query_side<const T>(call_, t, head).slice(row, rows_.end);
     };
     load_tile<kThreads>(stage.q(), rows(call_.q));
-    load_tile<kThreads>(stage.d_o(), rows(call_.d_o));
+    load_tile<kThreads>(stage.d_o(), rows(call_.d_o).with_columns(values()));
     const auto thread = static_cast<unsigned>(fresh_thread_id());
     if (thread >= 2 * kRows) return;
     const int i = row + static_cast<int>(thread % kRows);
@@ -140,7 +147,15 @@ class KeyTileGradients {
       Scores ds;
       multiply<T, D>(p, rows_of(k_, warp_key()), rows_of(stage.q()));
       multiply<T, D>(ds, rows_of(v_, warp_key()), rows_of(stage.d_o()));
-      differentiate(p, ds, stage, scoring, row);
+      const TilePlace<true> place{b, head, {row, keys_.begin + warp_key()}};
+      if constexpr (General) {
+        const DropoutMask<Scores> dropout(call_, place);
+        dropout.apply(ds, dropout_gain(call_));
+        differentiate(p, ds, stage, scoring, place);
+        dropout.apply(p);
+      } else {
+        differentiate(p, ds, stage, scoring, place);
+      }
 
       const Rounded<T, 16, kRows> rounded_ds(ds);
       multiply<T, kRows>(dv_, Rounded<T, 16, kRows>(p), columns_of(stage.d_o(), warp_column()));
@@ -156,16 +171,17 @@ class KeyTileGradients {
 
   /// Turns the products Q K' and dP = dO V' into P and dS = P (dP - delta).
   __device__ void differentiate(Scores& p, Scores& ds, const Stage& stage, const Scoring& scoring,
-                                int row) const {
-    const Range rows{row, row + kRows};
-    const Range keys{keys_.begin + warp_key(), keys_.begin + warp_key() + 16};
-    const int i = row + p.column(0);
+                                const TilePlace<true>& place) const {
+    const Range rows{place.corner.query, place.corner.query + kRows};
+    const Range keys{place.corner.key, place.corner.key + 16};
+    const int i = rows.begin + p.column(0);
     const int j = keys.begin + p.row(0);
     const auto stat = [&](int which, int c) {
       const float2 pair = stage.stats(which, p.column(c & ~1));
       return c % 2 == 0 ? pair.x : pair.y;
     };
     ds.for_each([&](int, int c, float& x) { x -= stat(1, c); });
+    Scores dbias = ds;  // the bias is outside the softcap
     if (scoring.capped) {
       p.for_each([&](int r, int c, float& x) {
         x = scoring.cap(x);
@@ -178,8 +194,13 @@ class KeyTileGradients {
         x = scoring.with_alibi(x, j - i - sequence_.shift + (p.row_step(r) - p.column_step(c)));
       });
     }
-    // With huge scores, the rounding of LSE alone could take P far above 1, and on to infinity.
-    p.for_each([&](int, int c, float& x) { x = fast_exp2(fminf(x - stat(0, c), 0)); });
+    if constexpr (General) add_bias<T>(p, call_, sequence_, place);
+    p.for_each([&](int, int c, float& x) {
+      // A bias can hide a whole row, where the mask below does not.
+      const float lse = General ? shift_for(stat(0, c)) : stat(0, c);
+      // With huge scores, the rounding of LSE alone could take P far above 1, and on to infinity.
+      x = fast_exp2(fminf(x - lse, 0));
+    });
 
     // Queries past the end need no mask: their dO and delta are zero.
     if (keys.end > keys_.end || sequence_.hides_late_keys(rows, keys)) {
@@ -194,6 +215,12 @@ class KeyTileGradients {
       });
     }
     ds.for_each([&](int r, int c, float& x) { x *= p(r, c); });
+    if constexpr (General) {
+      // Warps that share keys have the same scores.
+      if (!call_.dbias.data || warp_column() != 0) return;
+      dbias.for_each([&](int r, int c, float& x) { x *= p(r, c); });
+      add_to_dbias(dbias, sums_.dbias, sequence_, place);
+    }
   }
 
   /// dQ += dS K, as its transpose: eight lanes then add to eight adjacent channels, which are one
@@ -232,20 +259,21 @@ class KeyTileGradients {
   Accumulator<16, kColumns> dv_;
 };
 
-template <class T, int D, bool Roomy>
-__global__ void __launch_bounds__(BackwardTiling<D, Roomy>::kThreads)
+template <class T, int D, bool Roomy, bool General>
+__global__ void __launch_bounds__(BackwardTiling<D, Roomy, General>::kThreads)
     backward_kernel(const __grid_constant__ attncheck_call call,
                     const __grid_constant__ Sums sums) {
-  constexpr int kKeys = BackwardTiling<D, Roomy>::kKeys;
+  constexpr int kKeys = BackwardTiling<D, Roomy, General>::kKeys;
   int index = static_cast<int>(blockIdx.x);
   const int block = next_digit(index, sums.blocks);
   const int kv_head = next_digit(index, call.kv_heads);
-  const Sequence sequence(call, index);
+  const Sequence sequence(call, index, std::bool_constant<General>{});
+  const int first = General ? sequence.first_seen_key() : 0;
 
   // Each thread refills just the chunks of K and V that it has stored, so no barrier is needed
   // between tiles.
-  for (int key = block * kKeys; key < sequence.keys; key += sums.blocks * kKeys) {
-    KeyTileGradients<T, D, Roomy>(call, sums, sequence, key)
+  for (int key = first + block * kKeys; key < sequence.keys; key += sums.blocks * kKeys) {
+    KeyTileGradients<T, D, Roomy, General>(call, sums, sequence, key)
         .run(index, kv_head, block % sums.slices);
   }
 }

@@ -2,18 +2,21 @@
 // and each of its warps owns some of those queries from start to end.
 #pragma once
 
-#include "sequence.cuh"
-#include "softmax.cuh"
+#include "bias.cuh"
+#include "dropout.cuh"
+#include "pages.cuh"
+#include "sinks.cuh"
 
 namespace fa2 {
 
-template <int D>
+/// The hooks of a `General` kernel are compiled for each score of a thread, so its tiles are small.
+template <int D, bool General>
 struct ForwardTiling {
   static constexpr int kThreads = 128;
   // Two 16-row pieces use each fragment of K and V twice. Above 128 channels they do not fit.
-  static constexpr int kWarpRows = D <= 128 ? 32 : 16;
+  static constexpr int kWarpRows = D <= 128 && !General ? 32 : 16;
   static constexpr int kRows = kWarpRows * kThreads / 32;
-  static constexpr int kKeys = 64;
+  static constexpr int kKeys = General ? 32 : 64;
 
   using QueryTile = SharedTile<kRows, D>;
   using KeyTile = SharedTile<kKeys, D>;
@@ -41,9 +44,11 @@ __device__ inline Range keys_of_split(int keys, int split, int splits) {
 }
 
 /// Turns products into scores. `first` is the block's first query; keys stop at `key_end`.
-template <int Rows, int Keys>
+/// `before_mask` may change the scores.
+template <int Rows, int Keys, class Hook>
 __device__ inline void score_tile(Accumulator<Rows, Keys>& s, const Sequence& sequence,
-                                  const Scoring& scoring, int first, int key, int key_end) {
+                                  const Scoring& scoring, int first, int key, int key_end,
+                                  const Hook& before_mask) {
   if (scoring.capped) s.for_each([&](int, int, float& x) { x = scoring.cap(x); });
   s.for_each([&](int, int, float& x) { x = scoring.scaled(x); });
   const int thread = fresh_thread_id();
@@ -55,6 +60,7 @@ __device__ inline void score_tile(Accumulator<Rows, Keys>& s, const Sequence& se
       x = scoring.with_alibi(x, j - i - sequence.shift + (s.column_step(c) - s.row_step(r)));
     });
   }
+  before_mask();
   const Range rows{row, row + Rows};
   const Range keys{key, key + Keys};
   // Keys past the end were loaded as zeros, and a score of 0 can outweigh every real one.
@@ -86,7 +92,7 @@ __device__ inline void write_partials(const Partials& partials, int64_t first, i
 }
 
 /// What a block has to do.
-template <int kRows>
+template <int kRows, bool General>
 struct ForwardWork {
   int tile;
   int split;
@@ -101,18 +107,18 @@ struct ForwardWork {
         split(next_digit(index, splits)),
         head(next_digit(index, call.heads)),
         b(index),
-        sequence(call, b) {
+        sequence(call, b, std::bool_constant<General>{}) {
     rows.begin = (ceil_div(call.queries, kRows) - 1 - tile) * kRows;
     rows.end = min(rows.begin + kRows, sequence.queries);
   }
 };
 
-template <class T, int D, int WarpRows>
+template <class T, bool General, int D, int WarpRows>
 __device__ inline void write_results(const attncheck_call& call, const Partials& partials,
                                      const OnlineSoftmax<WarpRows>& softmax,
                                      Accumulator<WarpRows, D>& o) {
-  using Tiling = ForwardTiling<D>;
-  const ForwardWork<Tiling::kRows> work(call, partials.splits, fresh_block_id());
+  using Tiling = ForwardTiling<D, General>;
+  const ForwardWork<Tiling::kRows, General> work(call, partials.splits, fresh_block_id());
   const int warp_row = warp_id() * WarpRows;
   const int64_t first_row = work.sequence.first_row(call, work.head) + work.rows.begin + warp_row;
   const int own_rows = min(work.rows.end - work.rows.begin - warp_row, WarpRows);
@@ -132,17 +138,20 @@ __device__ inline void write_results(const attncheck_call& call, const Partials&
   put(Rounded<T, WarpRows, D>(o), tile, warp_row, 0);
   __syncthreads();  // O is here
   store_tile<Tiling::kThreads>(tile, work.sequence.template query_side<T>(call, call.o, work.head)
+                                         .with_columns(value_size<General>(call))
                                          .slice(work.rows.begin, work.rows.end));
 }
 
-template <class T, int D>
-__global__ void __launch_bounds__(ForwardTiling<D>::kThreads)
+template <class T, int D, bool General>
+__global__ void __launch_bounds__(ForwardTiling<D, General>::kThreads)
     forward_kernel(const __grid_constant__ attncheck_call call, const Partials partials) {
-  using Tiling = ForwardTiling<D>;
+  using Tiling = ForwardTiling<D, General>;
+  using Scores = Accumulator<Tiling::kWarpRows, Tiling::kKeys>;
   constexpr int kThreads = Tiling::kThreads;
   constexpr int kKeys = Tiling::kKeys;
 
-  const ForwardWork<Tiling::kRows> work(call, partials.splits, static_cast<int>(blockIdx.x));
+  const ForwardWork<Tiling::kRows, General> work(call, partials.splits,
+                                                 static_cast<int>(blockIdx.x));
   const Sequence& sequence = work.sequence;
   const Range& rows = work.rows;
   if (rows.begin >= sequence.queries) return;
@@ -152,8 +161,11 @@ __global__ void __launch_bounds__(ForwardTiling<D>::kThreads)
   const Range keys{max(part.begin, seen.begin), min(part.end, seen.end)};
 
   const int kv_head = work.head / (call.heads / call.kv_heads);
-  const auto k = sequence.key_side<const T>(call, call.k, kv_head);
-  const auto v = sequence.key_side<const T>(call, call.v, kv_head);
+  const auto k = through_pages<General>(sequence.key_side<const T>(call, call.k, kv_head), call,
+                                        call.k, work.b);
+  const auto v = through_pages<General>(
+      sequence.key_side<const T>(call, call.v, kv_head).with_columns(value_size<General>(call)),
+      call, call.v, work.b);
   const typename Tiling::QueryTile q_tile{shared_memory_address()};
   const typename Tiling::KeyTile k_tile{q_tile.end()};
   const typename Tiling::KeyTile v_tile{k_tile.end()};
@@ -175,18 +187,28 @@ __global__ void __launch_bounds__(ForwardTiling<D>::kThreads)
     const bool sees_any = key < rows.begin + warp_row + Tiling::kWarpRows + sequence.upper;
     Rounded<T, Tiling::kWarpRows, kKeys> p;
     if (sees_any) {
-      Accumulator<Tiling::kWarpRows, kKeys> s;
+      const TilePlace<false> place{work.b, work.head, {rows.begin + warp_row, key}};
+      Scores s;
       multiply<T, D>(s, rows_of(q_tile, warp_row), rows_of(k_tile));
-      score_tile(s, sequence, scoring, rows.begin, key, keys.end);
+      score_tile(s, sequence, scoring, rows.begin, key, keys.end, [&] {
+        if constexpr (General) add_bias<T>(s, call, sequence, place);
+      });
       softmax.step(s, o);
+      if constexpr (General) DropoutMask<Scores>(call, place).apply(s);
       p = decltype(p)(s);
     }
     await_tiles();  // V is here, and K is done with
     if (key + kKeys < keys.end) load_tile<kThreads>(k_tile, k.slice(key + kKeys, keys.end));
     if (sees_any) multiply<T, kKeys>(o, p, columns_of(v_tile));
   }
+  if constexpr (General) {
+    const float gain = dropout_gain(call);
+    o.for_each([&](int, int, float& x) { x *= gain; });
+    // The merge adds up the splits' sums, so only one may have the sink.
+    if (call.sinks && work.split == 0) add_sink(softmax, o, call.sinks[work.head]);
+  }
   softmax.finish();
-  write_results<T>(call, partials, softmax, o);
+  write_results<T, General>(call, partials, softmax, o);
 }
 
 }  // namespace fa2

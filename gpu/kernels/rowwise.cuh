@@ -83,7 +83,7 @@ __global__ void merge_kernel(const __grid_constant__ attncheck_call call, const 
 #pragma unroll
   for (int n = 0; n < D / kStep; ++n) {
     const int d = 4 * at.lane + n * kStep;
-    if (d < call.head_size) store_scaled(to + d, u[n], inverse);  // guard
+    if (d < call.value_size) store_scaled(to + d, u[n], inverse);  // guard
   }
 }
 
@@ -97,7 +97,7 @@ __global__ void prepare_kernel(const __grid_constant__ attncheck_call call, cons
   if (!at.exists) return;
   const T* d_o = at.in<T>(call.d_o);
   const T* o = at.in<T>(call.o);
-  const int channels = at.spare ? 0 : call.head_size;
+  const int channels = at.spare ? 0 : call.value_size;
   float delta = 0;
 #pragma unroll 1
   for (int d = 8 * at.lane; d < channels; d += 8 * kRowLanes) {  // guard
@@ -148,6 +148,23 @@ __global__ void clear_spare_rows_kernel(attncheck_tensor tensor, float* lse, con
         static_cast<uint16_t*>(tensor.data) + head * tensor.head_stride + row * tensor.row_stride;
     for (int d = lane_id(); d < head_size; d += 32) to[d] = 0;
     if (lse && lane_id() == 0) lse[head * rows + row] = -INFINITY;
+  }
+}
+
+/// Zeroes the rows of dK or dV that a general backward kernel passes over: those before every
+/// window, and those after the used length. A block takes a KV head of a sequence.
+__global__ void clear_unused_keys_kernel(const __grid_constant__ attncheck_call call,
+                                         attncheck_tensor gradient, int channels) {
+  int b = static_cast<int>(blockIdx.x);
+  const int kv_head = next_digit(b, call.kv_heads);
+  const Sequence used(call, b, std::true_type{});
+  const auto all = Sequence(call, b).key_side<uint16_t>(call, gradient, kv_head);
+  for (const Range& keys : {Range{0, used.first_seen_key()}, Range{used.keys, all.rows}}) {
+#pragma unroll 1
+    for (int key = keys.begin + warp_id(); key < keys.end; key += kRowwiseThreads / 32) {
+#pragma unroll 1
+      for (int d = lane_id(); d < channels; d += 32) *all.at(key, d) = 0;
+    }
   }
 }
 

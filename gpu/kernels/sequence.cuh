@@ -30,14 +30,41 @@ __host__ __device__ inline int64_t query_rows(const attncheck_call& call) {
   return int64_t{call.cu_seqlens_q ? 1 : call.batch} * call.heads * rows_per_head(call);
 }
 
+/// The head size of V and O. A dense kernel knows that it is that of Q.
+template <bool General>
+__device__ inline int value_size(const attncheck_call& call) {
+  return General ? call.value_size : call.head_size;
+}
+
 /// begin <= i < end
 struct Range {
   int begin;
   int end;
 };
 
+struct Position {
+  int query;
+  int key;
+};
+
+/// Where a warp's tile of scores lies. If `kTransposed`, keys run down it and queries across.
+template <bool kTransposed>
+struct TilePlace {
+  int b;
+  int head;
+  Position corner;
+
+  /// The position of an element, by the thread's own row and column.
+  template <class Tile>
+  [[nodiscard]] __device__ Position of(int r, int c) const {
+    if (kTransposed) return {corner.query + Tile::column(c), corner.key + Tile::row(r)};
+    return {corner.query + Tile::row(r), corner.key + Tile::column(c)};
+  }
+};
+
 struct Sequence {
-  int entry;  // along the tensors' batch axis
+  int entry;      // along the tensors' batch axis
+  int key_entry;  // the same for K and V, where with pages it is left to the table
   int first_query = 0;
   int first_key = 0;
   int queries;
@@ -46,15 +73,20 @@ struct Sequence {
   int lower;  // key j is visible if lower <= j - i <= upper
   int upper;
 
-  __device__ Sequence(const attncheck_call& call, int b)
+  /// Only a `General` kernel looks for pages and used lengths.
+  template <bool General = false>
+  __device__ Sequence(const attncheck_call& call, int b, std::bool_constant<General> /*kind*/ = {})
       : entry(b), queries(call.queries), keys(call.keys) {
+    const bool paged = General && call.block_table;
     if (call.cu_seqlens_q) {
       entry = 0;
       first_query = call.cu_seqlens_q[b];
-      first_key = call.cu_seqlens_k[b];
+      if (!paged) first_key = call.cu_seqlens_k[b];
       queries = call.cu_seqlens_q[b + 1] - first_query;
-      keys = call.cu_seqlens_k[b + 1] - first_key;
+      if (!paged) keys = call.cu_seqlens_k[b + 1] - first_key;
     }
+    key_entry = paged ? 0 : entry;
+    if (General && call.seqused_k) keys = call.seqused_k[b];
     shift = call.mask == ATTNCHECK_CAUSAL_TOP_LEFT ? 0 : keys - queries;
     // No key is further than this from a diagonal. The number of keys alone is too little when
     // there are more queries.
@@ -67,6 +99,9 @@ struct Sequence {
   [[nodiscard]] __device__ Range keys_seen_by(const Range& rows) const {
     return {max(rows.begin + lower, 0), min(rows.end + upper, keys)};
   }
+
+  /// The keys before this one are before every query's window. In a cache they may be NaN.
+  [[nodiscard]] __device__ int first_seen_key() const { return max(lower, 0); }
 
   [[nodiscard]] __device__ Range queries_that_see(const Range& columns) const {
     return {max(columns.begin - upper, 0), min(columns.end - lower, queries)};
@@ -83,13 +118,13 @@ struct Sequence {
   template <class T>
   [[nodiscard]] __device__ GlobalRows<T> query_side(const attncheck_call& call,
                                                     const attncheck_tensor& t, int head) const {
-    return {start<T>(t, head, first_query), t.row_stride, queries, call.head_size};
+    return {start<T>(t, entry, head, first_query), t.row_stride, queries, call.head_size};
   }
 
   template <class T>
   [[nodiscard]] __device__ GlobalRows<T> key_side(const attncheck_call& call,
                                                   const attncheck_tensor& t, int head) const {
-    return {start<T>(t, head, first_key), t.row_stride, keys, call.head_size};
+    return {start<T>(t, key_entry, head, first_key), t.row_stride, keys, call.head_size};
   }
 
   /// Where a head's first query stands among query_rows().
@@ -99,7 +134,8 @@ struct Sequence {
 
  private:
   template <class T>
-  [[nodiscard]] __device__ T* start(const attncheck_tensor& t, int head, int row) const {
+  [[nodiscard]] __device__ static T* start(const attncheck_tensor& t, int entry, int head,
+                                           int row) {
     return in_one_piece(static_cast<T*>(t.data) + entry * t.batch_stride + head * t.head_stride +
                         row * t.row_stride);
   }

@@ -19,6 +19,10 @@ struct GlobalRows {
   [[nodiscard]] __device__ GlobalRows slice(int first, int end) const {
     return {at(first, 0), stride, end - first, columns};
   }
+
+  [[nodiscard]] __device__ GlobalRows with_columns(int count) const {
+    return {data, stride, rows, count};
+  }
 };
 
 /// Rows are made of 16-byte chunks, and one more that is not used. So the same chunk of eight

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from attncheck._arrays import type_name
 from attncheck._core import InputError
 from attncheck._saved import CONVENTIONS, Conventions, Profile
-from attncheck._signature import Style
+from attncheck._styles import StyleName
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -18,13 +18,15 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 class Declaration(Conventions, total=False):
     """What a function is for. docs/python.md describes each."""
 
-    style: Style | None
+    style: StyleName | None
     features: Iterable[str] | None
-    dtypes: Iterable[Any]
-    head_sizes: Iterable[int] | None
+    dtypes: Iterable[Any] | None
+    kv_dtypes: Iterable[Any] | None
+    head_sizes: Iterable[int | tuple[int, int]] | None
     length_multiple: int
-    backward: bool
+    backward: bool | None
     device: str | None
+    arch: str | None
     max_queries: int | None
     max_keys: int | None
     queries_at_most_keys: bool
@@ -34,6 +36,12 @@ class Declaration(Conventions, total=False):
     causal_only: bool | Literal["bottom-right", "top-left"]
     windows: str | Iterable[str | tuple[int, int]] | None
     contiguous_only: bool
+    page_sizes: Iterable[int] | None
+    part_counts: Iterable[int] | None
+    paged_only: bool
+    scalar_descales: bool
+    v_in_k: bool
+    finite_cache: bool | Literal["window"]
 
 
 class Options(Declaration, total=False):
@@ -51,11 +59,13 @@ class Options(Declaration, total=False):
 DECLARABLE: dict[str, Any] = CONVENTIONS | {
     "style": None,
     "features": None,
-    "dtypes": ("fp16", "bf16"),
+    "dtypes": None,
+    "kv_dtypes": None,
     "head_sizes": None,
     "length_multiple": 1,
-    "backward": True,
+    "backward": None,
     "device": None,
+    "arch": None,
     "max_queries": None,
     "max_keys": None,
     "queries_at_most_keys": False,
@@ -65,6 +75,12 @@ DECLARABLE: dict[str, Any] = CONVENTIONS | {
     "causal_only": False,
     "windows": None,
     "contiguous_only": False,
+    "page_sizes": None,
+    "part_counts": None,
+    "paged_only": False,
+    "scalar_descales": False,
+    "v_in_k": False,
+    "finite_cache": False,
 }
 DEFAULTS: dict[str, Any] = DECLARABLE | {
     "suite": "smoke",
@@ -79,11 +95,14 @@ DEFAULTS: dict[str, Any] = DECLARABLE | {
 LISTS = {
     "cases",
     "dtypes",
+    "kv_dtypes",
     "features",
     "head_sizes",
     "head_counts",
     "group_sizes",
     "windows",
+    "page_sizes",
+    "part_counts",
     "accept",
 }
 
@@ -102,8 +121,9 @@ def normalise(given: dict[str, Any], known: dict[str, Any] = DEFAULTS) -> dict[s
     }
     if options.get("cases") == []:
         raise InputError("cases is empty, so nothing would be checked")
-    if "dtypes" in options:
-        options["dtypes"] = [type_name(dtype) for dtype in options["dtypes"] or ()]
+    for name in ("dtypes", "kv_dtypes"):
+        if options.get(name) is not None:
+            options[name] = [type_name(dtype) for dtype in options[name]]
     if "lse_base" in options:
         options["lse_base"] = str(options["lse_base"])
     return options

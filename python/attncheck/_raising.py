@@ -5,14 +5,15 @@ import traceback
 from pathlib import Path
 
 # These raise NotImplementedError for a caller's mistake, such as a type that an operator lacks.
-FRAMEWORKS = ("torch", "triton", "numpy")
+FRAMEWORKS = ("torch", "triton", "numpy", "jax")
 
 
 def describe(error: BaseException) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     is_ours = Path(frame.filename).parent == Path(__file__).parent
     place = "" if is_ours else f" ({Path(frame.filename).name}:{frame.lineno})"
-    return printable(f"it raised {type(error).__name__}: {error}{place}")
+    hint = '; with no GPU, pass device="emulator"' if "0 active drivers" in str(error) else ""
+    return printable(f"it raised {type(error).__name__}: {error}{place}{hint}")
 
 
 def printable(text: str) -> str:

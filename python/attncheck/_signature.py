@@ -1,39 +1,35 @@
 """What a function takes, from the keywords that it names."""
 
-import inspect
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any
 
-from attncheck._core import OPTIONS, InputError
-
-Style = Literal["flash", "sdpa"]
-
-# What each keyword lets a case have, by the core's names for features and masks.
-KEYWORDS: dict[Style, dict[str, tuple[str, ...]]] = {
-    "flash": {row["keyword"]: (row["feature"],) for row in OPTIONS if row["keyword"]}
-    | {"causal": ("bottom-right",)},
-    "sdpa": {
-        "scale": ("any_scale",),
-        "is_causal": ("top-left",),
-        "attn_mask": ("bottom-right", "window"),
-        "enable_gqa": ("grouped_heads",),
-    },
-}
-# The features that lie in the tensors, which no keyword shows.
-SHAPES = ("unequal_lengths", "grouped_heads", "strides")
-MASKS = ("bottom-right", "top-left")
+from attncheck._core import InputError
+from attncheck._parameters import Parameters, check_callable, read_parameters
+from attncheck._styles import MASKS, SHAPES, STYLES, Keyword, Style, StyleName, infer_style
 
 
 @dataclass(frozen=True)
 class Signature:
-    style: Style
-    names: frozenset[str]  # keywords, and members of SHAPES
-    never_varied: tuple[str, ...]  # the function's other parameters
+    style_name: StyleName
+    is_inferred: bool  # the user did not give the style
+    keywords: dict[str, Keyword]  # that are tried
+    shapes: frozenset[str]  # the members of SHAPES that are tried
+    asked: frozenset[str]  # the features and masks that features= asks for
+    parameters: Parameters
+
+    @property
+    def style(self) -> Style:
+        return STYLES[self.style_name]
+
+    @property
+    def passed(self) -> dict[str, Keyword]:
+        """The keywords that the function is called with."""
+        return {} if self.style_name == "call" else self.keywords
 
     def _granted(self) -> set[str]:
-        table = {name: (name,) for name in SHAPES} | KEYWORDS[self.style]
-        return {granted for name in self.names for granted in table[name]}
+        granted = {name for k in self.keywords.values() for name in k.grants + k.offers}
+        return granted | self.shapes | ({"merge"} if self.style_name == "merge" else set())
 
     @property
     def features(self) -> list[str]:
@@ -43,78 +39,107 @@ class Signature:
     def masks(self) -> list[str]:
         return [mask for mask in MASKS if mask in self._granted()]
 
+    def gives(self, source: str) -> bool:
+        """Whether some keyword carries this operand or option."""
+        return any(keyword.source == source for keyword in self.keywords.values())
 
-def _inspect(fn: Callable[..., Any], *, follow_wrapped: bool = True) -> inspect.Signature | None:
-    """Nothing if it is opaque."""
-    try:
-        return inspect.signature(getattr(fn, "forward", fn), follow_wrapped=follow_wrapped)
-    except (TypeError, ValueError):
-        return None
+    def requires(self, source: str) -> bool:
+        """Whether a parameter with no default does."""
+        required = self.parameters.required
+        return any(k.source == source and name in required for name, k in self.passed.items())
+
+    @property
+    def is_always_paged(self) -> bool:
+        lacks_offsets = self.style_name == "varlen" and not self.gives("cu_seqlens_k")
+        return lacks_offsets or self.requires("block_table")
+
+    def without(self, source: str) -> "Signature":
+        return replace(
+            self, keywords={n: k for n, k in self.keywords.items() if k.source != source}
+        )
+
+    def as_flash(self) -> "Signature | None":
+        """The same function on dense tensors alone, if nothing says that it needs more."""
+        flash = {n: k for n, k in self.keywords.items() if n in STYLES["flash"].keywords}
+        needs_more = (self.keywords.keys() - flash.keys()) & self.parameters.required
+        if self.style_name not in ("varlen", "kvcache") or not self.is_inferred or needs_more:
+            return None
+        return replace(self, style_name="flash", keywords=flash)
 
 
-def _has(signature: inspect.Signature, kind: Any) -> bool:
-    return any(p.kind is kind for p in signature.parameters.values())
+def _usable(style: Style, named: Iterable[str]) -> dict[str, Keyword]:
+    """The keywords that have all that they need. Of two names for one thing, the first is used."""
+    known = {name: style.keywords[name] for name in named if name in style.keywords}
+    keywords: dict[str, Keyword] = {}
+    for name, keyword in known.items():
+        if keyword not in keywords.values() and known.keys() >= set(keyword.needs):
+            keywords[name] = keyword
+    return keywords
 
 
-def _options(signature: inspect.Signature | None) -> list[str]:
-    """The parameters after Q, K and V."""
-    parameters = list(signature.parameters.values()) if signature else []
-    positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
-    return [p.name for p in positional[3:] + [p for p in parameters if p.kind is p.KEYWORD_ONLY]]
+def _chosen(style: Style, features: set[str], parameters: Parameters) -> dict[str, Keyword]:
+    """The keywords that features= names, and those that must go with them."""
+    known = [*style.keywords, *(name for name in SHAPES if name not in style.keywords)]
+    if unknown := features - set(known):
+        raise InputError(f"there is no feature {min(unknown)!r}; there are {', '.join(known)}")
+    own = _usable(style, parameters.after(len(style.positional)))
+    names = []
+    for name in sorted(features & style.keywords.keys()):
+        keyword = style.keywords[name]
+        # The function may have another name for it.
+        names.append(next((other for other in own if own[other] == keyword), name))
+    names += [name for name in style.essential if name in own or parameters.is_open]
+    lacks_offsets = "cu_seqlens_k" in style.essential and "cu_seqlens_k" not in names
+    for name, keyword in own.items():
+        is_needed = name in parameters.required or lacks_offsets
+        if keyword.source == "true" or (keyword.source == "block_table" and is_needed):
+            names.append(name)
+    for name in names.copy():
+        keyword = style.keywords[name]
+        names += [*keyword.needs, *(other for other in keyword.brings if other in own)]
+    return _usable(style, names)
 
 
-def _check_callable(fn: Callable[..., Any], keywords: Iterable[str]) -> None:
-    # A decorator with parameters of its own may fill in those of the function that it wraps.
-    signature = _inspect(fn, follow_wrapped=False)
-    if signature and _has(signature, inspect.Parameter.VAR_POSITIONAL):
-        signature = _inspect(fn)
-    if signature is None:
-        return
-    try:
-        signature.bind("q", "k", "v", **dict.fromkeys(keywords))
-    except TypeError as error:
-        call = ", ".join(["q", "k", "v", *(f"{name}=..." for name in sorted(keywords))])
+def _check_essentials(signature: Signature) -> None:
+    gives = signature.gives
+    knows_keys = gives("cu_seqlens_k") or (gives("block_table") and gives("seqused_k"))
+    if signature.style_name == "varlen" and not (gives("cu_seqlens_q") and knows_keys):
         raise InputError(
-            f"the function cannot be called as fn({call}): {error}. Wrap it in a function that "
-            "takes those arguments, and supplies any other"
-        ) from None
+            "a function in the varlen style must take cu_seqlens_q, and either cu_seqlens_k, or "
+            "block_table and seqused_k"
+        )
+    if signature.style_name == "kvcache" and not gives("seqused_k"):
+        raise InputError("a function in the kvcache style must take cache_seqlens")
 
 
 def read_signature(
-    fn: Callable[..., Any], style: Style | None, features: Iterable[str] | None
+    fn: Callable[..., Any], style: StyleName | None, features: Iterable[str] | None
 ) -> Signature:
     if not callable(fn):
         raise TypeError(f"the function to verify cannot be a {type(fn).__name__}")
-    if style is not None and style not in KEYWORDS:
-        raise InputError(f"style must be 'flash' or 'sdpa', not {style!r}")
-    signature = _inspect(fn)
-    parameters = _options(signature)
-    named = None
-    if signature and not _has(signature, inspect.Parameter.VAR_KEYWORD):
-        named = set(parameters)
-    elif style == "sdpa" and getattr(fn, "__module__", "") == "torch._C._nn":  # PyTorch's own
-        named, parameters = set(KEYWORDS["sdpa"]), ["dropout_p", *KEYWORDS["sdpa"]]
-    if features is not None:
-        named = {features} if isinstance(features, str) else set(features)
-    if named is None:
+    if style is not None and (not isinstance(style, str) or style not in STYLES):
+        raise InputError(f"style must be one of {', '.join(STYLES)}, not {style!r}")
+    parameters = read_parameters(fn, style)
+    wanted = None if features is None else set(features)
+    name = style or infer_style(parameters, wanted)
+    row = STYLES[name]
+    if wanted is not None:
+        keywords, shapes = _chosen(row, wanted, parameters), wanted & set(SHAPES)
+    elif name == "call" or (parameters.is_open and row.keywords):
         raise InputError(
             "the function's signature does not show what it takes: pass features=, from "
-            + ", ".join([*KEYWORDS[style or "flash"], *SHAPES])
+            + ", ".join(dict.fromkeys([*row.keywords, *SHAPES]))
             + ("" if style else '. For scaled_dot_product_attention, pass style="sdpa"')
         )
+    else:
+        keywords, shapes = _usable(row, parameters.after(len(row.positional))), set(row.shapes)
 
-    if style is None:
-        # Many functions call their scale `scale`, so that alone says nothing.
-        is_sdpa = (
-            named & (KEYWORDS["sdpa"].keys() - {"scale"}) and not named & KEYWORDS["flash"].keys()
-        )
-        style = "sdpa" if is_sdpa else "flash"
-    known = [*KEYWORDS[style], *SHAPES]
-    if features is None:
-        named &= KEYWORDS[style].keys()
-        named |= {"unequal_lengths", "grouped_heads"} if style == "flash" else {"unequal_lengths"}
-    elif unknown := named - set(known):
-        raise InputError(f"there is no feature {min(unknown)!r}; there are {', '.join(known)}")
-    keywords = named - set(SHAPES)
-    _check_callable(fn, keywords)
-    return Signature(style, frozenset(named), tuple(p for p in parameters if p not in keywords))
+    asked = {
+        g for n in wanted or () for g in (row.keywords[n].grants if n in row.keywords else [n])
+    }
+    signature = Signature(
+        name, style is None, keywords, frozenset(shapes), frozenset(asked), parameters
+    )
+    _check_essentials(signature)
+    check_callable(fn, row.positional, signature.passed)
+    return signature

@@ -25,7 +25,7 @@ def run_cases(fn: Callable[..., Any], given: dict[str, Any], out: Path | None) -
 
 
 def verify(fn: Callable[..., Any], **options: "Unpack[Options]") -> Report:
-    """Calls `fn` as flash_attn_func, or as scaled_dot_product_attention, on each case of a suite.
+    """Calls `fn` on each case of a suite, as flash_attn_func or in another style.
 
     The keywords that it names are the features that are tried. Gradients come from autograd.
     """

@@ -2,22 +2,24 @@
 
 import torch
 
-# Gaps are whole multiples of this many elements, which keeps rows 16-byte aligned.
-GAP = 8
+# Gaps are whole multiples of this many bytes, which keeps rows aligned.
+GAP_BYTES = 16
 
 
 class Memory:
-    """The tensors of one call, each (B, S, H, D) if `rows_first`, and otherwise (B, H, S, D)."""
+    """The tensors of one call that have channels. Each is indexed as (B, H, S, D).
+
+    They lie as (B, S, H, D) if `rows_first`, unless the view says otherwise.
+    """
 
     def __init__(
-        self, values: dict[str, torch.Tensor], view: str, rows_first: bool, huge_padding: bool
+        self, values: dict[str, torch.Tensor], poison: dict[str, float], view: str, rows_first: bool
     ) -> None:
-        """The values are (B, H, S, D). `view` is a name from cases/case.cpp, or "contiguous"."""
+        self._values = values
+        self._poison = poison
         self._rows_first = rows_first
-        self._like = values["q"]
-        self._poison = torch.finfo(self._like.dtype).max if huge_padding else torch.nan
         self._buffers: dict[str, torch.Tensor] = {}
-        fused = self._fused(values) if view == "fused" else {}
+        fused = self._fused() if view == "fused" else {}
         self.tensors: dict[str, torch.Tensor] = {}
         for n, (name, x) in enumerate(values.items()):
             if view == "expanded" and name in ("k", "v"):
@@ -27,22 +29,21 @@ class Memory:
             elif view == "transposed":
                 placed = self._buffer(name, x.shape, not rows_first).copy_(x)
             else:
-                placed = (
-                    fused[name] if name in fused else self._padded(name, x.shape, n + 1)
-                ).copy_(x)
-            self.tensors[name] = self.swap(placed).detach()
-        self._values = values
+                placed = (fused[name] if name in fused else self._padded(name, n + 1)).copy_(x)
+            self.tensors[name] = placed
         self._before = {name: buffer.clone() for name, buffer in self._buffers.items()}
 
     def swap(self, tensor: torch.Tensor) -> torch.Tensor:
-        """Between (B, H, S, D) and the function's layout."""
+        """Between (B, H, S, D) and the function's order of axes."""
         return tensor.transpose(1, 2) if self._rows_first else tensor
+
+    def restore(self, name: str) -> None:
+        """Undoes what the function was meant to write to a tensor."""
+        self.tensors[name].copy_(self._values[name])
 
     def changes(self) -> dict[str, str]:
         """What the function wrote to, by the tensor's name."""
-        inputs = [
-            n for n, x in self.tensors.items() if not torch.equal(self.swap(x), self._values[n])
-        ]
+        inputs = [n for n, x in self.tensors.items() if not same_values(x, self._values[n])]
         if inputs:
             return dict.fromkeys(inputs, "this input was changed")
         around = [n for n, x in self._buffers.items() if not same_values(x, self._before[n])]
@@ -52,24 +53,39 @@ class Memory:
         """Dense and (B, H, S, D), with a batch entry of poison before it and after it."""
         b, h, s, d = shape
         sizes = (b + 2, s, h, d) if rows_first else (b + 2, h, s, d)
-        self._buffers[name] = self._like.new_full(sizes, self._poison)
+        self._buffers[name] = self._values[name].new_full(sizes, self._poison[name])
         inner = self._buffers[name][1:-1]
         return inner.transpose(1, 2) if rows_first else inner
 
-    def _padded(self, name: str, shape: tuple[int, ...], gaps: int) -> torch.Tensor:
-        b, h, s, d = shape
-        larger = self._buffer(name, (b, h + gaps, s + gaps, d + GAP * gaps), self._rows_first)
+    def _padded(self, name: str, gaps: int) -> torch.Tensor:
+        b, h, s, d = self._values[name].shape
+        gap = GAP_BYTES // min(self._values[name].element_size(), 2)
+        larger = self._buffer(name, (b, h + gaps, s + gaps, d + gap * gaps), self._rows_first)
         return larger[:, :h, :s, :d]
 
-    def _fused(self, values: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-        """Slices of one projection's output, which has the heads of Q, K and V in each row."""
-        b, heads, queries, d = values["q"].shape
-        _, kv_heads, keys, _ = values["k"].shape
-        whole = self._buffer("q", (b, heads + 2 * kv_heads, max(queries, keys), d), True)
-        q, k, v = whole.split([heads, kv_heads, kv_heads], dim=1)
-        return {"q": q[:, :, :queries], "k": k[:, :, :keys], "v": v[:, :, :keys]}
+    def _fused(self) -> dict[str, torch.Tensor]:
+        """Slices of one projection's output, which has the heads of Q, K and V in each row.
+
+        Q and V are left out if their type, batch or head size is not K's.
+        """
+        k = self._values["k"]
+        parts = {
+            name: x
+            for name, x in self._values.items()
+            if name in ("q", "k", "v")
+            and (x.dtype, len(x), x.shape[3]) == (k.dtype, len(k), k.shape[3])
+        }
+        heads = [x.shape[1] for x in parts.values()]
+        rows = max(x.shape[2] for x in parts.values())
+        whole = self._buffer(next(iter(parts)), (len(k), sum(heads), rows, k.shape[3]), True)
+        return {
+            name: share[:, :, : x.shape[2]]
+            for (name, x), share in zip(parts.items(), whole.split(heads, dim=1), strict=True)
+        }
 
 
 def same_values(a: torch.Tensor, b: torch.Tensor) -> bool:
     """Unlike torch.equal, this takes NaN to be the same as NaN."""
+    if a.element_size() == 1:  # PyTorch compares no FP8
+        a, b = a.float(), b.float()
     return a.shape == b.shape and bool(((a == b) | ((a != a) & (b != b))).all())

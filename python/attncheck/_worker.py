@@ -1,22 +1,28 @@
 """Calls a function for `attncheck run`, in a process that the function is free to bring down.
 
-gate/subjects/python/function_worker.cpp starts this with the file, the name and the device.
+gate/subjects/python/function_worker.cpp starts this with the file, the name, the device and the
+architecture. The last two may be empty.
 """
 
 import functools
+import gc
 import importlib.machinery
 import importlib.util
+import os
 import socket
 import sys
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
-from attncheck import _core, _raising
+from attncheck import _core, _raising, _triton
+from attncheck._options import declared_for
 from attncheck._subject import make_subject
 
 SOCKET = 3  # kWorkerSocket of support/process.hpp
 LENGTH_BYTES = 8
+AGAIN = "emulator, again"  # the device of a worker that has greeted the gate already
 
 
 class Gate:
@@ -69,23 +75,72 @@ def _load(file: Path, name: str) -> Callable[..., Any]:
     return fn
 
 
+def _is_foreign(module: str) -> bool:
+    """Triton and PyTorch have kernels of their own."""
+    return module.partition(".")[0] not in ("triton", "torch")
+
+
+def _has_triton_kernels() -> bool:
+    jit = sys.modules.get("triton.runtime.jit")
+    kernels = (x for x in gc.get_objects() if jit and issubclass(type(x), jit.JITFunction))
+    # With no driver, vLLM and others put a stand-in for the language, and define no kernel.
+    languages = (
+        getattr(module, "__dict__", {}).get("tl")
+        for name, module in list(sys.modules.items())
+        if _is_foreign(name)
+    )
+    return any(_is_foreign(x.fn.__module__) for x in kernels) or any(
+        getattr(x, "__name__", None) == "triton.language" for x in languages
+    )
+
+
+def _start_again(arch: str) -> NoReturn:
+    """In the emulator from the start, since a module may ask for the device as it is imported."""
+    os.set_inheritable(SOCKET, True)
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:-2], AGAIN, arch])
+
+
+def _open(file: Path, name: str, device: str, arch: str, stack: ExitStack) -> tuple[Any, Any]:
+    """A function with no Triton kernels gets plain tensors on the CPU, unless --arch was given."""
+    import torch
+
+    if arch:
+        stack.enter_context(_triton.emulate(arch))
+        return make_subject(_load(file, name), {"device": "emulator", "arch": arch})
+    has_no_gpu = device == "emulator" or not (device or torch.cuda.is_available())
+    may_emulate = has_no_gpu and importlib.util.find_spec("triton") is not None
+    try:
+        fn = _load(file, name)
+    except Exception:
+        if may_emulate:
+            _start_again(_triton.DEFAULT_ARCHITECTURE)
+        raise
+    declared = declared_for(fn)
+    is_left_open = device or declared.get("device") in (None, "cuda")
+    if may_emulate and is_left_open and _has_triton_kernels():
+        _start_again(declared.get("arch") or _triton.DEFAULT_ARCHITECTURE)
+    given = {"device": "cuda" if device == "cuda" else "cpu", "arch": None}
+    return make_subject(fn, given if device else {})
+
+
 def main() -> None:
     _core.become_worker()
-    file, name, device = sys.argv[1:]
+    file, name, device, arch = sys.argv[1:]
     sys.argv = [file]
     gate = Gate()
-    gate.send(missing := _what_is_missing(device))
+    missing = _what_is_missing(device)
+    if device != AGAIN:
+        gate.send(missing)
     if missing:
         return
-    try:
-        caller, options = make_subject(
-            _load(Path(file), name), {"device": device} if device else {}
-        )
-        gate.send("", _core.describe_function(options | {"name": name}))
-    except _core.InputError as error:
-        gate.send(str(error))
-    except (Exception, SystemExit) as error:
-        gate.send(f"cannot load {name} from {file}: {_raising.describe(error)}")
-    else:
-        while header := gate.receive():
-            gate.send(*caller(header.decode(), gate.receive()))
+    with ExitStack() as stack:
+        try:
+            caller, options = _open(Path(file), name, device, arch, stack)
+            gate.send("", _core.describe_function(options | {"name": name}))
+        except _core.InputError as error:
+            gate.send(str(error))
+        except (Exception, SystemExit) as error:
+            gate.send(f"cannot load {name} from {file}: {_raising.describe(error)}")
+        else:
+            while header := gate.receive():
+                gate.send(*caller(header.decode(), gate.receive()))

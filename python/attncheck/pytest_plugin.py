@@ -1,9 +1,13 @@
-"""Makes each case of attncheck.as_test() a test. pytest loads this by itself."""
+"""Makes each case of attncheck.as_test() a test, and emulates a GPU on request.
+
+pytest loads this by itself.
+"""
 
 import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Generator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +15,13 @@ import pytest
 
 from attncheck import _core
 from attncheck._report import Report, output_folder, write_files
+from attncheck._triton import ARCHITECTURES, DEFAULT_ARCHITECTURE, emulate
 from attncheck._verify import list_cases, run_cases
 
 # What a test tells the controller: its function, its place among that function's cases, the folder
 # for their report, and the report on its own case once it has one.
 PART = pytest.StashKey[dict[str, Any]]()
+EMULATING = pytest.StashKey[ExitStack]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -24,9 +30,36 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         "--attncheck-suite", choices=("smoke", "ci", "full"), help="in place of each test's own"
     )
     group.addoption("--attncheck-seed", type=int, help="in place of each test's own")
+    group.addoption(
+        "--attncheck-emulate", action="store_true", help="run Triton's kernels on an emulated GPU"
+    )
+    group.addoption(
+        "--attncheck-arch",
+        choices=list(ARCHITECTURES),
+        default=DEFAULT_ARCHITECTURE,
+        help="the GPU that --attncheck-emulate stands in for",
+    )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A conftest.py may ask for the device as it is imported."""
+    _start_emulating(early_config, early_config.known_args_namespace)
+
+
+def _start_emulating(config: pytest.Config, options: Any) -> None:
+    if not options.attncheck_emulate or EMULATING in config.stash:
+        return
+    stack = config.stash[EMULATING] = ExitStack()
+    config.add_cleanup(stack.close)
+    try:
+        stack.enter_context(emulate(options.attncheck_arch))
+    except ImportError as error:
+        raise pytest.UsageError(str(error)) from error
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    _start_emulating(config, config.option)  # if it was a conftest.py that loaded this plugin
     config.addinivalue_line(
         "markers", "attncheck_case(index, count): a case of attncheck.as_test()"
     )

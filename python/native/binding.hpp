@@ -24,7 +24,8 @@ namespace nb = nanobind;
 /// Anything that speaks DLPack or the buffer protocol, with any strides.
 using AnyArray = nb::ndarray<nb::ro, nb::device::cpu>;
 
-/// Copies a Python array. Throws InputError, naming the tensor.
+/// Borrows the memory of a Python array if that is contiguous, and else copies it. Throws
+/// InputError, naming the tensor.
 Array to_array(const std::string& name, const AnyArray& from);
 
 /// A NumPy array of float64, which holds a copy of the values.

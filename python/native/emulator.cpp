@@ -1,4 +1,7 @@
-// Loads PTX, and launches its kernels in the emulator on copies of the caller's arrays.
+// Loads PTX, and launches its kernels in the emulator: on copies of the caller's arrays, or on
+// memory that the caller has lent to a device.
+
+#include <nanobind/stl/shared_ptr.h>
 
 #include <cstring>
 
@@ -100,7 +103,10 @@ ptxemu::Settings settings_in(const nb::dict& settings) {
 
 class PtxModule {
  public:
-  explicit PtxModule(std::string text) : module_(device_.load(std::move(text))) {}
+  PtxModule(std::string text, std::shared_ptr<ptxemu::Device> device)
+      : device_(std::move(device)), module_(device_->load(std::move(text))) {}
+  explicit PtxModule(std::string text)
+      : PtxModule(std::move(text), std::make_shared<ptxemu::Device>()) {}
 
   [[nodiscard]] std::vector<std::string> kernels() const {
     std::vector<std::string> names;
@@ -121,13 +127,13 @@ class PtxModule {
   void launch(const std::string& name, const Sizes& grid, const Sizes& block,
               const std::vector<nb::object>& arguments, std::uint32_t shared_bytes,
               const nb::dict& settings) {
-    device_.begin(settings_in(settings));
+    device_->begin(settings_in(settings));
     const ptxemu::Program& code = program(name);
     const ptxemu::LaunchShape shape{{grid.at(0), grid.at(1), grid.at(2)},
                                     {block.at(0), block.at(1), block.at(2)},
                                     shared_bytes};
 
-    DeviceCopy copy(device_.memory);
+    DeviceCopy copy(device_->memory);
     std::map<std::size_t, Writable> arrays;
     for (std::size_t n = 0; n < arguments.size(); ++n) {
       if (nb::isinstance<nb::bytes>(arguments[n])) continue;
@@ -149,11 +155,11 @@ class PtxModule {
                          code.parameters[n].bytes);
       }
     }
-    const std::size_t most_shared = device_.architecture->most_shared_bytes();
+    const std::size_t most_shared = device_->architecture->most_shared_bytes();
     // There is no call with which to opt into more shared memory, so every kernel has.
     const ptxemu::LoadedKernel kernel{module_, name, 0, most_shared - code.static_shared_bytes};
     try {
-      device_.launch(kernel, shape, pointers);
+      device_->launch(kernel, shape, pointers);
     } catch (const ptxemu::Refused& refused) {
       throw ptxemu::Fault("the launch of {} is refused: {}", name, refused.what());
     }
@@ -161,16 +167,62 @@ class PtxModule {
   }
 
   /// Of the last launch.
-  [[nodiscard]] const ptxemu::Observations& observations() const { return device_.observations; }
+  [[nodiscard]] const ptxemu::Observations& observations() const { return device_->observations; }
 
  private:
   const ptxemu::Program& program(const std::string& name) {
-    return device_.program_of({module_, name});
+    return device_->program_of({module_, name});
   }
 
-  ptxemu::Device device_;
+  std::shared_ptr<ptxemu::Device> device_;
   ptxemu::Module& module_;
 };
+
+std::shared_ptr<ptxemu::Device> make_device(std::string_view architecture) {
+  auto device = std::make_shared<ptxemu::Device>();
+  device->architecture = ptxemu::architecture_named(architecture);
+  if (device->architecture == nullptr) throw InputError("no GPU is called {}", architecture);
+  return device;
+}
+
+/// The block is aligned as cudaMalloc's are if the host's is aligned as PyTorch's are.
+std::uint64_t borrow(ptxemu::Device& device, std::uintptr_t host, std::size_t bytes) {
+  constexpr std::size_t kHostAlignment = 64;
+  auto* data = reinterpret_cast<std::byte*>(host);  // NOLINT(performance-no-int-to-ptr)
+  const std::uint64_t address =
+      device.memory.borrow({data, bytes}, static_cast<std::uint8_t>(host % kHostAlignment));
+  if (address == 0) throw std::bad_alloc();
+  return address;
+}
+
+void name_block(ptxemu::Device& device, std::uint64_t address, std::string name) {
+  if (device.memory.find(address, 0) == nullptr) throw InputError("no block is at {:#x}", address);
+  ptxemu::Region region = device.memory.region_at(address);
+  region.name = std::move(name);
+  device.memory.narrow(region);
+}
+
+void bind_device(nb::module_& module) {
+  using ptxemu::Architecture;
+  using ptxemu::Device;
+  nb::class_<Architecture>(module, "Architecture")
+      .def_ro("name", &Architecture::name)
+      .def_ro("capability", &Architecture::capability)
+      .def_ro("multiprocessors", &Architecture::multiprocessors)
+      .def_ro("threads_per_multiprocessor", &Architecture::threads_per_multiprocessor)
+      .def_ro("shared_kib_per_multiprocessor", &Architecture::shared_kib_per_multiprocessor)
+      .def_ro("l2_mib", &Architecture::l2_mib)
+      .def_prop_ro("most_shared_bytes", &Architecture::most_shared_bytes)
+      .def_prop_ro("description", &Architecture::description);
+  module.def("architectures", [] {
+    return std::vector(ptxemu::kArchitectures.begin(), ptxemu::kArchitectures.end());
+  });
+  nb::class_<Device>(module, "Device")
+      .def(nb::new_(&make_device))
+      .def("borrow", borrow)
+      .def("name", name_block)
+      .def("release", [](Device& d, std::uint64_t address) { d.memory.release(address); });
+}
 
 }  // namespace
 
@@ -179,7 +231,9 @@ void bind_emulator(nb::module_& module) {
   const nb::exception<ptxemu::Error> fault(module, "KernelFault", PyExc_RuntimeError);
   const nb::exception<ptxemu::Unmodelled> unmodelled(module, "Unmodelled", PyExc_RuntimeError);
   const nb::exception<ptxemu::Timeout> timeout(module, "KernelTimeout", fault);
+  bind_device(module);
   nb::class_<PtxModule>(module, "PtxModule")
+      .def(nb::init<std::string, std::shared_ptr<ptxemu::Device>>())
       .def(nb::init<std::string>())
       .def("kernels", &PtxModule::kernels)
       .def("parameter_bytes", &PtxModule::parameter_bytes)

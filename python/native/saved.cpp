@@ -2,8 +2,11 @@
 
 #include "gate/run/saved.hpp"
 
+#include "cases/files/names.hpp"
 #include "cases/files/writers.hpp"
 #include "gate/judge/judge.hpp"
+#include "gate/judge/sampling.hpp"
+#include "gate/judge/solution.hpp"
 #include "python/native/binding.hpp"
 
 namespace attncheck::python {
@@ -12,14 +15,20 @@ namespace {
 using Tensors = std::map<std::string, AnyArray>;
 using Name = std::optional<std::string>;
 
-/// `bf16` names the tensors of 16-bit integers that stand for that type.
+/// `bits` gives the type of each tensor of integers that stand for its bits.
 Arrays arrays_in(const Tensors& tensors, const nb::dict& options) {
   Arrays arrays;
   for (const auto& [name, tensor] : tensors) arrays[name] = to_array(name, tensor);
-  for (const auto& name : entry<std::vector<std::string>>(options, "bf16")) {
-    arrays.at(name).dtype = DType::bf16;
+  for (const auto& [name, type] : entry<std::map<std::string, std::string>>(options, "bits")) {
+    if (type.ends_with("fnuz")) refuse_fnuz(name, type);
+    arrays.at(name).dtype = choose("dtype", type, kKernelTypes);
   }
   return arrays;
+}
+
+Name usual_name(const std::string& name) {
+  const std::optional<Operand> operand = operand_called(name);
+  return operand ? Name(name_of(*operand)) : std::nullopt;
 }
 
 FileOptions reading_in(const nb::dict& options) {
@@ -37,17 +46,26 @@ FileOptions reading_in(const nb::dict& options) {
 ProblemFile read(const Tensors& tensors, const nb::dict& options, bool bounded) {
   Arrays arrays = arrays_in(tensors, options);
   FileOptions file = reading_in(options);
-  if (!bounded && !file.dtype && arrays.at("q").dtype == DType::fp64) file.dtype = DType::fp64;
+  file.conventions = conventions_in(options);
+  file.purpose = Purpose::reference;
+  const DType type = arrays.at(arrays.contains("o_parts") ? "o_parts" : "q").dtype;
+  if (!bounded && !file.dtype && type == DType::fp64) file.dtype = DType::fp64;
   return read_problem(std::move(arrays), file);
 }
 
 std::pair<std::string, std::string> check(const Tensors& tensors, const nb::dict& options) {
   const Arrays arrays = arrays_in(tensors, options);
-  const SavedOutputsCheck saved{.name = "tensors",
-                                .device = "given outputs; no kernel was run",
-                                .file = reading_in(options),
-                                .conventions = conventions_in(options),
-                                .options = {profile_in(options)}};
+  const auto rows = entry<Index>(options, "rows");
+  if (rows != 0 && rows < kLeastSampledRows) {
+    throw InputError("rows must be at least {}, not {}", kLeastSampledRows, rows);
+  }
+  SavedOutputsCheck saved{.name = "tensors",
+                          .device = "given outputs; no kernel was run",
+                          .file = reading_in(options),
+                          .conventions = conventions_in(options),
+                          .options = {.profile = profile_in(options), .rows = rows},
+                          .diagnose = entry<bool>(options, "diagnose")};
+  saved.file.rows = rows;
   const nb::gil_scoped_release unlocked;
   return render(check_saved([&] { return SavedTensors{arrays}; }, saved));
 }
@@ -59,8 +77,7 @@ nb::dict reference(const Tensors& tensors, const nb::dict& options, bool bounded
   Arrays arrays;
   {
     const nb::gil_scoped_release unlocked;
-    Reference found = bounded ? bounded_attention(file.problem, file.inputs, profile)
-                              : Reference{fast_attention(file.problem, file.inputs)};
+    Reference found = reference_for(file, bounded ? std::optional(profile) : std::nullopt);
     apply_conventions(file.problem, conventions, found);
     arrays = output_arrays(file, found.values, "");
     if (bounded) arrays.merge(output_arrays(file, found.bounds, "_bound"));
@@ -73,10 +90,22 @@ nb::dict reference(const Tensors& tensors, const nb::dict& options, bool bounded
   return result;
 }
 
+/// Writes a tensor file, and gives the words that `attncheck check` needs beside it.
+std::vector<std::string> save(const nb::bytes& path, const Tensors& tensors,
+                              const nb::dict& options) {
+  const Arrays arrays = arrays_in(tensors, options);
+  write_arrays(std::string(path.c_str(), path.size()), arrays);
+  Problem problem{.head_size = arrays.at("q").shape.back()};
+  set_options(problem, file_options_in(options));
+  return options_for(problem, conventions_in(options));
+}
+
 }  // namespace
 
 void bind_saved(nb::module_& module) {
+  module.def("usual_name", usual_name);
   module.def("check", check);
+  module.def("save", save);
   module.def("reference", reference);
 }
 

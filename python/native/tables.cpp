@@ -46,6 +46,9 @@ OptionValues file_options_in(const nb::dict& options) {
 
 void bind_tables(nb::module_& module) {
   module.attr("OPTIONS") = describe_options();
+  nb::list features;
+  for (const Feature feature : all_features()) features.append(name_of(feature));
+  module.attr("FEATURES") = features;
   nb::list inputs;
   nb::list outputs;
   for (const Operand operand : kOperands) {

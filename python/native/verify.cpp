@@ -60,6 +60,20 @@ Names case_ids(const nb::callable& caller, const nb::dict& options) try {
   std::rethrow_exception(interrupted.error);
 }
 
+/// In training and in inference, with nothing judged.
+void call_each(Subject& subject, const std::vector<Case>& cases) {
+  const Capabilities& declared = subject.info().capabilities;
+  for (const Case& c : cases) {
+    if (why_unsupported(c, declared)) continue;
+    Inputs inputs = make_inputs(c, 0);
+    if (inputs.backward() && declared.has(Feature::backward)) {
+      subject.execute(fit(c, declared), inputs, {});
+    }
+    inputs[Operand::d_o] = {};
+    subject.execute(fit(c, declared), inputs, {});
+  }
+}
+
 std::pair<std::string, std::string> verify(const nb::callable& caller,
                                            const nb::dict& options) try {
   Run run{.options = {{.profile = profile_in(options),
@@ -68,9 +82,17 @@ std::pair<std::string, std::string> verify(const nb::callable& caller,
                        .accept = entry<Names>(options, "accept")},
                       1}};  // job, on this thread
   run.options.failures = entry<std::optional<std::string>>(options, "failures");
-  run.open = [&] { return open(caller, options); };
+  Subject* opened = nullptr;
+  run.open = [&] {
+    std::unique_ptr<Subject> subject = open(caller, options);
+    opened = subject.get();
+    return subject;
+  };
   run.select = [&](const Capabilities& subject) {
-    return make_test_cases(select(options, subject), run.options.seed);
+    const std::vector<Case> cases = select(options, subject);
+    caller.attr("compile_ahead")(nb::cpp_function([&] { call_each(*opened, cases); }),
+                                 cases.size());
+    return make_test_cases(cases, run.options.seed);
   };
   run.replay = [&](const std::string& id) { return nb::cast<std::string>(options["replay"](id)); };
 
@@ -82,10 +104,19 @@ std::pair<std::string, std::string> verify(const nb::callable& caller,
   std::rethrow_exception(interrupted.error);
 }
 
+/// The features that are left once the limits and the types have had their say.
+Names features_to_try(const nb::dict& options) {
+  const FunctionInfo info = function_in(options);
+  Names names;
+  for (const Feature feature : info.capabilities.features) names.emplace_back(name_of(feature));
+  return names;
+}
+
 }  // namespace
 
 void bind_verify(nb::module_& module) {
   module.def("case_ids", case_ids);
+  module.def("features_to_try", features_to_try);
   module.def("verify", verify);
   module.def("describe_function",
              [](const nb::dict& options) { return to_text(function_in(options)); });

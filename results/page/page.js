@@ -68,6 +68,7 @@ function caseBody(result) {
     list((result.accepted ?? []).map((finding) => ["Accepted: ", findingItem(finding)])),
     maps.length > 0 && [html("div", { class: "figures" }, maps), heatLegend(heatLevels)],
     line("Sampled", sample && `${sample.length} of ${result.problem.queries} query rows`),
+    (result.configurations ?? []).map((c) => line("Configuration", `${c.number} of ${c.kernel}: ${c.text}`)),
     result.notes.map((note) => line("Note", note)),
     command("Replay", result.replay),
     shrunk?.id !== result.id && command("A simpler case that fails alike", shrunk?.replay),

@@ -30,8 +30,27 @@ Capabilities random_subject(std::mt19937& random) {
   limits.causal_windows = sometimes() && (limits.max_queries != 1 || c.has(Causal::bottom_right));
   (sometimes() ? limits.left_windows : limits.symmetric_windows) = sometimes();
   if (sometimes()) limits.windows = {{7, -1}, {20, 0}};
+  if (sometimes()) c.head_sizes.emplace_back(96, 32);
+  if (sometimes()) limits.page_sizes = {one_of({Index{1}, Index{16}}), 64};
+  limits.always_paged = sometimes() && one_of({true, false, false});
+  if (sometimes()) c.dtypes.push_back(DType::e4m3);
+  if (sometimes()) c.kv_dtypes = {DType::e5m2};
+  if (sometimes()) c.features.push_back(Feature::descales);
+  limits.scalar_descales = sometimes();
   reconcile_with_limits(c);
   return c;
+}
+
+void check_lengths(const Problem& p, const Limits& limits) {
+  for (Index s = 0; s < p.sequences(); ++s) {
+    const Index queries = p.packed() ? p.cu_seqlens_q[s + 1] - p.cu_seqlens_q[s] : p.queries;
+    Index keys = p.packed() ? p.cu_seqlens_k[s + 1] - p.cu_seqlens_k[s] : p.keys;
+    if (!p.seqused_k.empty()) keys = p.seqused_k[s];
+    if (limits.max_queries > 0) CHECK(queries <= limits.max_queries);
+    if (limits.max_keys > 0) CHECK(keys <= limits.max_keys);
+    if (limits.queries_at_most_keys) CHECK(queries <= keys);
+    if (limits.no_empty_rows && p.causal == Causal::bottom_right) CHECK(queries <= keys);
+  }
 }
 
 /// Written from the words of attncheck.h, without the code that fits.
@@ -41,14 +60,10 @@ void check_keeps(const Problem& p, const Limits& limits) {
   };
   CHECK(listed(limits.head_counts, p.heads));
   CHECK(listed(limits.group_sizes, p.heads / p.kv_heads));
-  for (Index s = 0; s < (p.packed() ? p.sequences() : 1); ++s) {
-    const Index queries = p.packed() ? p.cu_seqlens_q[s + 1] - p.cu_seqlens_q[s] : p.queries;
-    const Index keys = p.packed() ? p.cu_seqlens_k[s + 1] - p.cu_seqlens_k[s] : p.keys;
-    if (limits.max_queries > 0) CHECK(queries <= limits.max_queries);
-    if (limits.max_keys > 0) CHECK(keys <= limits.max_keys);
-    if (limits.queries_at_most_keys) CHECK(queries <= keys);
-    if (limits.no_empty_rows && p.causal == Causal::bottom_right) CHECK(queries <= keys);
-  }
+  check_lengths(p, limits);
+  if (limits.always_paged) CHECK(p.cache.page > 0);
+  if (p.cache.page > 0) CHECK(listed(limits.page_sizes, p.cache.page));
+  if (limits.scalar_descales) CHECK(p.scalar_descales == p.descales);
   if (limits.no_empty_rows) CHECK_FALSE(has_empty_rows(p));
   if (!p.window.limited()) return;
   CHECK(listed(limits.windows, p.window));
@@ -67,7 +82,9 @@ TEST_CASE("cases keep any limits, and smoke still exercises all that is declared
       CHECK_FALSE(why_unsupported(parse_case(c.id()), subject).has_value());
       check_keeps(c.problem, subject.limits);
     }
-    std::set<std::string> seen{trait_of(Feature::lse), trait_of(Feature::backward)};
+    // Only the outputs can show these.
+    std::set<std::string> seen{trait_of(Feature::lse), trait_of(Feature::backward),
+                               trait_of(Feature::bias_gradient), trait_of(Feature::sink_gradient)};
     for (const Case& c : make_suite(Suite::smoke, subject)) {
       if (c.family != "huge" && c.family != "values") seen.merge(traits_of(c));
     }

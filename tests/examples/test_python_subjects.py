@@ -7,24 +7,46 @@ import attncheck
 from helpers import ROOT
 
 sys.path.append(str(ROOT / "examples/python"))
+import pytorch_flex
 import pytorch_sdpa
+import transformers_eager
 import triton_attention
 
 TYPES = ["fp16", "bf16", "fp32"]
 
 
+def passing_families(report):
+    return {case.data["family"] for case in report.cases if case.verdict == "pass"}
+
+
 def test_the_triton_kernel_passes_and_is_said_to_be_emulated():
-    report = attncheck.verify(
-        triton_attention.attention, head_sizes=[64], backward=False, device="cpu"
-    )
-    assert report.passed
+    report = attncheck.verify(triton_attention.attention, head_sizes=[64], device="emulator")
+    assert report.passed, report
     assert report.data["device"]["kind"] == "emulator"
-    assert all(case.data["kernels"] == ["forward"] for case in report.cases)
+    assert all(case.data["kernels"] == ["forward", "backward"] for case in report.cases)
 
 
 def test_pytorchs_math_back_end_passes():
     report, ran = pytorch_sdpa.check("math", dtypes=TYPES)
     assert (report.passed, ran) == (True, {"math"})
+    assert {"mask", "bias", "dbias", "dropout"} <= passing_families(report)
+
+
+def test_flex_attention_passes_with_score_functions_and_block_masks():
+    report = pytorch_flex.check(dtypes=["bf16"], cases=["mask/*", "bias/*", "softcap/*", "alibi/*"])
+    assert report.passed, report
+    assert passing_families(report) == {"mask", "bias", "softcap", "alibi"}
+
+
+@pytest.mark.parametrize(("model", "family"), [("gpt-oss", "dsinks"), ("deepseek", "value-size")])
+def test_eager_attention_passes_in_float32_and_needs_its_profile_in_bf16(model, family):
+    fn = transformers_eager.MODELS[model]
+    report = attncheck.verify(fn, device="cpu", dtypes=["fp32"])
+    assert report.passed, report
+    assert family in passing_families(report)
+    assert attncheck.verify(fn, device="cpu", dtypes=["bf16"], profile="eager").passed
+    rounded = attncheck.verify(fn, device="cpu", dtypes=["bf16"], cases="values/*/one-hot")
+    assert rounded.verdict == "fail"
 
 
 def test_pytorchs_flash_back_end_fails_only_where_the_docs_say():

@@ -45,13 +45,21 @@ TEST_CASE("any case comes back from its file unchanged") {
     const auto path =
         folder / std::to_string(seed) / std::array{"a.safetensors", "a.npz", "a/"}.at(seed / 3 % 3);
     write_case_file(path, s.problem, s.inputs, {{Operand::dk, s.inputs[Operand::k]}});
-    const ProblemFile file = read_problem_file(path, {}, SavedOutputs::read);
+    const ProblemFile file = read_problem_file(path, {});
     CHECK(file.problem.dtype == s.problem.dtype);
     CHECK(file.problem.alibi_slopes == s.problem.alibi_slopes);
     CHECK(file.problem.cu_seqlens_k == s.problem.cu_seqlens_k);
-    CHECK((file.inputs[Operand::q] == s.inputs[Operand::q] &&
-           file.inputs[Operand::v] == s.inputs[Operand::v] &&
-           file.outputs[Operand::dk] == s.inputs[Operand::k]));
+    CHECK(file.outputs[Operand::dk] == s.inputs[Operand::k]);
+    // The spare rows of a packed batch are saved with the poison that the kernel saw there.
+    const auto is_alike = [&](Operand operand, Index rows) {
+      bool alike = file.inputs[operand].shape() == s.inputs[operand].shape();
+      for_each_position(s.inputs[operand].shape(), [&](const Position& at) {
+        alike = alike && (at.row >= rows || file.inputs[operand][at] == s.inputs[operand][at]);
+      });
+      return alike;
+    };
+    CHECK(is_alike(Operand::q, s.problem.used_queries()));
+    CHECK(is_alike(Operand::v, s.problem.used_keys()));
   }
   std::filesystem::remove_all(folder);
 }

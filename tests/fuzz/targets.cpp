@@ -94,7 +94,7 @@ bool feed(std::string_view bytes) {
     if (file.extension() == ".npy") {
       return !read_arrays(file.parent_path(), [](auto&) { return true; }).empty();
     }
-    read_problem_file(file, {}, SavedOutputs::read);
+    read_problem_file(file, {});
     return true;
   } catch (const InputError&) {
     return false;

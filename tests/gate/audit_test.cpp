@@ -8,6 +8,7 @@
 #include "gate/run/judged_case.hpp"
 #include "gate/subjects/model_subject.hpp"
 #include "gate/tools/audit/rules.hpp"
+#include "gate/tools/audit/topics.hpp"
 #include "support/parallel.hpp"
 #include "tests/support.hpp"
 
@@ -17,20 +18,29 @@ namespace {
 constexpr std::uint64_t kSeed = 77;
 
 CaseResult run(const Model& model, const Case& c, Profile profile = Profile::strict) {
-  ModelSubject subject(model);
+  ModelSubject subject(model, model_capabilities(c.problem));
   return JudgedCase(make_test_case(c, kSeed), subject, {profile, kSeed}).result;
 }
 
+std::vector<Case> ci_for_all_models() {
+  std::vector<Case> all;
+  for (const Capabilities& subject :
+       {model_capabilities({}), merge_capabilities(), fp8_capabilities()}) {
+    std::ranges::move(make_suite(Suite::ci, subject), std::back_inserter(all));
+  }
+  return all;
+}
+
 TEST_CASE("no correct kernel is failed on ci, under its own profile") {
-  const std::vector<Case> cases = make_suite(Suite::ci, ModelSubject({}).info().capabilities);
+  const std::vector<Case> cases = ci_for_all_models();
   const std::span<const Variant> variants = all_variants();
   CHECK(variants.size() >= 12);
-  std::vector<std::string> refused(2 * cases.size());
+  std::vector<std::string> refused(cases.size());
   std::atomic<int> runs = 0;
   parallel_for(std::ssize(refused), [&](Index n) {
-    const Case& c = cases[n / 2];
+    const Case& c = cases[n];
     const Variant& variant = variants[mix(n, "variant") / 7 % variants.size()];
-    if (!variant.applies_to(c.problem.dtype) || is_beyond(c, variant.profile)) return;
+    if (!variant.applies_to(c.problem) || is_beyond(c, variant.profile)) return;
     ++runs;
     if (!run({variant.method}, c, variant.profile).is_accepted()) {
       refused[n] = fmt::format("{} on {}\n", variant.name, c.id());
@@ -41,15 +51,15 @@ TEST_CASE("no correct kernel is failed on ci, under its own profile") {
 }
 
 TEST_CASE("ci catches every fault but the one that is below rounding") {
-  const std::vector<Case> cases = make_suite(Suite::ci, all_capabilities());
+  const std::vector<Case> cases = ci_for_all_models();
   const std::span<const FaultInfo> faults = all_faults();
   CHECK(faults.size() >= 45);
   std::vector<std::string> missed(faults.size());
   parallel_for(std::ssize(faults), [&](Index n) {
     const Fault fault = faults[n].fault;
     const auto catches = [&](const Case& c) {
-      return can_affect(fault, c.problem, c.problem.splits) &&
-             run({{}, fault}, c).verdict == Verdict::fail;
+      return is_tried_on(faults[n], c.problem) &&
+             run({.fault = fault, .confined = true}, c).verdict == Verdict::fail;
     };
     if (fault != Fault::epsilon_in_sum && std::ranges::none_of(cases, catches)) {
       missed[n] = fmt::format("{}\n", faults[n].name);
@@ -69,6 +79,16 @@ TEST_CASE("each profile is needed: the one before it fails its kernels") {
   needs({.tf32 = true}, Profile::relaxed, "t/fp32/d64/q64-k64/normal");
   needs({.rows = 32, .narrow_gradients = true}, Profile::loose, "t/bf16/d32/q4096-k64/normal");
   needs({.keys = 16, .half_accumulators = true}, Profile::half, "t/fp16/d64/q64-k1024/normal");
+}
+
+TEST_CASE("eager admits scores in 16 bits, and still sees a scale that is 2% off") {
+  const Method method = std::ranges::find(all_variants(), "eager", &Variant::name)->method;
+  const Case c = parse_case("t/bf16/d48/q200-k300/sharp");
+  CHECK(run({method}, c, Profile::eager).verdict == Verdict::pass);
+  CHECK(run({method}, c, Profile::strict).verdict == Verdict::fail);
+  CHECK(run({method, Fault::wrong_scale, 1.02}, c, Profile::eager).verdict == Verdict::fail);
+  CHECK_FALSE(admits(Profile::eager, Profile::loose));
+  CHECK_FALSE(admits(Profile::half, Profile::eager));
 }
 
 TEST_CASE("the statistical test sees what the bound does not, and only on inputs that qualify") {

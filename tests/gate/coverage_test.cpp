@@ -29,8 +29,8 @@ class Negligent : public ModelSubject {
 std::map<std::string, Neglect> neglects() {
   std::map<std::string, Neglect> all;
   for (const Option& option : all_options()) {
-    // These change no true value. tests/python/test_coverage.py has a function that ignores one.
-    if (option.feature == Feature::splits || option.feature == Feature::deterministic) continue;
+    // The others change no true value, or come with a tensor. The audit has a fault for each.
+    if (!option.describes_files() && option.feature != Feature::alibi) continue;
     all[std::string(option.name)] = [option](Problem& p, Inputs&) { option.drop(p); };
   }
   all["left of the window"] = [](Problem& p, Inputs&) { p.window.left = -1; };
@@ -45,10 +45,17 @@ std::map<std::string, Neglect> neglects() {
       }
     };
   }
-  all["packing"] = [](Problem& p, Inputs&) { p.cu_seqlens_q = p.cu_seqlens_k = {}; };
-  for (const Index size : all_capabilities().head_sizes) {
+  all["used lengths"] = [](Problem& p, Inputs&) { p.seqused_k.clear(); };
+  all["boolean mask"] = [](Problem& p, Inputs& inputs) {
+    p.mask.reset();
+    inputs[Operand::mask] = {};
+  };
+  all["packing"] = [](Problem& p, Inputs&) {
+    if (p.packed()) p.cu_seqlens_q = p.cu_seqlens_k = p.seqused_k = {};
+  };
+  for (const HeadSize size : all_capabilities().head_sizes) {
     all[head_size_trait(size)] = [size](Problem& p, Inputs& inputs) {
-      if (p.head_size == size) std::ranges::fill(inputs[Operand::k].values(), 0);
+      if (head_size_of(p) == size) std::ranges::fill(inputs[Operand::k].values(), 0);
     };
   }
   return all;
@@ -70,7 +77,7 @@ TEST_CASE("a kernel that ignores only one option, mask or head size fails every 
         Case changed = c;
         Inputs none;
         neglect(changed.problem, none);
-        if (changed.id() != c.id() || name == head_size_trait(c.problem.head_size)) {
+        if (changed.id() != c.id() || name == head_size_trait(head_size_of(c.problem))) {
           touched.push_back(c);
         }
       }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <numbers>
 
+#include "gate/model/model.hpp"
 #include "tests/oracle/rounded_kernel.hpp"
 #include "tests/support.hpp"
 
@@ -35,12 +36,27 @@ TEST_CASE("an output that is all zero, halved, NaN or infinite never passes") {
     const Sample s = sample(id);
     CHECK(judge(s, leave).verdict == Verdict::pass);
     for (const Operand output : kOutputs) {
+      if (!has_operand(s.problem, output)) continue;
       for (const double factor : {0.0, 0.5, double{NAN}, HUGE_VAL}) {
         const auto scale = [&](Outputs& o) {
           for (double& x : o[output].values()) x *= factor;
         };
         CHECK(judge(s, scale).verdict == Verdict::fail);
       }
+    }
+  }
+}
+
+TEST_CASE("nor does such a dBias or dSinks") {
+  const Sample s = sample("bf16/d16x8/q20-k30-h2-dbias-sinks-dsinks-bias.hk/normal");
+  const Judge judge(s.problem, s.inputs, {});
+  const Outputs right = Model{}.run(s.problem, s.inputs);
+  CHECK(judge.verdict_on(right).verdict == Verdict::pass);
+  for (const Operand output : {Operand::dbias, Operand::dsinks}) {
+    for (const double factor : {0.0, 0.5, double{NAN}, HUGE_VAL}) {
+      Outputs wrong = right;
+      for (double& x : wrong[output].values()) x *= factor;
+      CHECK(judge.verdict_on(wrong).is_suspect(output));
     }
   }
 }

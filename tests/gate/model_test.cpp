@@ -32,19 +32,35 @@ TEST_CASE("every variant meets its profile on every mix of features, with a bias
       }
     }
     for (const Variant& variant : all_variants()) {
-      if (!variant.applies_to(s.problem.dtype)) continue;
+      if (!variant.applies_to(s.problem)) continue;
       CAPTURE(seed);
       CAPTURE(variant.name);
       const Judge judge(s.problem, s.inputs, {}, own_tensors(variant.profile));
       const Outputs got = Model{variant.method}.run(s.problem, s.inputs);
-      CHECK_FALSE(judge.verdict_on(got).is_suspect());
+      const CaseResult result = judge.verdict_on(got);
+      CHECK_MESSAGE(!result.is_suspect(), result.findings.at(0).message);
+    }
+  }
+}
+
+TEST_CASE("every variant meets its profile with masks, sinks, dropout and FP8, in every mix") {
+  constexpr std::array kTypes{"fp16", "bf16", "fp32", "e4m3", "e5m2", "fp16+e4m3", "bf16+e5m2"};
+  for (std::uint64_t seed = 0; seed < 350; ++seed) {
+    const Sample s = random_feature_sample(seed, kTypes.at(seed % kTypes.size()));
+    for (const Variant& variant : all_variants()) {
+      if (!variant.applies_to(s.problem)) continue;
+      CAPTURE(seed);
+      CAPTURE(variant.name);
+      const Judge judge(s.problem, s.inputs, {}, {variant.profile});
+      CHECK(judge.verdict_on(Model{variant.method}.run(s.problem, s.inputs)).cause() == "");
     }
   }
 }
 
 TEST_CASE("a fault that is said not to affect a problem changes no bit of it") {
   for (std::uint64_t seed = 0; seed < 60; ++seed) {
-    const Sample s = random_sample(seed, "fp16");
+    const Sample s =
+        seed % 4 < 2 ? random_sample(seed, "fp16") : random_feature_sample(seed, "fp16");
     const Method method{.rows = 4, .keys = 4, .splits = Index(1 + seed % 2)};
     const Outputs sound = Model{method}.run(s.problem, s.inputs);
     for (const FaultInfo& info : all_faults()) {

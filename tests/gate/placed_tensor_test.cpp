@@ -22,10 +22,10 @@ TEST_CASE("values come back from every placement, and leave the guards alone") {
         Placement{Kind::far, Operand::q, Axis::batch, 31}}) {
     const PlacedTensor tensor = place(placement);
     protocol::Buffer buffer = tensor.unwritten();
-    CHECK(std::ssize(tensor.find_unwritten(buffer, kShape.rows)) == kShape.size());
-    tensor.write(values, kShape.rows, buffer);
+    CHECK(std::ssize(tensor.find_unwritten(buffer)) == kShape.size());
+    tensor.write(values, buffer);
     CHECK(tensor.read(buffer) == values);
-    CHECK(tensor.find_unwritten(buffer, kShape.rows).empty());
+    CHECK(tensor.find_unwritten(buffer).empty());
     CHECK(tensor.find_changes(tensor.unwritten(), buffer, true).empty());
   }
 }

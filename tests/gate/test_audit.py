@@ -24,7 +24,8 @@ def audit(tmp_path_factory):
 
 
 def test_seeds_are_added_until_there_are_enough_runs(audit):
-    assert audit["seeds"] == 2
+    assert audit["seeds"] > 1
+    assert all(topic["false_alarms"]["runs"] >= 150 for topic in audit["topics"])
     assert audit["false_alarms"]["runs"] >= 1500
     assert audit["false_alarms"]["failed"] == 0
 

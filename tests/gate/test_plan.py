@@ -64,6 +64,7 @@ def test_registers_are_those_that_ptxas_reports(cuda_build, plan, tmp_path):
         "-lineinfo",
         "-O3",
         "-DFA2_HEAD_SIZES=32",
+        "-DFA2_GENERAL=false",
         "-Xptxas=-v",
     ]
     command = [nvcc_path(), *flags, f"-I{ROOT}/include", "-cubin", ROOT / "gpu/kernels/fa2.cu"]

@@ -115,7 +115,7 @@ def test_the_architecture_picks_the_tensor_cores(emulate):
     assert run("sm_80") == run("sm_86") != run("sm_90")
 
 
-@pytest.mark.parametrize("arch", ["sm_86", "sm_90"])
+@pytest.mark.parametrize("arch", ["sm_86", "sm_89", "sm_90"])
 def test_the_bundled_kernel_fits_each_architecture(emulate, arch):
     cases = [f"--case=x/bf16/d{size}/q70-k70/normal" for size in (32, 64, 96, 128, 192, 256)]
     assert emulate("--arch", arch, *cases).status == 0
@@ -123,7 +123,7 @@ def test_the_bundled_kernel_fits_each_architecture(emulate, arch):
 
 def test_an_architecture_is_not_for_a_gpu(cuda_build):
     assert_refused(attncheck("run", "--arch", "sm_86", "--device", "cuda"), "for the emulator")
-    assert_refused(attncheck("run", "--arch", "sm_75"), "sm_80|sm_86|sm_90")
+    assert_refused(attncheck("run", "--arch", "sm_75"), "sm_80|sm_86|sm_89|sm_90")
 
 
 def test_the_report_counts_each_kernel(emulate):
@@ -131,7 +131,7 @@ def test_the_report_counts_each_kernel(emulate):
     counts = outcome.report["counts"]
     assert counts == outcome.case["counts"]
     assert set(counts) == set(outcome.case["kernels"])
-    forward = counts["fa2::forward_kernel<__half, 64>"]
+    forward = counts["fa2::forward_kernel<__half, 64, false>"]
     # Two products, in steps of 16 x 8 x 16.
     assert forward["by_class"]["mma"] == 2 * 128 * 256 * 64 // (16 * 8 * 16)
     assert forward["warp_instructions"] == sum(forward["by_class"].values())

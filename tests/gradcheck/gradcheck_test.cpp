@@ -25,7 +25,7 @@ TEST_CASE("central differences agree with the analytic gradients, for every spli
 }
 
 TEST_CASE("one wrong element of any gradient fails the check") {
-  const Sample s = sample("fp32/d2/q2-k3/normal");
+  const Sample s = sample("fp32/d2/q2-k3-dbias-sinks-dsinks-bias.qk/normal");
   const Outputs right = fast_attention(s.problem, s.inputs);
   CHECK(check_gradients(s.problem, s.inputs, 2, right).passed());
   for (const Operand gradient : kGradients) {

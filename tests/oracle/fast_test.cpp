@@ -21,7 +21,7 @@ void check_tiers_agree(const Sample& s) {
   // The size of one term of each sum. P is at most 1.
   const double v = largest(s.inputs[Operand::v]);
   const double d_o = largest(s.inputs[Operand::d_o]);
-  const double ds = v * d_o;
+  const double ds = v * d_o / (1 - s.problem.dropout);
   const double scale = std::abs(s.problem.scale);
   const double q = largest(s.inputs[Operand::q]);
   const double k = largest(s.inputs[Operand::k]);
@@ -29,7 +29,9 @@ void check_tiers_agree(const Sample& s) {
                                 {Operand::lse, std::max(1.0, scale * q * k)},
                                 {Operand::dq, scale * ds * k},
                                 {Operand::dk, scale * ds * q},
-                                {Operand::dv, d_o}};
+                                {Operand::dv, d_o},
+                                {Operand::dbias, ds},
+                                {Operand::dsinks, ds}};
   for (const Operand output : kOutputs) {
     CAPTURE(name_of(output));
     CHECK(distance(fast[output], exact[output]) <= 1e-12 * term[output]);
@@ -43,6 +45,7 @@ TEST_CASE("the fast tier agrees with the exact one on every mix of features") {
   for (std::uint64_t seed = 0; seed < 150; ++seed) {
     CAPTURE(seed);
     check_tiers_agree(random_sample(seed));
+    check_tiers_agree(random_feature_sample(seed));
   }
 }
 
@@ -51,7 +54,8 @@ TEST_CASE("the fast tier agrees with the exact one across its blocks, and on har
        {"fp16/d4/q260-k40-br/normal", "bf16/d4/q129-k131-h2x1-w20,3/sharp",
         "fp16/d2/q131-k530-br/normal", "fp16/d4/q100,60-k9,30-tl/rising",
         "bf16/d16/q9-k40/low-scores", "fp16/d16/q9-k40-br/shifted", "bf16/d16/q9-k40/one-hot",
-        "bf16/d8/q9-k40/large-v", "fp16/d8/q3-k0/normal", "fp16/d8/q0-k3/normal"}) {
+        "bf16/d8/q9-k40/large-v", "fp16/d8/q3-k0/normal", "fp16/d8/q0-k3/normal",
+        "fp16/d2/q131-k140-h2-br-dbias-sinks-dsinks-bias.k/normal"}) {
     CAPTURE(std::string(id));
     check_tiers_agree(sample(id));
   }
@@ -95,7 +99,7 @@ TEST_CASE("a hidden key has no effect, however large its values") {
 }
 
 TEST_CASE("the number of threads changes no bit") {
-  const Sample s = sample("fp16/d16/q700-k1300-h4x2-w700,20/normal");
+  const Sample s = sample("fp16/d16/q700-k1300-h4x2-w700,20-dbias-sinks-dsinks-bias.k/normal");
   const int threads = omp_get_max_threads();
   omp_set_num_threads(1);
   const Reference one = bounded_attention(s.problem, s.inputs);

@@ -43,5 +43,31 @@ TEST_CASE("every 16-bit pattern survives a load and a store") {
   }
 }
 
+// From the table of Micikevicius and others, "FP8 Formats for Deep Learning".
+TEST_CASE("the FP8 types have their published values, and survive a load and a store") {
+  const auto value = [](DType type, int bits) {
+    const std::byte stored{std::uint8_t(bits)};
+    return load(type, &stored);
+  };
+  CHECK(value(DType::e4m3, 0x7e) == 448);
+  CHECK(value(DType::e4m3, 0x88) == -0x1p-6);
+  CHECK(value(DType::e4m3, 0x01) == 0x1p-9);
+  CHECK(value(DType::e5m2, 0x7b) == 57344);
+  CHECK(value(DType::e5m2, 0x01) == 0x1p-16);
+  CHECK(value(DType::e5m2, 0xfc) == -HUGE_VAL);
+  CHECK(round_to(DType::e4m3, 17) == 16);
+  CHECK(round_to(DType::e4m3, 19) == 20);
+  for (const DType type : kFp8Types) {
+    int nans = 0;
+    for (int bits = 0; bits < 256; ++bits) {
+      std::byte after{};
+      store(type, value(type, bits), &after);
+      nans += int(std::isnan(value(type, bits)));
+      CHECK((std::isnan(value(type, bits)) ? std::isnan(load(type, &after)) : int(after) == bits));
+    }
+    CHECK(nans == (type == DType::e4m3 ? 2 : 6));
+  }
+}
+
 }  // namespace
 }  // namespace attncheck::test

@@ -9,10 +9,23 @@
 namespace attncheck::test {
 namespace {
 
-/// A plain case, but for a value of this option that is not neutral.
+/// A plain case, with only what this option cannot go without.
+Case case_for(const Option& option) {
+  const std::map<std::string_view, std::string> needs{{"bias_gradient", "fp16/d8/q3-k5-bias.k"},
+                                                      {"sink_gradient", "fp16/d8/q3-k5-sinks"},
+                                                      {"descales", "e4m3/d8/q3-k5"},
+                                                      {"scalar_descales", "e4m3/d8/q3-k5-descale"},
+                                                      {"shared_pages", "fp16/d8/q3-k5-page2"},
+                                                      {"evicted", "fp16/d8/q3-k5-w1,1"}};
+  return parse_case("t/" +
+                    (needs.contains(option.name) ? needs.at(option.name) : "fp16/d8/q3-k5-h2") +
+                    "/normal");
+}
+
+/// That case, with a value of the option that is not neutral.
 Case case_with(const Option& option) {
   const std::array<OptionValue, 5> values{true, Index{3}, 0.75, Causal::top_left, Window{4, -1}};
-  Case c = parse_case("t/fp16/d8/q3-k5-h2/normal");
+  Case c = case_for(option);
   option.field.set(c.problem, values.at(option.prototype().index()));
   return c;
 }
@@ -25,7 +38,9 @@ TEST_CASE("each option comes back from a case id and from JSON, and leaves the o
     for (const Problem& p :
          {parse_case(c.id()).problem, problem_from_json(json, WhichOptions::all)}) {
       CHECK((option.field.get(p) == option.field.get(c.problem)));
-      for (const Option& other : all_options()) CHECK(other.is_used(p) == (&other == &option));
+      for (const Option& other : all_options()) {
+        CHECK(other.is_used(p) == (&other == &option || other.is_used(case_for(option).problem)));
+      }
     }
   }
 }
@@ -34,7 +49,7 @@ TEST_CASE("each option is dropped for a subject that lacks its feature, and by s
   for (const Option& option : all_options()) {
     CAPTURE(option.name);
     const Case c = case_with(option);
-    Capabilities subject = all_capabilities();
+    Capabilities subject = c.problem.quantised() ? fp8_capabilities() : all_capabilities();
     CHECK(option.is_used(fit(c, subject).problem));
     CHECK_FALSE(option.is_used(shrink(c, subject, 100, [](const Case&) { return true; }).problem));
     if (!option.feature) continue;

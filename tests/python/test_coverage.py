@@ -44,12 +44,12 @@ def test_a_function_that_ignores_deterministic_fails():
 
 
 def test_parameters_that_were_never_varied_are_named():
-    def fn(q, k, v, softmax_scale=None, is_causal=False, *, sinks=None, sm_scale=None):
+    def fn(q, k, v, softmax_scale=None, is_causal=False, *, qv=None, sm_scale=None):
         return right(q, k, v, softmax_scale=softmax_scale)
 
     report = attncheck.verify(fn, **SMALL)
     assert report.passed
-    assert "never varied: is_causal, sinks, sm_scale." in last_lines(report)
+    assert "never varied: is_causal, qv, sm_scale." in last_lines(report)
 
 
 def test_a_required_argument_that_cannot_be_filled_is_one_error():
@@ -281,5 +281,5 @@ def test_smoke_expects_only_the_commonest_head_sizes_unless_they_are_listed():
     def sizes(**options):
         return {id.split("/")[2] for id in attncheck.list_cases(subjects.full, **options)}
 
-    assert sizes() == {"d64", "d128"}
+    assert sizes() == {"d64", "d128", "d128x96", "d192x128", "d64x512", "d576x512"}
     assert sizes(head_sizes=[24, 64, 72, 256]) == {"d24", "d64", "d72", "d256"}

@@ -15,7 +15,8 @@ def test_a_right_function_passes_with_every_keyword(tmp_path):
     report = attncheck.verify(subjects.full, out=tmp_path)
     assert (report.passed, bool(report), report.failures) == (True, True, [])
     assert {"window", "softcap", "alibi", "heads"} <= {case.data["family"] for case in report.cases}
-    assert {len(case.data["tensors"]) for case in report.cases} == {5}
+    trained = [case for case in report.cases if case.data["family"] != "latent"]
+    assert {len(case.data["tensors"]) for case in trained} == {5}
     assert str(report).startswith("full on the CPU; suite smoke")
     SCHEMA.validate(json.loads((tmp_path / "report.json").read_text()))
 
@@ -142,7 +143,7 @@ def test_bad_options_are_refused(options, phrase):
 
 
 def test_a_feature_that_the_core_does_not_know_is_an_error(monkeypatch):
-    monkeypatch.setitem(attncheck._signature.KEYWORDS["flash"], "causal", ("windows",))
+    monkeypatch.setattr(attncheck._subject, "_features", lambda *_: ["windows"])
     with pytest.raises(attncheck.InputError, match=r"a feature must be one of .*, not 'windows'"):
         attncheck.list_cases(subjects.top_left)
 
@@ -151,3 +152,12 @@ def test_a_feature_that_the_core_does_not_know_is_an_error(monkeypatch):
 def test_on_a_gpu_the_function_gets_cuda_tensors():
     report = attncheck.verify(subjects.plain, **FEW)
     assert (report.passed, report.data["device"]["kind"]) == (True, "cuda")
+
+
+def test_a_failure_is_not_shrunk_into_another_exception():
+    def fn(q, k, v):
+        assert q.shape[-1] == 64
+        raise IndexError("the real fault")
+
+    report = attncheck.verify(fn, cases="x/fp16/d64/q9-k9/normal")
+    assert "x/fp16/d64/q1-k1/normal" in str(report)

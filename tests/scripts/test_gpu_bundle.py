@@ -53,7 +53,10 @@ def test_without_a_gpu_nothing_passes(bundle, tmp_path):
 def test_each_step_runs_and_one_that_is_missing_is_no_pass(bundle, tmp_path):
     done = gpu_check(bundle, tmp_path, MOCK_GPU)
     assert done.returncode == 3, done.stderr
-    assert "145 of 145 cases have the same verdict" in done.stdout
+    count = len(
+        json.loads((ROOT / "results/recorded/smoke-emulator/report.json").read_text())["cases"]
+    )
+    assert f"{count} of {count} cases have the same verdict" in done.stdout
     assert "| hardware against emulator | 0 |" in done.stdout
     assert f"| {CASE} | 2.000" in done.stdout
     assert "PyTorch gave no times" in done.stdout

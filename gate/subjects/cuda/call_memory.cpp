@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include <bit>
-#include <cmath>
 #include <utility>
 
+#include "gate/subjects/appending.hpp"
+#include "oracle/merge.hpp"
 #include "results/wrong_elements.hpp"
 
 namespace attncheck {
@@ -15,9 +16,6 @@ namespace {
 constexpr Index kGuardRows = 128;
 // Beyond this, guards would cost more than the tensors. The emulator checks the rest anyway.
 constexpr Index kMaxGuard = 16'384;
-// For a subject that reads padding: large enough to show if it is given any weight.
-constexpr double kReadablePadding = 8;
-
 /// A packed tensor with nothing around it.
 protocol::Buffer plain_buffer(const Tensor& values, DType type) {
   std::vector<std::byte> bytes(values.values().size() * bytes_of(type));
@@ -30,10 +28,12 @@ protocol::Buffer plain_buffer(const Tensor& values, DType type) {
 
 CallMemory::CallMemory(const Setup& setup, const Inputs& inputs, const SubjectInfo& subject,
                        ptxemu::Poison poison)
-    : setup_(setup), inputs_(inputs), subject_(subject), poison_(poison) {}
+    : setup_(setup),
+      stored_(setup, inputs, subject.conventions),
+      subject_(subject),
+      poison_(poison) {}
 
-const PlacedTensor& CallMemory::place(Operand operand) {
-  const Shape shape = shape_of(setup_.problem, operand);
+const PlacedTensor& CallMemory::place(Operand operand, const Shape& shape) {
   const DType type = dtype_of(setup_.problem, operand);
   const Strides strides = strides_for(setup_.placement, operand, shape, type);
   const bool far_rows = strides.row > shape.size() * 2 + kMaxGuard;
@@ -43,59 +43,69 @@ const PlacedTensor& CallMemory::place(Operand operand) {
 }
 
 void CallMemory::add_input(Operand operand, const Tensor& values) {
-  const Problem& p = setup_.problem;
-  const DType type = dtype_of(p, operand);
-  if (!has_channels(operand)) {
-    buffers_[operand] = plain_buffer(values, type);
+  if (!has_channels(operand) && operand != Operand::bias && operand != Operand::mask) {
+    buffers_[operand] = plain_buffer(values, dtype_of(setup_.problem, operand));
     return;
   }
-  double padding = setup_.placement.huge_padding ? format_of(type).max : NAN;
-  if (subject_.conventions.reads_padding) padding = kReadablePadding;
-  const PlacedTensor& tensor = place(operand);
-  protocol::Buffer& buffer = buffers_[operand] = tensor.filled(padding);
-  tensor.write(values, is_key_side(operand) ? p.used_keys() : p.used_queries(), buffer);
+  const PlacedTensor& tensor = place(operand, values.shape());
+  const double padding =
+      operand == Operand::mask ? 1 : poison_for(setup_, subject_.conventions, operand);
+  tensor.write(values, buffers_[operand] = tensor.filled(padding));
 }
 
 void CallMemory::add_output(Operand output) {
-  const PlacedTensor& tensor = place(output);
+  const Shape shape = stored_.output_shape(output);
+  const PlacedTensor& tensor = place(output, shape);
   protocol::Buffer& buffer = buffers_[output] = tensor.unwritten();
   const ptxemu::Poison fill = subject_.conventions.zeroed_outputs ? ptxemu::Poison::zero : poison_;
   if (fill == ptxemu::Poison::nan) return;
   const auto bytes = std::bit_cast<std::array<std::byte, 4>>(ptxemu::word_of(fill));
-  const Shape shape = shape_of(setup_.problem, output);
-  tensor.write(Tensor(shape, load(dtype_of(setup_.problem, output), bytes.data())), shape.rows,
-               buffer);
+  tensor.write(Tensor(shape, load(dtype_of(setup_.problem, output), bytes.data())), buffer);
 }
 
 const protocol::Buffers& CallMemory::prepare(Pass pass) {
-  for_each_input(setup_.problem, inputs_, [&](Operand operand, const Tensor& values) {
+  stored_.for_each([&](Operand operand, const Tensor& values) {
     if (pass_of(operand) == pass) add_input(operand, values);
   });
   for (const Operand output : kOutputs) {
     const bool declared = output != Operand::lse || subject_.capabilities.has(Feature::lse);
-    if (declared && is_written_by(pass, output)) add_output(output);
+    if (declared && is_written_by(pass, output) && has_operand(setup_.problem, output)) {
+      add_output(output);
+    }
   }
   return buffers_;
 }
 
+void CallMemory::check_contained(Operand operand, const protocol::Buffer& returned,
+                                 KernelResult& result) const {
+  const auto strays = tensors_.at(operand).find_changes(buffers_.at(operand), returned, true);
+  if (strays.empty()) return;
+  result.findings.push_back(
+      {Check::contained, std::string(symbol_of(operand)), std::ssize(strays),
+       fmt::format("{} elements written outside the tensor; first at offset {}", strays.size(),
+                   strays.front())});
+}
+
 void CallMemory::collect_output(Operand output, const protocol::Buffer& returned,
                                 KernelResult& result) const {
-  const Problem& p = setup_.problem;
+  const Problem p = as_called(setup_.problem);
   const PlacedTensor& tensor = tensors_.at(output);
   const Shape shape = shape_of(p, output);
 
-  const auto strays = tensor.find_changes(buffers_.at(output), returned, true);
-  if (!strays.empty()) {
-    result.findings.push_back(
-        {Check::contained, std::string(symbol_of(output)), std::ssize(strays),
-         fmt::format("{} elements written outside the tensor; first at offset {}", strays.size(),
-                     strays.front())});
-  }
-  const auto unwritten =
-      tensor.find_unwritten(returned, judged_rows(p, output, subject_.conventions));
+  check_contained(output, returned, result);
+  std::vector<Position> unwritten = tensor.find_unwritten(returned);
+  std::erase_if(unwritten, [&](const Position& at) {
+    return !is_judged(p, output, subject_.conventions, at);
+  });
   if (unwritten.empty()) {
-    result.outputs[output] = tensor.read(returned);
+    (result.outputs[output] = tensor.read(returned)).reshape(shape_of(setup_.problem, output));
     return;
+  }
+  const auto has_no_keys = [&](const Position& at) {
+    return !p.is_spare_query(at.batch, at.row) && p.sequence_of(at.batch, at.row).keys.empty();
+  };
+  if (output == Operand::o && std::ranges::all_of(unwritten, has_no_keys)) {
+    result.fault = Fault::empty_sequence_stale;
   }
   WrongElements wrong;
   for (const Position& at : unwritten) wrong.add(at);
@@ -124,6 +134,9 @@ void CallMemory::collect(Pass pass, protocol::Buffers returned, KernelResult& re
   for (const auto& [operand, buffer] : returned) {
     if (is_written_by(pass, operand)) {
       collect_output(operand, buffer, result);
+    } else if (setup_.problem.cache.append && (operand == Operand::k || operand == Operand::v)) {
+      check_contained(operand, buffer, result);
+      check_appended(stored_, operand, tensors_.at(operand).read(buffer), result);
     } else {
       check_unchanged(operand, buffer, result);
     }

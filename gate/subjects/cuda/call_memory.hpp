@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "cases/stored_call.hpp"
 #include "gate/subjects/cuda/placed_tensor.hpp"
 #include "gate/subjects/subject.hpp"
 
@@ -22,15 +23,17 @@ class CallMemory {
   void collect(Pass pass, protocol::Buffers returned, KernelResult& result);
 
  private:
-  const PlacedTensor& place(Operand operand);
+  const PlacedTensor& place(Operand operand, const Shape& shape);
   void add_input(Operand operand, const Tensor& values);
   void add_output(Operand output);
   void collect_output(Operand output, const protocol::Buffer& returned, KernelResult& result) const;
+  void check_contained(Operand operand, const protocol::Buffer& returned,
+                       KernelResult& result) const;
   void check_unchanged(Operand operand, const protocol::Buffer& returned,
                        KernelResult& result) const;
 
   const Setup& setup_;
-  const Inputs& inputs_;
+  StoredCall stored_;
   const SubjectInfo& subject_;
   ptxemu::Poison poison_;
   protocol::Buffers buffers_;

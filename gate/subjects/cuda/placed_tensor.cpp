@@ -45,13 +45,17 @@ void tile(std::span<std::byte> bytes, std::span<const std::byte> pattern) {
 }  // namespace
 
 Strides strides_for(const Placement& placement, Operand operand, const Shape& shape, DType type) {
-  if (!has_channels(operand)) return packed_strides(shape, Layout::bhsd);
   const Index alignment = kRowAlignmentBytes / format_of(type).bytes;
+  if (info_of(operand).axes == Axes::per_score) {
+    return nest(shape, {Axis::row, Axis::head, Axis::batch}, alignment, 0);
+  }
+  if (!has_channels(operand)) return packed_strides(shape, Layout::bhsd);
   std::array order{Axis::batch, Axis::head, Axis::row};
 
   if (placement.kind == Kind::strided) {
     // No two tensors have the same gap, so none can be addressed with another's strides.
-    const Index n = std::ranges::find(kChannelOperands, operand) - kChannelOperands.begin();
+    const Index n =
+        std::ranges::count_if(std::span(kOperands).first(std::size_t(operand)), has_channels);
     for (Index i = 0; i <= n; ++i) std::ranges::next_permutation(order);
     return nest(shape, order, alignment, (n + 1) * alignment);
   }
@@ -115,8 +119,8 @@ Buffer PlacedTensor::filled(double padding) const {
   return buffer;
 }
 
-void PlacedTensor::write(const Tensor& values, Index rows, Buffer& buffer) const {
-  for_each_row({shape_.batch, shape_.heads, rows}, [&](Index b, Index h, Index i) {
+void PlacedTensor::write(const Tensor& values, Buffer& buffer) const {
+  for_each_row(shape_, [&](Index b, Index h, Index i) {
     std::byte* to = locate(buffer, b, h, i);
     for (const double value : values.row(b, h, i)) {
       store(type_, value, std::exchange(to, to + width_));
@@ -135,9 +139,9 @@ Tensor PlacedTensor::read(const Buffer& buffer) const {
   return values;
 }
 
-std::vector<Position> PlacedTensor::find_unwritten(const Buffer& buffer, Index rows) const {
+std::vector<Position> PlacedTensor::find_unwritten(const Buffer& buffer) const {
   std::vector<Position> found;
-  for_each_row({shape_.batch, shape_.heads, rows}, [&](Index b, Index h, Index i) {
+  for_each_row(shape_, [&](Index b, Index h, Index i) {
     const std::byte* row = locate(buffer, b, h, i);
     for (Index d = 0; d < shape_.columns; ++d) {
       const std::byte* element = row + d * width_;

@@ -24,13 +24,12 @@ class PlacedTensor {
   /// A buffer that holds a NaN which no arithmetic produces.
   [[nodiscard]] protocol::Buffer unwritten() const;
 
-  /// Writes the rows before `rows`, and leaves the rest of the buffer.
-  void write(const Tensor& values, Index rows, protocol::Buffer& buffer) const;
+  /// Writes the tensor's elements, and leaves the rest of the buffer.
+  void write(const Tensor& values, protocol::Buffer& buffer) const;
   [[nodiscard]] Tensor read(const protocol::Buffer& buffer) const;
 
-  /// The elements of the rows before `rows` that still hold the NaN of unwritten().
-  [[nodiscard]] std::vector<Position> find_unwritten(const protocol::Buffer& buffer,
-                                                     Index rows) const;
+  /// The elements that still hold the NaN of unwritten().
+  [[nodiscard]] std::vector<Position> find_unwritten(const protocol::Buffer& buffer) const;
 
   /// The offsets from the tensor's start, in elements, at which two buffers differ. If `outside`,
   /// the tensor's own elements are left out.

@@ -70,7 +70,8 @@ Greeting receive_greeting(const Channel& channel) {
 
 void send_request(const Channel& channel, const Request& r) {
   channel.send_text(problem_json(r.setup.problem, WhichOptions::all).dump(), kAnyLength);
-  send_all(channel, r.setup.placement, r.setup.timing, r.settings, r.pass, r.dry, r.buffers.size());
+  send_all(channel, r.setup.placement, r.setup.timing, r.setup.dropout_seed, r.settings, r.pass,
+           r.dry, r.buffers.size());
   for (const auto& [operand, buffer] : r.buffers) {
     channel.send_text(name_of(operand));
     send_buffer(channel, buffer);
@@ -82,7 +83,8 @@ Request receive_request(const Channel& channel) {
   r.setup.problem =
       problem_from_json(Json::parse(channel.receive_text(kAnyLength)), WhichOptions::all);
   std::size_t count = 0;
-  receive_all(channel, r.setup.placement, r.setup.timing, r.settings, r.pass, r.dry, count);
+  receive_all(channel, r.setup.placement, r.setup.timing, r.setup.dropout_seed, r.settings, r.pass,
+              r.dry, count);
   for (; count > 0; --count) {
     const Operand operand = choose("an operand", channel.receive_text(), kOperands);
     r.buffers[operand] = receive_buffer(channel);

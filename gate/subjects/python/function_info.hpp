@@ -6,8 +6,9 @@
 namespace attncheck {
 
 struct FunctionInfo : SubjectInfo {
-  /// No keyword shows whether a function takes grouped heads, so a first call may have to.
+  // No keyword shows whether a function takes these, so a first call may have to.
   bool unsure_of_grouped_heads = false;
+  bool unsure_of_value_sizes = false;
 };
 
 /// As text, which a worker sends to the gate. The reader throws std::exception on any other text.

@@ -1,141 +1,63 @@
 #include "gate/subjects/python/function_subject.hpp"
 
-#include <cstring>
+#include <utility>
 
-#include "cases/files/file_layout.hpp"
-#include "cases/patterns.hpp"
 #include "cases/traits.hpp"
-#include "gate/subjects/observations.hpp"
-#include "results/problem_json.hpp"
-#include "support/names.hpp"
+#include "gate/subjects/python/first_calls.hpp"
+#include "gpu/emulator/architecture.hpp"
 
 namespace attncheck {
 namespace {
 
-using Kind = Placement::Kind;
-using Names = std::vector<std::string>;
-
 constexpr double kFirstCallSeconds = 30;
 
-std::string_view view_of(const Placement& placement) {
-  if (placement.kind == Kind::strided) return name_of(placement.view);
-  return placement.kind == Kind::expanded ? "expanded" : "contiguous";
-}
-
-FunctionMessage describe(const Setup& setup, const Inputs& inputs, const ptxemu::Settings& s) {
-  const Problem& p = setup.problem;
-  FunctionMessage message;
-  Json header{{"dtype", name_of(p.dtype)},
-              {"view", view_of(setup.placement)},
-              {"huge_padding", setup.placement.huge_padding},
-              {"settings",
-               {{"seed", s.schedule_seed},
-                {"fuse", s.fuse},
-                {"seconds", s.seconds},
-                {"sanitize", s.sanitize},
-                {"poison", s.poison}}}};
-  for (const Option& option : all_options()) {
-    header["options"][std::string(option.name)] = option_json(option, p);
-  }
-  for_each_input(p, inputs, [&](Operand operand, const Tensor& tensor) {
-    header["tensors"][std::string(name_of(operand))] =
-        FileLayout{Layout::bhsd}.axes(operand, tensor.shape());
-    const auto bytes = std::as_bytes(tensor.values());
-    message.values.append(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+/// Turns the exception that a function raised from a finding into a reason to leave the case out.
+void decline(KernelResult& result) {
+  std::erase_if(result.findings, [&](const Finding& finding) {
+    return finding.check == Check::execution && finding.message == result.refusal;
   });
-  message.header = header.dump();
-  return message;
-}
-
-Outputs read_outputs(const Problem& problem, const Names& names, std::string_view values) {
-  Outputs outputs;
-  for (const std::string& name : names) {
-    const Operand output = choose("an output", name, kOutputs);
-    Tensor& tensor = outputs[output] = Tensor(shape_of(problem, output));
-    const std::size_t bytes = tensor.values().size_bytes();
-    if (values.size() < bytes) throw InputError("{} has the wrong size", name);
-    std::memcpy(tensor.values().data(), values.data(), bytes);
-    values.remove_prefix(bytes);
-  }
-  return outputs;
-}
-
-std::optional<std::string> text_in(const Json& reply, const char* name) {
-  const Json& text = reply.at(name);
-  return text.is_null() ? std::nullopt : std::optional(text.get<std::string>());
-}
-
-struct Answer : KernelResult {
-  bool raised = false;  // an exception of any kind, which may be an emulated kernel's fault
-};
-
-Answer read_answer(const Problem& problem, const FunctionMessage& message) {
-  const Json reply = Json::parse(message.header);
-  Answer answer{{.outputs = read_outputs(problem, reply.at("outputs"), message.values),
-                 .not_run = text_in(reply, "not_run"),
-                 .unsupported = text_in(reply, "unsupported"),
-                 .caveats = reply.at("caveats"),
-                 .hung = reply.at("hung"),
-                 .kernels = reply.at("kernels")},
-                reply.at("raised")};
-  for (const std::string& text : reply.at("observations").get<Names>()) {
-    add_observations(ptxemu::observations_from(text), "", answer);
-  }
-  if (const auto failure = text_in(reply, "failure")) {
-    answer.findings.push_back({Check::execution, "", 0, *failure});
-    answer.stopped = true;
-    if (answer.raised && !reply.at("faulted")) answer.refusal = failure;
-  }
-  for (const auto& [tensor, what] : reply.at("changed").items()) {
-    answer.findings.push_back({Check::contained, tensor, 0, what});
-  }
-  return answer;
+  result.unsupported = std::exchange(result.refusal, {});
 }
 
 class FunctionSubject : public Subject {
  public:
-  FunctionSubject(SubjectInfo info, FunctionExchange exchange)
-      : info_(std::move(info)), exchange_(std::move(exchange)) {}
+  FunctionSubject(FunctionInfo info, FunctionExchange exchange, const ptxemu::Settings& settings)
+      : info_(std::move(info)), exchange_(std::move(exchange)) {
+    const FirstCall first_call = [&](const Setup& setup, const Inputs& inputs) {
+      return call(setup, inputs, settings);
+    };
+    pages_taken_ = try_page_sizes(info_, first_call);
+    if (info_.unsure_of_grouped_heads) try_grouped_heads(info_, first_call);
+    if (info_.unsure_of_value_sizes) try_value_sizes(info_, first_call);
+    if (info_.device.kind == DeviceKind::emulator) count_configurations(info_, first_call);
+  }
 
   [[nodiscard]] const SubjectInfo& info() const override { return info_; }
 
-  /// A function that turns down a view is given contiguous tensors, so that the case is not lost.
   KernelResult execute(const Setup& setup, const Inputs& inputs,
                        const ptxemu::Settings& settings) override {
-    KernelResult first = call(setup, inputs, settings);
-    const std::string strides = trait_of(Feature::strides);
-    std::optional<std::string> why = first.unsupported;
-    if (!why && info_.capabilities.assumed.contains(strides)) why = first.refusal;
-    if (!why || setup.placement.kind == Kind::bshd) return first;
-
-    KernelResult second = call({setup.problem}, inputs, settings);
-    if (!second.unsupported && !second.refusal) second.declined[strides] = *why;
-    return second;
-  }
-
-  /// A function that was never meant for grouped heads raises on them, and on nothing else.
-  void try_grouped_heads(const ptxemu::Settings& settings) {
-    Capabilities& declared = info_.capabilities;
-    const auto answer_to = [&](std::string_view heads) {
-      Case c = parse_case(fmt::format("first/fp16/d64/q1-k1-{}/normal", heads));
-      c.problem.dtype = declared.dtypes.front();
-      static_cast<Setup&>(c) = fit(c, declared);
-      Inputs inputs = make_inputs(c, 0);
-      inputs[Operand::d_o] = {};
-      return call(c, inputs, settings);
-    };
-    const Answer grouped = answer_to("h4x2");
-    if (!grouped.raised || answer_to("h4").raised) return;
-    std::erase(declared.features, Feature::grouped_heads);
-    info_.caveats.push_back(
-        fmt::format("It declined grouped heads: {}.", grouped.findings.back().message));
+    FunctionAnswer answer = call_with_or_without_views(setup, inputs, settings);
+    if (answer.refusal && may_decline(setup.problem, answer.suspected)) decline(answer);
+    for (const auto& [feature, why] : answer.left_out) {
+      if (is_assumed(trait_of(feature))) {
+        answer.declined[trait_of(feature)] = why;
+      } else {
+        answer.findings.push_back({Check::execution, "", 0, why});
+      }
+    }
+    return std::move(static_cast<KernelResult&>(answer));
   }
 
   /// Only calling a function shows whether it launches emulated kernels, and what it returns.
   void complete(Report& report) const override {
     const auto any_case = [&](const auto& test) { return std::ranges::any_of(report.cases, test); };
-    if (any_case([](const CaseResult& c) { return !c.kernels.empty(); })) {
-      report.device = {DeviceKind::emulator, "PTX emulator (sm_80, A100 tensor cores)"};
+    const bool launches = any_case([](const CaseResult& c) { return !c.kernels.empty(); });
+    if (launches && report.device.kind != DeviceKind::emulator) {
+      report.device = {DeviceKind::emulator, ptxemu::kArchitectures.front().description()};
+    } else if (!launches && report.device.kind == DeviceKind::emulator) {
+      report.device = {DeviceKind::cpu, "the CPU"};
+      report.sanitizer.reset();
+      report.caveats.emplace_back("The function launched no kernel in the emulator.");
     }
     if (!any_case([](const CaseResult& c) {
           return std::ranges::count(c.tensors, Operand::lse, &TensorResult::output) > 0;
@@ -144,22 +66,65 @@ class FunctionSubject : public Subject {
       std::erase_if(report.claims,
                     [](const Claim& c) { return c.trait == trait_of(Feature::lse); });
     }
-    for (const DType type : info_.capabilities.dtypes) {
+    for (const Types& types : types_of(info_.capabilities)) {
       const auto has = [&](bool declined) {
         return any_case([&](const CaseResult& c) {
-          return c.problem.dtype == type && (c.verdict == Verdict::unsupported) == declined;
+          return types_text(c.problem) == trait_of(types) &&
+                 (c.verdict == Verdict::unsupported) == declined;
         });
       };
-      if (has(true) && !has(false)) report.not_tried.push_back(trait_of(type));
+      if (has(true) && !has(false)) report.not_tried.push_back(trait_of(types));
     }
   }
 
  private:
-  Answer call(const Setup& setup, const Inputs& inputs, const ptxemu::Settings& settings) {
+  [[nodiscard]] bool is_assumed(const std::string& trait) const {
+    return info_.capabilities.assumed.contains(trait);
+  }
+
+  /// Whether the call has something beyond dense attention that the user did not ask for.
+  [[nodiscard]] bool may_decline(const Problem& p, const std::vector<Feature>& suspected) const {
+    std::set<std::string> traits = declinable_traits_of(p);
+    // To ask for pages is to ask for the lengths that go with them.
+    for (const Feature feature : all_features()) {
+      const std::optional<Feature> basis = basis_of(feature);
+      if (basis && traits.contains(trait_of(feature))) traits.erase(trait_of(*basis));
+    }
+    for (const Feature feature : suspected) traits.insert(trait_of(feature));
+    if (p.quantised()) traits.insert(types_text(p));
+    const bool is_new_page = p.cache.page > 0 && !pages_taken_.empty() &&
+                             std::ranges::count(pages_taken_, p.cache.page) == 0;
+    return is_new_page ||
+           std::ranges::any_of(traits, [&](const std::string& trait) { return is_assumed(trait); });
+  }
+
+  /// A function that turns down a view is given contiguous tensors, so that the case is not lost.
+  FunctionAnswer call_with_or_without_views(const Setup& setup, const Inputs& inputs,
+                                            const ptxemu::Settings& settings) {
+    FunctionAnswer first = call(setup, inputs, settings);
+    const std::string strides = trait_of(Feature::strides);
+    std::optional<std::string> why = first.unsupported;
+    if (!why && is_assumed(strides)) why = first.refusal;
+
+    Setup plain = setup;
+    plain.placement.kind = Placement::Kind::bshd;
+    plain.problem.cache.v_in_k &= info_.capabilities.limits.v_in_k;
+    const bool has_views =
+        setup.placement.kind != plain.placement.kind || setup.problem.cache != plain.problem.cache;
+    if (!why || !has_views) return first;
+
+    FunctionAnswer second = call(plain, inputs, settings);
+    if (!second.unsupported && !second.refusal) second.declined[strides] = *why;
+    return second;
+  }
+
+  FunctionAnswer call(const Setup& setup, const Inputs& inputs, const ptxemu::Settings& settings) {
     const int passes = inputs.backward() ? 2 : 1;
+    const StoredCall stored(setup, inputs, info_.conventions);
     try {
-      return read_answer(setup.problem,
-                         exchange_(describe(setup, inputs, settings), passes * settings.seconds));
+      return read_answer(setup.problem, stored,
+                         exchange_(write_call(setup, stored, info_.conventions, settings),
+                                   passes * settings.seconds));
     } catch (const FunctionLost& lost) {
       return {{.findings = {{Check::execution, "", 0, lost.what()}},
                .stopped = true,
@@ -167,19 +132,17 @@ class FunctionSubject : public Subject {
     }
   }
 
-  SubjectInfo info_;
+  FunctionInfo info_;
   FunctionExchange exchange_;
+  std::vector<Index> pages_taken_;  // as first calls showed; empty if the user listed the sizes
 };
 
 }  // namespace
 
 std::unique_ptr<Subject> open_function(FunctionInfo info, FunctionExchange exchange,
                                        ptxemu::Settings settings) {
-  const bool unsure = info.unsure_of_grouped_heads;
-  auto subject = std::make_unique<FunctionSubject>(std::move(info), std::move(exchange));
   if (settings.seconds == 0) settings.seconds = kFirstCallSeconds;
-  if (unsure) subject->try_grouped_heads(settings);
-  return subject;
+  return std::make_unique<FunctionSubject>(std::move(info), std::move(exchange), settings);
 }
 
 }  // namespace attncheck

@@ -6,13 +6,9 @@
 #include <memory>
 
 #include "gate/subjects/python/function_info.hpp"
+#include "gate/subjects/python/function_message.hpp"
 
 namespace attncheck {
-
-struct FunctionMessage {
-  std::string header;  // JSON, which lists the tensors
-  std::string values;  // of those tensors, one after another, as float64
-};
 
 /// The function's process ended or hung before it answered.
 class FunctionLost : public std::runtime_error {
@@ -25,7 +21,7 @@ class FunctionLost : public std::runtime_error {
 /// Takes a call to the function, which has so many seconds to answer. May throw FunctionLost.
 using FunctionExchange = std::function<FunctionMessage(const FunctionMessage&, double seconds)>;
 
-/// Calls the function at once if the info is unsure of grouped heads, under these settings.
+/// Calls the function at once, under these settings, to find out what its signature does not show.
 std::unique_ptr<Subject> open_function(FunctionInfo info, FunctionExchange exchange,
                                        ptxemu::Settings settings);
 

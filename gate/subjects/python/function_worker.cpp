@@ -29,14 +29,14 @@ std::string interpreter() {
 
 class FunctionWorker {
  public:
-  FunctionWorker(FunctionName function, std::string device, double timeout)
+  FunctionWorker(FunctionName function, FunctionDevice device, double timeout)
       : function_(std::move(function)), device_(std::move(device)), timeout_(timeout) {}
 
   /// The worker says once that it has imported PyTorch, and then what came of loading the function.
   FunctionInfo start() {
-    auto process = std::make_unique<WorkerProcess>(
-        std::vector<std::string>{interpreter(), "-c", kStart, beside_program("package"),
-                                 function_.file, function_.name, device_});
+    auto process = std::make_unique<WorkerProcess>(std::vector<std::string>{
+        interpreter(), "-c", kStart, beside_program("package"), function_.file, function_.name,
+        device_.name, device_.architecture});
     Channel& channel = process->channel();
     try {
       channel.allow(load_seconds(0));
@@ -82,7 +82,7 @@ class FunctionWorker {
 
  private:
   FunctionName function_;
-  std::string device_;
+  FunctionDevice device_;
   double timeout_;
   std::unique_ptr<WorkerProcess> process_;
 };
@@ -99,7 +99,7 @@ std::optional<FunctionName> function_named(const std::string& text) {
 }
 
 std::unique_ptr<Subject> open_function_worker(const FunctionName& function,
-                                              const std::string& device,
+                                              const FunctionDevice& device,
                                               const ptxemu::Settings& settings) {
   if (!fs::is_regular_file(function.file)) {
     throw InputError("{} does not exist", function.file.string());

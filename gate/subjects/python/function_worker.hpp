@@ -17,11 +17,16 @@ struct FunctionName {
 /// if it names only the file.
 std::optional<FunctionName> function_named(const std::string& text);
 
-/// A worker that dies is replaced for the next case. `device` is PyTorch's name for it, or empty to
-/// leave that to the function. Throws InputError if the function cannot be loaded, and Unavailable
-/// if Python, a package or the device is missing.
+/// What the command line asks for. An empty field is left to the function.
+struct FunctionDevice {
+  std::string name;  // "cuda" or "emulator"
+  std::string architecture;
+};
+
+/// A worker that dies is replaced for the next case. Throws InputError if the function cannot be
+/// loaded, and Unavailable if Python, a package or the device is missing.
 std::unique_ptr<Subject> open_function_worker(const FunctionName& function,
-                                              const std::string& device,
+                                              const FunctionDevice& device,
                                               const ptxemu::Settings& settings);
 
 }  // namespace attncheck

@@ -1,20 +1,31 @@
 #include "gate/tools/audit/state.hpp"
 
 #include "cases/suites.hpp"
+#include "gate/model/model.hpp"
+#include "support/digest.hpp"
 
 namespace attncheck {
 
 std::vector<Case> AuditState::cases(const std::vector<DType>& types) const {
   std::vector<Case> all;
+  std::vector<Capabilities> subjects{all_capabilities(), merge_capabilities()};
   // The 16-bit types share a suite, as they do for a kernel that has both.
-  for (const std::vector<DType>& declared : {all_capabilities().dtypes, {DType::fp32}}) {
-    Capabilities subject = all_capabilities();
-    subject.dtypes = declared;
+  for (Capabilities wide : {all_capabilities(), merge_capabilities()}) {
+    wide.dtypes = {DType::fp32};
+    subjects.push_back(std::move(wide));
+  }
+  subjects.push_back(fp8_capabilities());
+  for (const Capabilities& subject : subjects) {
     std::ranges::copy_if(
         make_suite(options.suite, subject), std::back_inserter(all),
-        [&](const Case& c) { return std::ranges::count(types, c.problem.dtype) > 0; });
+        [&](const Case& c) { return std::ranges::count(types, c.problem.output_type()) > 0; });
   }
   return all;
+}
+
+Inputs with_keep_mask(const Case& c, Inputs inputs, std::uint64_t seed) {
+  inputs[Operand::keep] = Model{}.draw_keep_mask(c.problem, mix(seed, c.id()));
+  return inputs;
 }
 
 std::vector<std::size_t> AuditState::rules_for(DType type) const {
@@ -44,7 +55,9 @@ void AuditState::for_each_peer_case(
   }
   for_each_with_progress(items.size(), what, options.progress, [&](std::size_t n) {
     const Item& item = items[n];
-    visit(item.c, peer_inputs(item.c, item.values, options.seed), item.rules);
+    visit(item.c,
+          with_keep_mask(item.c, peer_inputs(item.c, item.values, options.seed), options.seed),
+          item.rules);
   });
 }
 
@@ -65,6 +78,7 @@ Audit run_audit(const AuditOptions& options) {
   for (const Rule& rule : state.rules) {
     audit.rules.push_back({rule.name, rule.description, std::string(description_of(rule.values))});
   }
+  for (const Topic& topic : all_topics()) audit.topics.push_back({std::string(topic.name)});
   if (options.tolerance) audit.user = {*options.tolerance};
 
   run_faulty_kernels(state);

@@ -10,7 +10,9 @@ namespace attncheck {
 struct AuditOptions {
   Suite suite = Suite::ci;
   std::uint64_t seed = 0;
-  Index runs = 0;  // of correct kernels: further seeds are taken until there are this many
+  /// Further seeds are taken until correct kernels have had this many runs on dense attention, and
+  /// a tenth as many with each feature.
+  Index runs = 0;
   std::optional<DType> dtype;
   std::optional<Tolerance> tolerance;  // the user's
   Progress progress;

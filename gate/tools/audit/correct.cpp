@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "gate/judge/keep_mask.hpp"
 #include "gate/judge/statistics.hpp"
 #include "gate/model/model.hpp"
 #include "gate/tools/audit/state.hpp"
@@ -52,6 +53,7 @@ class Round {
         seed_(seed),
         profile_(profile),
         judge_(c.problem, inputs, {}, {profile, expectation_of(c, profile)}) {
+    if (c.problem.dropout > 0) mask_fault_ = test_keep_mask(c.problem, inputs);
     // The other rules cost more than the verdict, and one seed shows what they do.
     if (seed != state.options.seed) return;
     own_judge_.emplace(c.problem, inputs, Conventions{}, own_tensors(profile));
@@ -63,8 +65,9 @@ class Round {
   void run(std::size_t index, TightnessTally& tightness) const {
     const Variant& variant = all_variants()[index];
     const Outputs got = run_variant(variant, case_, judge_.inputs());
-    const CaseResult result = judge_.verdict_on(got);
-    tightness.add(judge_, profile_, got, result);
+    CaseResult result = judge_.verdict_on(got);
+    if (mask_fault_) result.findings.push_back(mask_fault_->finding);
+    if (all_topics()[kDense].has(case_.problem)) tightness.add(judge_, profile_, got, result);
     std::optional<CaseResult> own;
     if (own_judge_ && !variant.is_compared_with) own = own_judge_->verdict_on(got);
     if (references_) score_rules(got, result);
@@ -75,6 +78,12 @@ class Round {
     entry.undecided += Index(!result.is_suspect() && !result.is_accepted());
     if (!result.is_accepted()) add_example(entry, case_, seed_, result);
     add_extremes(case_.problem, result, state_.audit.extremes);
+    for (std::size_t n = 0; n < all_topics().size(); ++n) {
+      if (!all_topics()[n].has(case_.problem)) continue;
+      TopicAudit& topic = state_.audit.topics[n];
+      topic.alarms.add(result.is_suspect());
+      topic.worst_ratio = std::max(topic.worst_ratio, result.worst_ratio());
+    }
     if (!own) return;
     entry.as_own_tensors.add(own->is_suspect());
     if (own->is_suspect()) add_example(entry, case_, seed_, *own);
@@ -89,7 +98,7 @@ class Round {
     };
     add(kWholeVerdict, result.is_suspect());
     add(kBoundAlone, fails_bound_alone(result));
-    for (const std::size_t rule : state_.rules_for(case_.problem.dtype)) {
+    for (const std::size_t rule : state_.rules_for(case_.problem.output_type())) {
       add(kFirstPeer + rule, any(state_.rules[rule].rejections(*references_, got)));
     }
   }
@@ -99,24 +108,33 @@ class Round {
   std::uint64_t seed_;
   Profile profile_;
   Judge judge_;
+  std::optional<KeepMaskFault> mask_fault_;
   std::optional<Judge> own_judge_;
   std::optional<PeerReferences> references_;
 };
 
 void run_on_case(AuditState& state, const Case& c, std::uint64_t seed, TightnessTally& total) {
-  const Inputs inputs = make_inputs(c, seed);
+  const Inputs inputs = with_keep_mask(c, make_inputs(c, seed), seed);
   TightnessTally tightness;
   for (const Profile profile : kProfiles) {
     std::optional<Round> round;
     for (std::size_t n = 0; n < all_variants().size() && !is_beyond(c, profile); ++n) {
       const Variant& variant = all_variants()[n];
-      if (variant.profile != profile || !variant.applies_to(c.problem.dtype)) continue;
+      if (variant.profile != profile || !variant.applies_to(c.problem)) continue;
       if (!round) round.emplace(state, c, inputs, seed, profile);
       round->run(n, tightness);
     }
   }
   const std::scoped_lock lock(state.mutex);
   total.merge(tightness);
+}
+
+bool needs_more_runs(const AuditState& state, const Problem& problem) {
+  for (std::size_t n = 0; n < all_topics().size(); ++n) {
+    const Index wanted = n == kDense ? state.options.runs : state.options.runs / 10;
+    if (all_topics()[n].has(problem) && state.audit.topics[n].alarms.runs < wanted) return true;
+  }
+  return false;
 }
 
 void raise_least_tolerance(const PeerReferences& references, const Outputs& got, UserAudit& user) {
@@ -139,14 +157,18 @@ void run_on_peer_case(AuditState& state, const Case& c, const Inputs& inputs,
                       const std::vector<std::size_t>& rules) {
   const PeerReferences references(c.problem, inputs);
   for (std::size_t n = 0; n < all_variants().size(); ++n) {
-    if (all_variants()[n].profile != Profile::strict) continue;
+    if (all_variants()[n].profile != Profile::strict || !all_variants()[n].applies_to(c.problem)) {
+      continue;
+    }
     const Outputs got = run_variant(all_variants()[n], c, inputs);
     for (const std::size_t rule : rules) {
       const bool fails = any(state.rules[rule].rejections(references, got));
       const std::scoped_lock lock(state.mutex);
       Audit& audit = state.audit;
       audit.rules[kFirstPeer + rule].alarms.own.add(fails);
-      if (!audit.user || rule + 1 < state.rules.size()) continue;
+      if (!audit.user || rule + 1 < state.rules.size() || !all_topics()[kDense].has(c.problem)) {
+        continue;
+      }
       if (fails) audit.variants[n].fails_user.insert(c.problem.dtype);
       raise_least_tolerance(references, got, *audit.user);
     }
@@ -164,14 +186,15 @@ void run_correct_kernels(AuditState& state) {
   }
   std::vector<DType> types = audit.types;
   if (!options.dtype) types.push_back(DType::fp32);
-  const std::vector<Case> cases = state.cases(types);
+  std::vector<Case> cases = state.cases(types);
 
   TightnessTally tightness;
-  while (audit.seeds == 0 || audit.false_alarms().runs < options.runs) {
+  while (!cases.empty()) {
     const std::uint64_t seed = options.seed + audit.seeds++;
     for_each_with_progress(
         cases.size(), fmt::format("cases, with every correct kernel and seed {}", seed),
         options.progress, [&](std::size_t n) { run_on_case(state, cases[n], seed, tightness); });
+    std::erase_if(cases, [&](const Case& c) { return !needs_more_runs(state, c.problem); });
   }
   audit.tightness = tightness.rows();
   state.for_each_peer_case(

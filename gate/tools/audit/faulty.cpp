@@ -12,10 +12,14 @@ namespace {
 // those cannot match it bit for bit.
 constexpr Method kHost{.rows = 128, .last_to_first = true, .base_2 = true, .truncating_sums = true};
 
+Model host(Fault fault) {
+  return {.method = kHost, .fault = fault, .confined = true};
+}
+
 using Caught = std::set<DType> OnInputs<std::set<DType>>::*;
 
 Outputs run_host(Fault fault, const Case& c, const Inputs& inputs) {
-  return Model{kHost, fault}.with_splits(c.problem.splits).run(c.problem, inputs);
+  return host(fault).with_splits(c.problem.splits).run(c.problem, inputs);
 }
 
 /// The peers' rules on one case. A rejection counts only for a tensor that the rule accepts without
@@ -48,17 +52,37 @@ class Peers {
   }
 
   void score(std::size_t fault, const Outputs& got) const {
-    for (const std::size_t rule : waiting(fault)) {
-      const bool catches = std::ranges::any_of(kOutputs, [&](Operand output) {
+    mark(fault, [&](std::size_t rule) {
+      return std::ranges::any_of(kOutputs, [&](Operand output) {
         return !false_alarms_.at(rule)[output] && changes(got, output) &&
                !state_.rules[rule].accepts(references_, output, got[output]);
       });
-      const std::scoped_lock lock(state_.mutex);
-      if (catches) caught(fault, rule).insert(references_.type);
-    }
+    });
+  }
+
+  /// Scores a fault of the keep mask or the cache.
+  void score_beyond_outputs(std::size_t fault, const Case& c, const Inputs& inputs) const {
+    const Model faulty = host(all_faults()[fault].fault);
+    const bool spoils_cache =
+        c.problem.cache.append && !ModelSubject(faulty).execute(c, inputs, {}).findings.empty();
+    const Tensor keep = faulty.draw_keep_mask(c.problem, state_.options.seed);
+    mark(fault, [&](std::size_t n) {
+      const Rule& rule = state_.rules[n];
+      return (rule.compares_cache && spoils_cache) ||
+             (keep && rule.accepts_rate(c.problem, inputs[Operand::keep]) &&
+              !rule.accepts_rate(c.problem, keep));
+    });
   }
 
  private:
+  void mark(std::size_t fault, const std::function<bool(std::size_t rule)>& catches) const {
+    for (const std::size_t rule : waiting(fault)) {
+      if (!catches(rule)) continue;
+      const std::scoped_lock lock(state_.mutex);
+      caught(fault, rule).insert(references_.type);
+    }
+  }
+
   [[nodiscard]] std::set<DType>& caught(std::size_t fault, std::size_t rule) const {
     return state_.audit.faults[fault].caught[kFirstPeer + rule].*where_;
   }
@@ -75,17 +99,28 @@ class Peers {
 using Results = std::vector<std::map<std::size_t, CaseResult>>;
 
 void try_faults(AuditState& state, const Case& c, std::size_t index, Results& failures) {
-  const Inputs inputs = make_inputs(c, state.options.seed);
-  const DType type = c.problem.dtype;
+  const std::uint64_t seed = state.options.seed;
+  const Inputs inputs = with_keep_mask(c, make_inputs(c, seed), seed);
+  const DType type = c.problem.output_type();
   const Judge judge(c.problem, inputs, {}, {Profile::strict, expectation_of(c, Profile::strict)});
   const Peers peers(state, c, inputs, state.rules_for(type), &OnInputs<std::set<DType>>::suite);
 
   for (std::size_t n = 0; n < all_faults().size(); ++n) {
-    if (!can_affect(all_faults()[n].fault, c.problem, c.problem.splits)) continue;
-    const Outputs got = run_host(all_faults()[n].fault, c, inputs);
-    if (std::ranges::none_of(kOutputs, [&](Operand o) { return peers.changes(got, o); })) continue;
-    peers.score(n, got);
-    CaseResult result = judge.verdict_on(got);
+    const FaultInfo& info = all_faults()[n];
+    if (!is_tried_on(info, c.problem)) continue;
+    CaseResult result;
+    if (is_beyond_outputs(info.fault)) {
+      peers.score_beyond_outputs(n, c, inputs);
+      ModelSubject subject(host(info.fault));
+      result = JudgedCase(make_test_case(c, seed), subject, {.seed = seed}).result;
+    } else {
+      const Outputs got = run_host(info.fault, c, inputs);
+      if (std::ranges::none_of(kOutputs, [&](Operand o) { return peers.changes(got, o); })) {
+        continue;
+      }
+      peers.score(n, got);
+      result = judge.verdict_on(got);
+    }
     if (result.verdict != Verdict::fail) continue;
 
     const std::scoped_lock lock(state.mutex);
@@ -105,8 +140,8 @@ void diagnose(const std::vector<Case>& cases, std::map<std::size_t, CaseResult> 
   report.cases.resize(cases.size());
   for (auto& [index, result] : failures) report.cases[index] = std::move(result);
 
-  ModelSubject subject({kHost, info.fault});
   for (const std::size_t index : choose_suspects(report.cases, kMostDiagnosed)) {
+    ModelSubject subject(host(info.fault), model_capabilities(cases[index].problem));
     CaseResult& result = report.cases[index];
     search_for_causes(make_test_case(cases[index], seed), subject, {.seed = seed}, result);
     const std::vector<Cause>& causes = result.diagnosis.causes;
@@ -127,8 +162,8 @@ void run_faulty_kernels(AuditState& state) {
   Audit& audit = state.audit;
   const std::span<const FaultInfo> faults = all_faults();
   for (const FaultInfo& info : faults) {
-    audit.faults.push_back(
-        {std::string(info.name), std::string(info.kind), std::string(info.description)});
+    audit.faults.push_back({std::string(info.name), std::string(info.kind),
+                            std::string(info.description), topic_of(info)});
     audit.faults.back().caught.resize(audit.rules.size());
   }
 
@@ -146,11 +181,12 @@ void run_faulty_kernels(AuditState& state) {
       [&](const Case& c, const Inputs& inputs, const std::vector<std::size_t>& rules) {
         const Peers peers(state, c, inputs, rules, &OnInputs<std::set<DType>>::own);
         for (std::size_t n = 0; n < faults.size(); ++n) {
-          if (!can_affect(faults[n].fault, c.problem, c.problem.splits) ||
-              peers.waiting(n).empty()) {
-            continue;
+          if (!is_tried_on(faults[n], c.problem) || peers.waiting(n).empty()) continue;
+          if (is_beyond_outputs(faults[n].fault)) {
+            peers.score_beyond_outputs(n, c, inputs);
+          } else {
+            peers.score(n, run_host(faults[n].fault, c, inputs));
           }
-          peers.score(n, run_host(faults[n].fault, c, inputs));
         }
       });
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "cases/patterns.hpp"
 #include "cases/random.hpp"
 
 namespace attncheck {
@@ -16,6 +17,25 @@ constexpr std::array kShapes{
     "d64/q799-k3-br-split2",  "d128/q127-k513-split4",   "d64/q113-k211-w40,9",
     "d64/q128-k217-br-w70,x", "d64/q113-k203-br-cap50",  "d64/q113-k211-b2-h2-alibi",
     "d64/q113-k203-h6x2-br",  "d64/q108,113-k256,203-br"};
+
+// One or two for each feature, as the peers' own tests combine them.
+constexpr std::array kFeatureShapes{"d64/q1-k339-used339,100-h6x2-br-page16",
+                                    "d256/q3-k256-used200,256-br-page16",
+                                    "d64/q16-k800-used700,200-page256",
+                                    "d64/q3-k339-used100,339-br-leftpad",
+                                    "d64/q3-k339-used100,339-br-slots-append",
+                                    "d64/q108,113-k256,203-used200,100-br",
+                                    "d64/q113-k203-b2-h2-mask.bqk",
+                                    "d64/q113-k203-b2-h2-dbias-bias.hqk",
+                                    "d64/q113-k203-br-chunk64",
+                                    "d192x128/q113-k203-br",
+                                    "d64x512/q113-k203",
+                                    "d64/q113-k203-b2-h4x2-br-split2-sinks-dsinks",
+                                    "d64/q128-k217-b2-h2-drop0.17",
+                                    "d64/q32-k2-h4-merge",
+                                    "d64/q3-k55-h4-merge-hide.padding"};
+
+constexpr std::string_view kFp8Shape = "d128/q113-k203-b2-h4x2-descale";
 
 double draw(Random& random, Values values) {
   switch (values) {
@@ -56,11 +76,15 @@ std::string_view description_of(Values values) {
 
 std::vector<Case> peer_cases(DType type, Values values) {
   std::vector<Case> cases;
-  for (const char* shape : kShapes) {
-    Case& c =
-        cases.emplace_back(parse_case(fmt::format("peer/{}/{}/normal", name_of(type), shape)));
-    if (values == Values::half_normal) c.problem.scale = 0.5;
-  }
+  const auto add = [&](std::string_view types, std::string_view shape) {
+    Case& c = cases.emplace_back(parse_case(fmt::format("peer/{}/{}/normal", types, shape)));
+    if (values == Values::half_normal && !c.problem.is_merge()) c.problem.scale = 0.5;
+  };
+  for (const char* shape : kShapes) add(name_of(type), shape);
+  for (const char* shape : kFeatureShapes) add(name_of(type), shape);
+  if (values != Values::normal) return cases;  // the peers that test FP8 all draw normal values
+  add(fmt::format("{}+e4m3", name_of(type)), kFp8Shape);
+  if (type == DType::bf16) add("e4m3", kFp8Shape);
   return cases;
 }
 
@@ -73,8 +97,10 @@ Inputs peer_inputs(const Case& c, Values values, std::uint64_t seed) {
     return t;
   };
   const bool scaled_normal = values == Values::triple_normal || values == Values::half_normal;
-  Inputs inputs;
+  Inputs inputs = make_inputs(c, seed);  // for the other operands
+  if (p.quantised() || p.is_merge()) return inputs;
   for (const Operand input : kChannelInputs) {
+    if (!inputs[input]) continue;
     inputs[input] = tensor(shape_of(p, input),
                            input == Operand::d_o && scaled_normal ? Values::normal : values);
   }

@@ -58,10 +58,13 @@ bool flash_attention_3(const PeerReferences& b, Operand output, const Tensor& go
 }
 
 bool pytorch(const PeerReferences& b, Operand output, const Tensor& got) {
-  constexpr PerOperand<double> kFactors{
-      {Operand::o, 4}, {Operand::dq, 180}, {Operand::dk, 16}, {Operand::dv, 4}};
+  constexpr PerOperand<double> kFactors{{Operand::o, 4},
+                                        {Operand::dq, 180},
+                                        {Operand::dk, 16},
+                                        {Operand::dv, 4},
+                                        {Operand::dbias, 45}};
   const Tensor& truth = b.truth[output];
-  return output == Operand::lse ||
+  return output == Operand::lse || output == Operand::dsinks ||
          largest_error(got, truth) <=
              kFactors[output] * largest_error(rounded(truth, b.type), truth) + kFloor;
 }
@@ -79,7 +82,13 @@ bool xformers(const PeerReferences& b, Operand output, const Tensor& got) {
 
 bool flashinfer(const PeerReferences& b, Operand output, const Tensor& got) {
   const double t = b.type == DType::fp16 ? 1e-3 : 1e-2;
-  return is_gradient(output) || close(got, b.truth[output], {t, t});
+  return is_gradient(output) ||
+         close(got, b.truth[output], b.quantised ? Tolerance{1e-2, 0.2} : Tolerance{t, t});
+}
+
+bool vllm(const PeerReferences& b, Operand output, const Tensor& got) {
+  return output != Operand::o ||
+         close(got, b.truth[output], b.quantised ? Tolerance{0.15, 0.15} : Tolerance{1.5e-2, 1e-2});
 }
 
 bool triton(const PeerReferences& b, Operand output, const Tensor& got) {
@@ -113,7 +122,8 @@ constexpr Method kPlain{.keys = kWholeRow,
 }  // namespace
 
 PeerReferences::PeerReferences(const Problem& problem, const Inputs& inputs)
-    : type(problem.dtype),
+    : type(problem.output_type()),
+      quantised(problem.quantised()),
       truth(fast_attention(problem, inputs)),
       plain(Model{kPlain}.run(problem, inputs)) {}
 
@@ -125,18 +135,27 @@ PerOperand<bool> Rule::rejections(const PeerReferences& references, const Output
   return rejected;
 }
 
+bool Rule::accepts_rate(const Problem& problem, const Tensor& keep) const {
+  const double dropped =
+      double(std::ranges::count(keep.values(), 0)) / double(keep.values().size());
+  return std::abs(dropped - problem.dropout) <= rate_tolerance;
+}
+
 std::vector<Rule> make_rules(const std::optional<Tolerance>& user) {
   std::vector<Rule> rules{
       {"flash-attention 2", "largest error at most 2 times plain attention's; gradients 3 times",
-       Values::normal, flash_attention_2},
-      {"flash-attention 3", "the same, plus about an ulp", Values::normal, flash_attention_3},
+       Values::normal, flash_attention_2, true, true, 0.01},
+      {"flash-attention 3", "the same, plus about an ulp", Values::normal, flash_attention_3, true,
+       true},
       {"PyTorch", "largest error at most 4 times that of one rounding; dQ 180, dK 16, dV 4 times",
        Values::unit_interval, pytorch},
       {"cuDNN", "atol 2e-2 and rtol 2e-2, LSE too; gradients atol 7e-2", Values::sparse_integers,
        cudnn},
       {"xformers", "atol 4e-3 in fp16 and 2e-2 in bf16; gradients 0.2 and 0.9; LSE 2e-4",
        Values::triple_normal, xformers},
-      {"FlashInfer", "O and LSE within 1e-3 in fp16 and 1e-2 in bf16", Values::normal, flashinfer},
+      {"FlashInfer", "O and LSE within 1e-3 in fp16 and 1e-2 in bf16; FP8 atol 1e-2 and rtol 0.2",
+       Values::normal, flashinfer},
+      {"vLLM", "O within atol 1.5e-2 and rtol 1e-2; FP8 0.15 for both", Values::normal, vllm},
       {"Triton tutorial", "within 1e-2 of plain attention, in fp16", Values::half_normal, triton,
        false},
       {"llama.cpp", "O's squared error at most 5e-4 of its square", Values::plus_minus_one,

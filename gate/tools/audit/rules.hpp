@@ -11,7 +11,8 @@ namespace attncheck {
 
 /// What the rules compare a kernel with.
 struct PeerReferences {
-  DType type;
+  DType type;  // of O
+  bool quantised;
   Outputs truth;
   Outputs plain;  // attention made of separate operations, each rounded to the type
 
@@ -24,8 +25,12 @@ struct Rule {
   Values values;
   std::function<bool(const PeerReferences&, Operand, const Tensor&)> accepts;
   bool has_bf16 = true;
+  bool compares_cache = false;       // after appending
+  double rate_tolerance = HUGE_VAL;  // of dropout
 
   [[nodiscard]] bool applies_to(DType type) const { return has_bf16 || type != DType::bf16; }
+
+  [[nodiscard]] bool accepts_rate(const Problem& problem, const Tensor& keep) const;
 
   /// Which outputs it rejects.
   [[nodiscard]] PerOperand<bool> rejections(const PeerReferences& references,

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "gate/tools/audit/audit.hpp"
+#include "gate/tools/audit/topics.hpp"
 
 namespace attncheck {
 
@@ -18,7 +19,7 @@ struct AuditState {
   Audit audit;
   std::mutex mutex;  // for the audit
 
-  /// The suite, for a kernel that takes everything in these types.
+  /// The suite, for kernels that take everything. The types are those of O.
   [[nodiscard]] std::vector<Case> cases(const std::vector<DType>& types) const;
 
   /// Calls visit(case, inputs, rules) in parallel, for each case of each kind of values that some
@@ -30,6 +31,9 @@ struct AuditState {
   /// The rules that apply to a type.
   [[nodiscard]] std::vector<std::size_t> rules_for(DType type) const;
 };
+
+/// Adds a sound keep mask, if the case has dropout.
+Inputs with_keep_mask(const Case& c, Inputs inputs, std::uint64_t seed);
 
 /// Whether a check of single elements failed.
 bool fails_bound_alone(const CaseResult& result);

@@ -39,6 +39,12 @@ class Frontier {
 
 }  // namespace
 
+bool only_computes(const Program& program, u32 pc) {
+  using enum InstructionClass;
+  const InstructionClass kind = program.origins[pc].kind;
+  return kind == floating || kind == special || kind == convert || kind == integer || kind == move;
+}
+
 std::vector<u32> basic_blocks(const Program& program) {
   std::vector<bool> starts(program.ops.size() + 1);
   for (std::size_t i = 0; i < program.ops.size(); ++i) {

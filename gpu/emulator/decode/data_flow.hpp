@@ -8,6 +8,9 @@
 
 namespace ptxemu {
 
+/// Whether an op does nothing but compute registers from registers of the same thread.
+bool only_computes(const Program& program, u32 pc);
+
 /// The number of each op's basic block.
 std::vector<u32> basic_blocks(const Program& program);
 

@@ -57,6 +57,10 @@ void Decoding::reject() {
   throw Unmodelled("");
 }
 
+bool Decoding::has_any(std::initializer_list<std::string_view> choices) const {
+  return std::ranges::find_first_of(modifiers_, choices) != modifiers_.end();
+}
+
 bool Decoding::take(std::string_view modifier) {
   const auto found = std::ranges::find(modifiers_, modifier);
   if (found == modifiers_.end()) return false;
@@ -77,6 +81,14 @@ int Decoding::take_one(std::initializer_list<std::string_view> choices) {
   const std::optional<int> index = take_any(choices);
   if (!index) reject();
   return *index;
+}
+
+int Decoding::take_next(std::initializer_list<std::string_view> choices) {
+  const auto found = std::ranges::find_first_of(modifiers_, choices);
+  require(found != modifiers_.end());
+  const auto index = std::ranges::find(choices, *found) - choices.begin();
+  modifiers_.erase(found);
+  return static_cast<int>(index);
 }
 
 void Decoding::drop(std::initializer_list<std::string_view> prefixes) {

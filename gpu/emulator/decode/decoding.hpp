@@ -30,10 +30,14 @@ class Decoding {
 
   [[nodiscard]] std::string_view opcode() const { return opcode_; }
 
+  /// Whether any of these is present. It takes none.
+  [[nodiscard]] bool has_any(std::initializer_list<std::string_view> choices) const;
   bool take(std::string_view modifier);
   /// The position in `choices` of the one that is present.
   std::optional<int> take_any(std::initializer_list<std::string_view> choices);
   int take_one(std::initializer_list<std::string_view> choices);
+  /// As take_one(), where several may be present: takes the one that the instruction names first.
+  int take_next(std::initializer_list<std::string_view> choices);
   /// Takes, and ignores, the modifiers that start in one of these ways.
   void drop(std::initializer_list<std::string_view> prefixes);
   std::optional<Round> take_rounding();

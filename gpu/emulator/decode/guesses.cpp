@@ -62,13 +62,6 @@ struct State {
   }
 };
 
-/// Whether an op does nothing but compute registers from registers of the same thread.
-bool only_computes(const Program& program, u32 pc) {
-  using enum InstructionClass;
-  const InstructionClass kind = program.origins[pc].kind;
-  return kind == floating || kind == special || kind == convert || kind == integer || kind == move;
-}
-
 bool is_jump(const Op& op) {
   return op.flow == Flow::branch || op.flow == Flow::exit;
 }

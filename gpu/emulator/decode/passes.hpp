@@ -16,6 +16,9 @@ void find_unset_registers(Program& program, std::span<const Slot> predicates);
 /// Marks each plain load that only gives a compare-and-swap loop its first guess.
 void find_guesses(Program& program);
 
+/// Marks each load whose value matters only to a guarded store to the same bytes, and that store.
+void find_updates_in_place(Program& program);
+
 /// Fuses a mul with the adds and subs that use its product, if nothing else uses it.
 void fuse_multiplications(Program& program);
 

@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "gpu/emulator/float8.hpp"
 #include "gpu/emulator/instructions/families.hpp"
 #include "gpu/emulator/instructions/floating.hpp"
 
@@ -206,10 +207,59 @@ class Conversion {
   bool sat_;
 };
 
+template <class Format>
+u16 to_float8_pair(float high, float low) {
+  return u16(narrow_saturating<Format>(high) << 8 | narrow_saturating<Format>(low));
+}
+
+template <class Format, int Bits, int Index>
+float element_of(u32 pair) {
+  return Format::widen(pair >> Bits * Index);
+}
+
+/// To a pair of FP8 values from two float32 or a pair of fp16, or from such a pair to one of fp16.
+template <class Format>
+void decode_float8(Decoding& d, std::string_view pair) {
+  const bool narrows = d.take_next({"f16x2", pair}) == 1;
+  const bool from_singles = narrows && d.take("f32");
+  Decoding::require(from_singles || d.take(narrows ? "f16x2" : pair));
+  Decoding::require(d.take("rn") && d.take("satfinite") == narrows);
+  d.expect_operands(from_singles ? 3 : 2);
+
+  Value high;
+  Value low;
+  if (from_singles) {
+    high = d.source(1, Type::f32);
+    low = d.source(2, Type::f32);
+  } else if (narrows) {
+    high = d.compute(lanewise<element_of<F16, 16, 1>>, {d.source(1, Type::b32)});
+    low = d.compute(lanewise<element_of<F16, 16, 0>>, {d.source(1, Type::b32)});
+  } else {
+    high = d.compute(lanewise<element_of<Format, 8, 1>>, {d.source(1, Type::b16)});
+    low = d.compute(lanewise<element_of<Format, 8, 0>>, {d.source(1, Type::b16)});
+  }
+  if (d.take("relu")) {
+    high = d.compute(lanewise<relu>, {high});
+    low = d.compute(lanewise<relu>, {low});
+  }
+  d.emit(narrows ? lanewise<to_float8_pair<Format>> : lanewise<to_half_pair<F16>>,
+         d.destination(0, narrows ? Type::b16 : Type::b32), {high, low});
+}
+
+void decode_cvt(Decoding& d) {
+  if (d.has_any({"e4m3x2"})) {
+    decode_float8<E4M3>(d, "e4m3x2");
+  } else if (d.has_any({"e5m2x2"})) {
+    decode_float8<E5M2>(d, "e5m2x2");
+  } else {
+    Conversion(d).decode();
+  }
+}
+
 }  // namespace
 
 DecoderTable conversion_instructions() {
-  return {{"cvt", [](Decoding& d) { Conversion(d).decode(); }}};
+  return {{"cvt", decode_cvt}};
 }
 
 }  // namespace ptxemu

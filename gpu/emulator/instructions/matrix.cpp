@@ -161,6 +161,10 @@ void mma(Warp& warp, const Op& op, Mask /*active*/) {
 void decode_mma(Decoding& d) {
   Op op = aligned_op(d, 4);
   Decoding::require(d.take("row") && d.take("col"));
+  if (d.has_any({"s8", "u8", "e4m3", "e5m2"})) {
+    decode_byte_mma(d, op);
+    return;
+  }
   const std::size_t depth = std::size_t{4} << d.take_one({"m16n8k4", "m16n8k8", "m16n8k16"});
   const Type accumulator = d.take_type();
   const Type input = d.take_type();

@@ -1,4 +1,4 @@
-// What wmma takes from mma.
+// What the files of mma and wmma share.
 #pragma once
 
 #include "gpu/emulator/decode/decoding.hpp"
@@ -10,5 +10,8 @@ Op aligned_op(Decoding& d, std::size_t operands);
 
 /// m16n8, with the depth in the op's immediate. Sources: A, B, C.
 Handler mma_handler(Type input);
+
+/// Decodes the shape, types and operands of an mma on 8-bit values.
+void decode_byte_mma(Decoding& d, Op op);
 
 }  // namespace ptxemu

@@ -97,6 +97,15 @@ void decode_prefetch(Decoding& d) {
   d.take_any({"L1", "L2"});
 }
 
+/// A policy only advises the cache, so any value will do.
+void decode_createpolicy(Decoding& d) {
+  d.take_one({"fractional", "range", "cvt"});
+  d.take("global");
+  d.drop({"L2"});
+  const Type type = d.take_type();
+  d.copy(d.destination(0, type), d.constant(0, type));
+}
+
 }  // namespace
 
 Scope take_memory_order(Decoding& d, bool is_atomic) {
@@ -112,8 +121,13 @@ Scope take_memory_order(Decoding& d, bool is_atomic) {
 }
 
 DecoderTable memory_instructions() {
-  return {{"ld", decode_ld},       {"ldu", decode_ld},       {"st", decode_st},
-          {"fence", decode_fence}, {"membar", decode_fence}, {"prefetch", decode_prefetch}};
+  return {{"ld", decode_ld},
+          {"ldu", decode_ld},
+          {"st", decode_st},
+          {"fence", decode_fence},
+          {"membar", decode_fence},
+          {"prefetch", decode_prefetch},
+          {"createpolicy", decode_createpolicy}};
 }
 
 }  // namespace ptxemu

@@ -147,7 +147,10 @@ void RaceDetector::read(const Visit& visit) const {
 void RaceDetector::write(const Visit& visit) const {
   Stamp& last = visit.page.at(Role::write, visit.cell);
   // Threads that store the same value at once, as with a sum that all of them hold, do no harm.
-  if (unordered(last, visit) != 0 && repeats(last, visit)) {
+  // If they made it from the old value, though, an update is lost.
+  if (unordered(last, visit) != 0 && repeats(last, visit) &&
+      !block_.program.ops[visit.stamp.pc].updates_in_place &&
+      !block_.program.ops[last.pc].updates_in_place) {
     const Mask twins = is_same_step(last, visit.stamp) ? last.lanes : 0;
     last = visit.stamp;
     last.lanes |= twins;

@@ -110,7 +110,9 @@ bool Sanitizer::check_global(const Warp& warp, const Touch& touch) {
   }
   // Reads alone cannot race.
   if (!inside || !region.writable) return true;
-  races_.access(warp, touch, counters_.pc());
+  if (writes || !block_.program.ops[counters_.pc()].updates_in_place) {
+    races_.access(warp, touch, counters_.pc());
+  }
   const bool written = block_.global.is_written(touch.address, touch.bytes);
   if (writes && !written) block_.global.mark_written(touch.address, touch.bytes);
   return written;

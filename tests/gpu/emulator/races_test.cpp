@@ -224,6 +224,25 @@ TEST_CASE("a plain load may give a compare-and-swap loop its guess, and do nothi
   CHECK(mentions(loop("setp.eq.u32 %p1, %id, 0; @%p1 st.u32 [%data], 0;", retry, ""), "race at"));
 }
 
+TEST_CASE("threads may load what one of them updates in place, if the others drop it") {
+  const auto update = [](int owners, const char* between, const char* after, u32 threads = 64) {
+    return race(fmt::format(R"(
+      ld.global.u32 %r0, [%data]; add.u32 %r1, %r0, 1; setp.lt.u32 %p0, %id, {}; {}
+      @%p0 st.global.u32 [%data], %r1; {})",
+                            owners, between, after),
+                threads);
+  };
+  CHECK(update(1, "", "") == "");
+  CHECK(update(1, "", "@%p0 st.global.u32 [%own+4], %r0;") == "");
+  CHECK(mentions(update(2, "", ""), "two lanes"));
+  CHECK(mentions(update(1, "", "st.global.u32 [%own+4], %r0;"), "race at"));
+  CHECK(mentions(update(1, "", "@!%p0 st.global.u32 [%own+4], %r0;"), "race at"));
+  CHECK(mentions(update(1, "", "bar.sync 0; st.global.u32 [%own+4], %r0;"), "race at"));
+  CHECK(mentions(update(1, "shfl.sync.idx.b32 %r1, %r1, 1, 31, -1;", ""), "race at"));
+  CHECK(mentions(update(1, "setp.eq.u32 %p1, %id, 40; @%p1 st.global.u32 [%data], 9;", ""),
+                 "race at"));
+}
+
 TEST_CASE("a race names its address and both sides") {
   const Observations seen = watch(R"(
     setp.eq.u32 %p0, %id, 5; setp.eq.u32 %p1, %id, 9;

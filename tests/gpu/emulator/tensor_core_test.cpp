@@ -5,7 +5,7 @@
 #include <random>
 #include <sstream>
 
-#include "gpu/emulator/half.hpp"
+#include "gpu/emulator/float8.hpp"
 #include "tests/gpu/emulator/harness.hpp"
 
 namespace ptxemu::test {
@@ -78,7 +78,8 @@ const char* vectors_folder() {
 }
 
 /// How many of a folder's results are reproduced.
-int count_matches(std::string_view gpu, std::string_view type, Type input, Type accumulator) {
+template <class Product>
+int count_matches(std::string_view gpu, std::string_view type, Type accumulator, Product product) {
   const auto open = [&](char operand, std::string_view of) {
     return std::ifstream(
         fmt::format("{}/{}/{}/{}_{}_{}.txt", vectors_folder(), gpu, type, operand, gpu, of));
@@ -87,7 +88,6 @@ int count_matches(std::string_view gpu, std::string_view type, Type input, Type 
   std::ifstream b = open('b', type);
   std::ifstream c = open('c', "fp32");
   std::ifstream d = open('d', accumulator == Type::f16 ? "fp16" : "fp32");
-  DotProduct product(gpu == "A100" ? kA100 : kH100, input, accumulator);
   int matches = 0;
   for (auto measured = read_line(d, 2); !measured.empty(); measured = read_line(d, 2)) {
     matches += int(bits(product(read_line(a, 16), read_line(b, 16), read_line(c, 2).at(0))) ==
@@ -96,9 +96,36 @@ int count_matches(std::string_view gpu, std::string_view type, Type input, Type 
   return matches;
 }
 
+int count_matches(std::string_view gpu, std::string_view type, Type input, Type accumulator) {
+  return count_matches(gpu, type, accumulator,
+                       DotProduct(gpu == "A100" ? kA100 : kH100, input, accumulator));
+}
+
+/// As DotProduct, for 32 FP8 terms.
+template <class Format>
+int count_float8_matches(std::string_view folder, std::string_view type) {
+  Kernel kernel(fmt::format(
+      "ld.u32 %r1, [%own]; ld.u32 %r2, [%own+128]; ld.u32 %r3, [%own+256]; ld.u32 %r4, [%own+384];"
+      "ld.u32 %r0, [%own+512]; mov.u32 %r5, 0;"
+      "mma.sync.aligned.m16n8k32.row.col.f32.{0}.{0}.f32 {{%r0, %r6, %r7, %r8}},"
+      "{{%r1, %r5, %r2, %r5}}, {{%r3, %r4}}, {{%r0, %r5, %r5, %r5}}; st.u32 [%own], %r0;",
+      type));
+  using Values = std::vector<float>;
+  return count_matches("Ada", folder, Type::f32, [&](const Values& a, const Values& b, float c) {
+    std::vector<u32> words(std::size_t{5} * kLanes);
+    for (u32 k = 0; k < a.size(); ++k) {
+      const u32 at = k / 16 * kLanes + k / 4 % 4;
+      words[at] |= narrow_saturating<Format>(a[k]) << 8 * (k % 4);
+      words[at + 2 * kLanes] |= narrow_saturating<Format>(b[k]) << 8 * (k % 4);
+    }
+    words[std::size_t{4} * kLanes] = bits(c);
+    return value_of(kernel.run(words).front());
+  });
+}
+
 // The data of Khattak and Mikaitis: the model_validation folder of
 // north-numerical-computing/MATLAB-tensor-core.
-TEST_CASE("mma gives all 40,000 results measured on GPUs, from $ATTNCHECK_MMA_VECTORS" *
+TEST_CASE("mma gives all 50,000 results measured on GPUs, from $ATTNCHECK_MMA_VECTORS" *
           doctest::skip(vectors_folder() == nullptr)) {
   for (const char* gpu : {"A100", "H100"}) {
     CHECK(count_matches(gpu, "fp16", Type::f16, Type::f32) == 5000);
@@ -106,6 +133,8 @@ TEST_CASE("mma gives all 40,000 results measured on GPUs, from $ATTNCHECK_MMA_VE
     CHECK(count_matches(gpu, "bf16", Type::bf16, Type::f32) == 5000);
     CHECK(count_matches(gpu, "tf32", Type::tf32, Type::f32) == 5000);
   }
+  CHECK(count_float8_matches<E4M3>("E4M3", "e4m3") == 5000);
+  CHECK(count_float8_matches<E5M2>("E5M2", "e5m2") == 5000);
 }
 
 TEST_CASE("terms are cut toward zero before they are added") {

@@ -1,8 +1,10 @@
 import json
+import re
+import subprocess
 
 import pytest
 
-from helpers import ROOT, SCHEMA
+from helpers import BUILD, ROOT, SCHEMA
 
 
 def test_the_ci_suite_passes(emulate):
@@ -16,12 +18,13 @@ def test_the_ci_suite_passes(emulate):
 
     assert {kernel["bank_conflicts"] for kernel in outcome.report["counts"].values()} == {0}
 
+    trained = [case for case in outcome.cases if not re.search("-page|-evicted|-vink", case["id"])]
     # Marks that excuse a blind gradient must stay the exception.
     for name in ("dq", "dk", "dv"):
         sights = [
             t["sight"] for case in outcome.cases for t in case["tensors"] if t["name"] == name
         ]
-        assert len(sights) == len(outcome.cases)
+        assert len(sights) == len(trained)
         assert sights.count("blind") < 0.1 * len(sights)
 
 
@@ -72,5 +75,37 @@ def test_the_default_split_count_fills_108_multiprocessors(emulate, shape, split
 def test_a_head_size_runs_on_the_next_kernel_up(emulate, size, kernel):
     case = emulate("--case", f"x/fp16/d{size}/q9-k9/normal").case
     assert case["verdict"] == "pass"
-    assert f"fa2::forward_kernel<__half, {kernel}>" in case["kernels"]
-    assert f"fa2::backward_kernel<__half, {kernel}, false>" in case["kernels"]
+    assert f"fa2::forward_kernel<__half, {kernel}, false>" in case["kernels"]
+    assert f"fa2::backward_kernel<__half, {kernel}, false, false>" in case["kernels"]
+
+
+@pytest.mark.parametrize(("size", "kernel"), [(8, 64), (72, 128), (136, 256)])
+@pytest.mark.parametrize("arch", ["sm_80", "sm_86"])
+def test_the_features_of_the_general_kernels_combine(emulate, size, kernel, arch):
+    training = "used90,33-b2-h4x2-br-w50,x-cap5-alibi-sinks-dsinks-drop0.2-dbias-bias.hqk"
+    shapes = [f"{training}-split3-det-strided", "used90,33-h4x2-br-sinks-bias.bk-page5-split3"]
+    cases = [f"--case=x/bf16/d{size}/q40-k100-{shape}/normal" for shape in shapes]
+    outcome = emulate("--arch", arch, *cases)
+    assert [case["verdict"] for case in outcome.cases] == ["pass", "pass"]
+    assert f"fa2::forward_kernel<__nv_bfloat16, {kernel}, true>" in outcome.report["counts"]
+
+
+OLDER_CALLER = """
+#include <stdio.h>
+#include <string.h>
+#include "attncheck.h"
+int main(void) {
+  struct { attncheck_call call; char after[1024]; } memory;
+  memset(&memory, 0xff, sizeof memory);
+  memory.call = (attncheck_call){sizeof(attncheck_call), ATTNCHECK_FP16, ATTNCHECK_NO_MASK,
+      .batch = 1, .heads = 1, .kv_heads = 1, .queries = 5, .keys = 9, .head_size = 32, .splits = 3};
+  printf("%zu", attncheck_workspace_bytes(&memory.call, 0));
+}"""
+
+
+def test_nothing_is_read_past_the_call_of_an_older_caller(cuda_build, tmp_path):
+    header, program = f"-I{ROOT}/tests/released/include", tmp_path / "caller"
+    command = ["cc", header, "-xc", "-", "-xnone", BUILD / "attncheck-fa2.so"]
+    subprocess.run([*command, "-o", program], input=OLDER_CALLER.encode(), check=True)
+    # Three states of five rows, from the dense kernel for 32 channels.
+    assert int(subprocess.check_output([program])) == 3 * 5 * (32 + 2) * 4

@@ -103,6 +103,35 @@ MUTANTS = {
     ),
 }
 
+# Faults in the hooks that only the general kernels have.
+GENERAL_MUTANTS = {
+    "offset in a page taken for a power of two": Mutant(
+        "pages.cuh", "key % page_size", "key & (page_size - 1)", ("bound", "O"), "paged"
+    ),
+    "used length ignored": Mutant(
+        "sequence.cuh", "keys = call.seqused_k[b];", "{}", ("finite", "O"), "used-lengths"
+    ),
+    "keys before the window are read": Mutant(
+        "forward.cuh",
+        "max(part.begin, seen.begin)",
+        "max(part.begin, seen.begin / kKeys * kKeys)",
+        ("finite", "O"),
+        "used-lengths",
+    ),
+    "a sink in every split": Mutant(
+        "forward.cuh", "call.sinks && work.split == 0", "call.sinks", ("bound", "LSE"), "sinks"
+    ),
+    "one dropout mask for all heads": Mutant(
+        "dropout.cuh", "place.head, place.b)", "0, place.b)", ("dropout", None), "dropout"
+    ),
+    "bias read with packed rows": Mutant(
+        "bias.cuh",
+        "head[query * scores.row_stride",
+        "head[query * (scores.row_stride ? sequence.keys : 0)",
+        ("bound", "O"),
+        "bias",
+    ),
+}
 
 # The explanations that each is an instance of, the first of which must be named. For the other
 # mutants, no cause may be named. "padding is read" is an instance of nan-past-the-end, but warps
@@ -118,21 +147,26 @@ CAUSES = {
     "group taken for KV heads": ["kv-head-modulo"],
     "softcap left out of backward": ["cap-not-differentiated"],
     "one slope for all sequences": ["first-sequence-slopes"],
+    "used length ignored": ["used-length-ignored"],
+    "keys before the window are read": ["evicted-v-read"],
+    "a sink in every split": ["sink-in-each-split"],
+    "one dropout mask for all heads": ["dropout-same-heads"],
 }
 
 
 @pytest.fixture(scope="module")
 def libraries(cuda_build, tmp_path_factory):
-    return build_all(tmp_path_factory.mktemp("mutants"), {"unchanged": None, **MUTANTS})
+    dense = build_all(tmp_path_factory.mktemp("dense"), {"unchanged": None, **MUTANTS})
+    return dense | build_all(tmp_path_factory.mktemp("general"), GENERAL_MUTANTS, general=True)
 
 
 def test_the_unchanged_source_passes(emulate, libraries):
     assert emulate("--kernel", libraries["unchanged"].result()).status == 0
 
 
-@pytest.mark.parametrize("name", MUTANTS)
+@pytest.mark.parametrize("name", MUTANTS | GENERAL_MUTANTS)
 def test_the_gate_fails_a_mutant(emulate, libraries, name):
-    mutant = MUTANTS[name]
+    mutant = (MUTANTS | GENERAL_MUTANTS)[name]
     cases = ["--suite", "ci", "--case", f"{mutant.family}/*"] if mutant.family else []
     outcome = emulate("--kernel", libraries[name].result(), *cases)
     assert outcome.status == 1

@@ -40,9 +40,9 @@ Copies::Copies(const protocol::Request& request, const Allocations& memory, attn
     Strides strides = buffer.strides;
     strides.batch *= timing.kv_heads;
     if (interleaved) strides.row *= timing.kv_heads;
-    set_tensor(call, operand, tensor.all.get(), strides);
+    set_tensor(call, request.setup.problem, operand, tensor.all.get(), strides);
   }
-  call.batch = timing.batch;
+  call.batch = call.kv_entries = timing.batch;
   call.heads *= timing.kv_heads;
   call.kv_heads = timing.kv_heads;
 }

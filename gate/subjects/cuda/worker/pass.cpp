@@ -25,17 +25,19 @@ void describe_memory(const Library& library, const protocol::Request& request,
       {"the workspace", call.workspace, call.workspace_bytes, true, reads_padding, true}};
   for (const auto& [operand, buffer] : request.buffers) {
     const bool output = is_written_by(request.pass, operand);
+    const bool grows =
+        request.setup.problem.cache.append && (operand == Operand::k || operand == Operand::v);
     all.push_back({symbol_of(operand), memory.at(operand).get() + buffer.origin,
-                   buffer.tensor_bytes(), output, reads_padding, output && !zeroed});
+                   buffer.tensor_bytes(), output || grows, reads_padding, output && !zeroed});
   }
   for (const ptxemu::TensorExtent& extent : all) RUNTIME(ptxemu_describe)(&extent);
 }
 
-Allocations upload(const protocol::Buffers& buffers, attncheck_call& call) {
+Allocations upload(const protocol::Request& request, attncheck_call& call) {
   Allocations memory;
-  for (const auto& [operand, buffer] : buffers) {
+  for (const auto& [operand, buffer] : request.buffers) {
     std::byte* start = (memory[operand] = allocate(buffer.size)).get();
-    set_tensor(call, operand, start + buffer.origin, buffer.strides);
+    set_tensor(call, request.setup.problem, operand, start + buffer.origin, buffer.strides);
     for (const auto& [offset, bytes] : buffer.segments) {
       check(RUNTIME(cudaMemcpy)(start + offset, bytes.data(), bytes.size(), cudaMemcpyHostToDevice),
             "copy to the device");
@@ -135,9 +137,9 @@ void run_to_end(const Library& library, protocol::Request& request, protocol::Re
   PassMeasurement& measured = reply.measurement;
   const int repeats = request.setup.timing.repeats;
   if (is_emulated()) RUNTIME(ptxemu_begin)(&request.settings);
-  attncheck_call call = call_for(request.setup.problem);
+  attncheck_call call = call_for(request.setup);
   call.stream = stream();
-  const Allocations memory = upload(request.buffers, call);
+  const Allocations memory = upload(request, call);
   std::optional<Copies> copies;
   if (repeats > 0) copies.emplace(request, memory, call);
   if (library.workspace_bytes) {

@@ -1,0 +1,32 @@
+"""Checks PyTorch's flex_attention on the CPU, as it runs without torch.compile."""
+
+import argparse
+import sys
+import warnings
+from typing import Any
+
+import torch
+from torch.nn.attention.flex_attention import flex_attention
+
+import attncheck
+
+
+def check(**options: Any) -> attncheck.Report:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "flex_attention called without torch.compile")
+        return attncheck.verify(flex_attention, device="cpu", backward=False, **options)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dtype", dest="dtypes", nargs="+", default=["fp16", "bf16", "fp32"])
+    parser.add_argument("--suite", default="ci")
+    parser.add_argument("--profile", default="strict")
+    parser.add_argument("--out")
+    report = check(**vars(parser.parse_args()))
+    print(f"{report}\n  PyTorch {torch.__version__}.")
+    return {"pass": 0, "fail": 1}.get(report.verdict, 3)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
