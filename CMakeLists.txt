@@ -35,6 +35,7 @@ target_compile_options(attncheck_options INTERFACE
   -fno-semantic-interposition -Wall -Wextra -Wold-style-cast -Wno-missing-field-initializers
   $<$<BOOL:${ATTNCHECK_WERROR}>:-Werror>)
 target_link_libraries(attncheck_options INTERFACE fmt::fmt)
+include(cmake/build_time.cmake)
 
 # The program looks beside itself for the headers that kernels are compiled with.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} include/*.h)
@@ -52,6 +53,12 @@ if(ATTNCHECK_HAVE_CUDA)
   add_subdirectory(gpu/kernels)
 endif()
 add_subdirectory(gate)
+use_common_headers(
+  attncheck attncheck_cases attncheck_emulator attncheck_gradcheck attncheck_judge attncheck_model
+  attncheck_oracle attncheck_results attncheck_run attncheck_subjects attncheck_tools)
+if(ATTNCHECK_HAVE_CUDA)
+  use_common_headers(attncheck-worker attncheck_runtime)
+endif()
 if(ATTNCHECK_PYTHON)
   add_subdirectory(python)
 endif()

@@ -22,6 +22,8 @@ record_triton = $(call record_subject,$(subst _,-,$(1)),ATTNCHECK_PYTHON=$(SUBJE
 
 # Lets checkouts in different folders share compiled files.
 export CCACHE_BASEDIR := $(CURDIR)
+# Without these, ccache keeps no file that uses a precompiled header.
+export CCACHE_SLOPPINESS := pch_defines,time_macros
 
 .PHONY: build run test test-build lint format record record-audit record-subjects benchmark \
 	gpu-bundle fuzz clean

@@ -51,6 +51,13 @@ void set_head_size(Problem& problem, HeadSize size) {
   problem.scale = default_scale(size.qk);
 }
 
+void resize_head(Problem& problem, HeadSize size) {
+  const double scale = problem.scale;
+  const bool is_default = scale == default_scale(problem.head_size);
+  set_head_size(problem, size);
+  if (!is_default) problem.scale = scale;
+}
+
 std::string_view name_of(View view) {
   constexpr std::array kNames{"transposed", "fused", "padded"};
   return kNames.at(static_cast<std::size_t>(view));

@@ -95,6 +95,9 @@ void apply_tokens(Case& c, std::string_view tokens);
 /// Sets the head size, and with it the default scale.
 void set_head_size(Problem& problem, HeadSize size);
 
+/// The same, except that a scale other than the default is kept.
+void resize_head(Problem& problem, HeadSize size);
+
 /// Throws InputError, naming the part that is wrong.
 Case parse_case(std::string_view id);
 

@@ -42,13 +42,11 @@ Loss fit_head_size(Setup& s, const Capabilities& subject) {
   Problem& p = s.problem;
   const HeadSize size = head_size_of(p);
   if (contains(subject.head_sizes, size)) return {};
-  const double scale = p.scale;
   // A family is for pairs or is not, and that matters more than how near the sizes are.
-  set_head_size(p, std::ranges::min(subject.head_sizes, {}, [size](HeadSize other) {
-                  return std::pair(other.is_square() != size.is_square(),
-                                   std::abs(other.qk - size.qk) + std::abs(other.v - size.v));
-                }));
-  if (scale != default_scale(size.qk)) p.scale = scale;
+  resize_head(p, std::ranges::min(subject.head_sizes, {}, [size](HeadSize other) {
+                return std::pair(other.is_square() != size.is_square(),
+                                 std::abs(other.qk - size.qk) + std::abs(other.v - size.v));
+              }));
   return "head size " + size.text();
 }
 

@@ -188,15 +188,17 @@ constexpr std::array kPatterns = std::to_array<Pattern>({
     {"flat", "Q = 0, so that every score is tied", flat},
     {"one-hot", "Q and K times 6: one key takes nearly all of a row", one_hot, kWeakDs,
      Scores::large},
-    {"shifted", "scores near 200, whose exponentials overflow", shifted, {}, Scores::large},
-    {"tiny-sum", "scores near -20: a tiny denominator; V and dO have mean 1", tiny_sum, kWeakDs},
+    {"shifted", "scores near 200, whose exponentials overflow", shifted, {}, Scores::large, 0, 200},
+    {"tiny-sum", "scores near -20: a tiny denominator; V and dO have mean 1", tiny_sum, kWeakDs,
+     Scores::ordinary, 0, -20},
     {"low-scores", "scores near -200, whose exponentials underflow; V near 1", low_scores, kWeakDs,
-     Scores::large},
+     Scores::large, 0, -200},
     {"very-low-scores", "scores near -60,000, below the usual finite masks",
-     extreme_scores<-60'000>, kWeakP, Scores::huge},
-    {"very-high-scores", "scores near 60,000", extreme_scores<60'000>, kWeakP, Scores::huge},
+     extreme_scores<-60'000>, kWeakP, Scores::huge, 0, -60'000},
+    {"very-high-scores", "scores near 60,000", extreme_scores<60'000>, kWeakP, Scores::huge, 0,
+     60'000},
     {"huge-scores", "scores near 1e10 or more; no bound exists, so only structure is checked",
-     huge_scores, kNoBound, Scores::huge},
+     huge_scores, kNoBound, Scores::huge, 0, 10'000'000'000},
     {"tied", "several keys share the maximum, the rest are 10 lower; V of one sign", tied},
     {"rising", "scores rise by 40 along the keys", ramp<40>, kWeakDs},
     {"falling", "scores fall by 40 along the keys", ramp<-40>, kWeakDs},
@@ -212,7 +214,7 @@ constexpr std::array kPatterns = std::to_array<Pattern>({
      far_sinks},
     {"exact", "each row has a few weights, all powers of two, which FP8 holds exactly", exact,
      kWeakDs},
-    {"exact-low", "the same, with scores near -44", exact_low, kWeakDs},
+    {"exact-low", "the same, with scores near -44", exact_low, kWeakDs, Scores::ordinary, 0, -44},
 });
 
 // Scores that spread less than this give nearly equal weights, which all round the same way. So do
@@ -264,6 +266,12 @@ Expectation expectation_of(const Case& c, Profile profile) {
   expectation.may_lack_bound |= pattern.scores == Scores::huge && p.head_size > kMostChannels;
   // Each is a sum of terms of either sign, which may cancel.
   expectation.may_be_blind[Operand::dbias] = expectation.may_be_blind[Operand::dsinks] = true;
+  // Nobody has chosen a drawn case so that each of its tensors can be seen.
+  if (c.family == "paths" || c.family == "search") {
+    for (const Operand output : kOutputs) expectation.may_be_blind[output] = true;
+    expectation.may_lack_bound = true;
+    return expectation;
+  }
   Index pairs = 0;  // that dS has, in one head
   Index rows = 0;   // that see a key
   any_query(p, [&](Index b, Index i) {

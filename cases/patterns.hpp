@@ -36,6 +36,7 @@ struct Pattern {
   Expectation expectation;
   Scores scores = Scores::ordinary;
   double q_size = 0;  // if all values are independent and normal with mean 0: Q's deviation
+  Index level = 0;    // about where the scores lie
 };
 
 std::span<const Pattern> all_patterns();

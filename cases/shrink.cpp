@@ -2,9 +2,8 @@
 
 #include <set>
 
+#include "cases/factors.hpp"
 #include "cases/patterns.hpp"
-#include "oracle/merge.hpp"
-#include "support/errors.hpp"
 
 namespace attncheck {
 namespace {
@@ -35,10 +34,18 @@ void unpack(Case& c) {
 
 void halve_head_size(Case& c) {
   Problem& p = c.problem;
-  const std::optional<double> own_scale =
-      p.scale == default_scale(p.head_size) ? std::nullopt : std::optional(p.scale);
-  set_head_size(p, {std::max<Index>(p.head_size / 2, 1), std::max<Index>(p.value_size / 2, 1)});
-  p.scale = own_scale.value_or(p.scale);
+  resize_head(p, {std::max<Index>(p.head_size / 2, 1), std::max<Index>(p.value_size / 2, 1)});
+}
+
+void halve_kv_heads(Case& c) {
+  Problem& p = c.problem;
+  const Index group = p.group();
+  p.kv_heads = ceil_div(p.kv_heads, 2);
+  p.heads = p.kv_heads * group;
+}
+
+void halve_group(Case& c) {
+  c.problem.heads = c.problem.kv_heads * ceil_div(c.problem.group(), 2);
 }
 
 /// Keeps the first half of a batch, or with `Later` the second.
@@ -53,8 +60,6 @@ void halve_batch(Case& c) {
   if (!p.seqused_k.empty()) p.seqused_k.resize(p.batch);
 }
 
-using Edit = std::function<void(Case&)>;
-
 /// The steps that make a case simpler. Those that save most time come first.
 std::vector<Edit> simplifications() {
   std::vector<Edit> edits{
@@ -63,6 +68,8 @@ std::vector<Edit> simplifications() {
       halve_batch<true>,
       [](Case& c) { c.problem.heads = c.problem.kv_heads = 1; },
       [](Case& c) { c.problem.heads = c.problem.kv_heads = std::min<Index>(c.problem.heads, 2); },
+      halve_kv_heads,
+      halve_group,
       unpack,
       [](Case& c) { c.problem.seqused_k.clear(); },
       [](Case& c) { c.problem.mask.reset(); },
@@ -80,28 +87,13 @@ std::vector<Edit> simplifications() {
   return edits;
 }
 
-/// Fits an edited case to the subject again. Gives nothing if the case now contradicts itself.
-std::optional<Case> refit(Case c, const Capabilities& subject) {
-  static_cast<Setup&>(c) = fit(c, subject);
-  if (!c.problem.alibi_slopes.empty()) c.problem.alibi_slopes = standard_slopes(c.problem);
-  try {
-    validate(c);
-  } catch (const InputError&) {
-    return std::nullopt;
-  }
-  return c;
-}
-
 }  // namespace
 
 Case shrink(Case c, const Capabilities& subject, int budget,
             const std::function<bool(const Case&)>& fails) {
   std::set<std::string> tried{c.id()};
   const auto improves = [&](const Edit& edit) {
-    Case edited = c;
-    edited.problem = as_called(c.problem);  // fitting makes a merge of it again
-    edit(edited);
-    const std::optional<Case> next = refit(edited, subject);
+    const std::optional<Case> next = edited(c, edit, subject);
     if (!next || !tried.insert(next->id()).second || budget-- <= 0 || !fails(*next)) return false;
     c = *next;
     return true;
@@ -118,11 +110,11 @@ Case shrink(Case c, const Capabilities& subject, int budget,
 std::vector<Case> at_other_lengths(const Case& c, const Capabilities& subject) {
   std::vector<Case> all;
   const auto add = [&](Index queries, Index keys, const std::string& pattern) {
-    Case other = c;
-    other.problem = as_called(c.problem);
-    set_lengths(other.problem, queries, keys);
-    other.pattern = pattern;
-    if (std::optional<Case> fitted = refit(other, subject)) all.push_back(std::move(*fitted));
+    const auto resize = [&](Case& other) {
+      set_lengths(other.problem, queries, keys);
+      other.pattern = pattern;
+    };
+    if (std::optional<Case> fitted = edited(c, resize, subject)) all.push_back(std::move(*fitted));
   };
   if (c.problem.is_merge()) {
     add(9, 2, c.pattern);
@@ -139,9 +131,8 @@ std::vector<Case> at_other_lengths(const Case& c, const Capabilities& subject) {
     add(20, 64, "shifted");
   }
   if (c.problem.head_size != c.problem.value_size) {
-    Case square = c;
-    square.problem.value_size = c.problem.head_size;
-    const std::optional<Case> fitted = refit(square, subject);
+    const auto square = [](Case& other) { other.problem.value_size = other.problem.head_size; };
+    const std::optional<Case> fitted = edited(c, square, subject);
     if (fitted && head_size_of(fitted->problem).is_square()) all.push_back(*fitted);
   }
   return all;

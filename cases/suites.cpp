@@ -7,6 +7,7 @@
 #include <set>
 #include <sstream>
 
+#include "cases/case_finder.hpp"
 #include "cases/pairwise.hpp"
 #include "cases/patterns.hpp"
 #include "cases/traits.hpp"
@@ -187,10 +188,14 @@ bool is_glob(const std::string& text) {
 
 std::vector<Case> make_suite(Suite suite, const Capabilities& subject) {
   CaseList list;
+  std::vector<Case> paths;
   for (const Suite part : kSuites) {
     if (part > suite) break;
     for (const Family& family : all_families()) {
       if (family.suite == part) add_family(family, subject, list);
+    }
+    if (part == Suite::ci && !subject.has(Feature::merge)) {
+      paths = cases_for_paths(list.cases(), subject);
     }
     if (part != Suite::smoke) continue;
     const Case huge = huge_with_inexact_scale(subject);
@@ -199,6 +204,7 @@ std::vector<Case> make_suite(Suite suite, const Capabilities& subject) {
   }
   std::vector<Case> cases = std::move(list).take();
   spread_configurations(subject, cases);
+  std::ranges::move(paths, std::back_inserter(cases));  // they have their own configurations
   return cases;
 }
 

@@ -255,6 +255,10 @@ std::span<const Option> all_options() {
   return kOptions;
 }
 
+const Option& option_named(std::string_view name) {
+  return *std::ranges::find(kOptions, name, &Option::name);
+}
+
 void set_options(Problem& problem, const OptionValues& given) {
   for (const Option& option : kOptions) {
     const auto value = given.find(option.name);

@@ -89,6 +89,9 @@ struct Option {
 /// In the order in which a case id lists them.
 std::span<const Option> all_options();
 
+/// There must be one of that name.
+const Option& option_named(std::string_view name);
+
 /// The options that a user gave, by name.
 using OptionValues = std::map<std::string_view, OptionValue>;
 

@@ -1,10 +1,12 @@
 add_library(attncheck_results STATIC
-  acceptance.cpp audit.cpp audit_json.cpp audit_text.cpp baseline.cpp bench.cpp coverage.cpp
-  html.cpp junit.cpp output_folder.cpp plan.cpp problem_json.cpp
+  acceptance.cpp audit.cpp audit_json.cpp audit_text.cpp baseline.cpp bench.cpp case_text.cpp
+  code_coverage.cpp coverage.cpp failure_groups.cpp html.cpp junit.cpp kernel_names.cpp
+  output_folder.cpp plan.cpp problem_json.cpp
   report.cpp report_files.cpp report_json.cpp report_reader.cpp shards.cpp text.cpp
   wrong_elements.cpp)
 target_link_libraries(attncheck_results PUBLIC attncheck_oracle nlohmann_json::nlohmann_json
                                         PRIVATE pugixml::pugixml)
+target_compile_options(attncheck_results PRIVATE -O1)
 
 # report.html's parts are compiled in.
 foreach(file page/frame.html page/style.css page/elements.js page/charts.js page/page.js

@@ -21,8 +21,9 @@ OnInputs<Index> Audit::caught_by(std::size_t rule, std::optional<std::size_t> to
   return caught;
 }
 
-Index Audit::rightly_diagnosed() const {
-  return std::ranges::count_if(faults, [](const FaultAudit& f) { return f.top_cause == f.name; });
+Index Audit::rightly_diagnosed(DiagnosisAudit FaultAudit::* which) const {
+  return std::ranges::count_if(faults,
+                               [&](const FaultAudit& f) { return (f.*which).top_cause == f.name; });
 }
 
 }  // namespace attncheck

@@ -32,6 +32,15 @@ struct RuleAudit {
   OnInputs<Alarms> alarms;  // on the correct kernels that `strict` admits
 };
 
+/// What the diagnosis said of some of a fault's failures.
+struct DiagnosisAudit {
+  Index diagnosed = 0;
+  Index right_causes = 0;            // that name this fault, alone or with a rival
+  Index wrong_causes = 0;            // that name only others
+  std::string top_cause;             // the one named most often; empty if there is none, or a tie
+  std::vector<std::string> trigger;  // of the largest group
+};
+
 struct FaultAudit {
   std::string name;
   std::string kind;
@@ -39,12 +48,17 @@ struct FaultAudit {
   std::size_t topic = 0;                          // its place in Audit::topics
   std::vector<OnInputs<std::set<DType>>> caught;  // for each rule
   Index failing_cases = 0;
+  DiagnosisAudit anywhere;
+  std::vector<std::string> path;  // the conditions that it was then confined to
+  DiagnosisAudit confined;
+};
 
-  // Of the failures that were diagnosed.
-  Index diagnosed = 0;
-  Index right_causes = 0;  // that name this fault, alone or with a rival
-  Index wrong_causes = 0;  // that name only others
-  std::string top_cause;   // the one named most often; empty if there is none, or a tie
+/// Faults that show only where two or three drawn conditions hold.
+struct PathsAudit {
+  Index conjunctions = 0;
+  Index caught_by_suite = 0;
+  Index added_by_search = 0;  // of a minute
+  std::set<std::string> missed;
 };
 
 struct VariantAudit {
@@ -108,6 +122,7 @@ struct Audit {
   std::vector<Tightness> tightness;
   Extremes extremes;
   std::optional<UserAudit> user;
+  std::optional<PathsAudit> paths;
 
   /// The false alarms of all correct kernels, each under its own profile.
   [[nodiscard]] Alarms false_alarms() const;
@@ -116,7 +131,9 @@ struct Audit {
   [[nodiscard]] OnInputs<Index> caught_by(std::size_t rule,
                                           std::optional<std::size_t> topic = {}) const;
 
-  [[nodiscard]] Index rightly_diagnosed() const;
+  /// The faults for which the cause that is named most often is the right one.
+  [[nodiscard]] Index rightly_diagnosed(
+      DiagnosisAudit FaultAudit::* which = &FaultAudit::anywhere) const;
 };
 
 inline constexpr int kAuditSchemaVersion = 1;

@@ -15,6 +15,14 @@ Json to_json(const Alarms& alarms) {
   return {{"runs", alarms.runs}, {"failed", alarms.failed}};
 }
 
+Json to_json(const DiagnosisAudit& d) {
+  return {{"diagnosed", d.diagnosed},
+          {"right_causes", d.right_causes},
+          {"wrong_causes", d.wrong_causes},
+          {"top_cause", d.top_cause},
+          {"trigger", d.trigger}};
+}
+
 Json rules_of(const Audit& audit) {
   Json all = Json::array();
   for (std::size_t n = 0; n < audit.rules.size(); ++n) {
@@ -41,16 +49,15 @@ Json faults_of(const Audit& audit) {
       Json& entry = caught[audit.rules[n].name] = {{"suite", type_names(fault.caught[n].suite)}};
       if (!audit.rules[n].inputs.empty()) entry["own"] = type_names(fault.caught[n].own);
     }
-    all.push_back({{"name", fault.name},
-                   {"kind", fault.kind},
-                   {"topic", audit.topics.at(fault.topic).name},
-                   {"description", fault.description},
-                   {"failing_cases", fault.failing_cases},
-                   {"diagnosed", fault.diagnosed},
-                   {"right_causes", fault.right_causes},
-                   {"wrong_causes", fault.wrong_causes},
-                   {"top_cause", fault.top_cause},
-                   {"caught", caught}});
+    Json json{{"name", fault.name},
+              {"kind", fault.kind},
+              {"topic", audit.topics.at(fault.topic).name},
+              {"description", fault.description},
+              {"failing_cases", fault.failing_cases}};
+    json.update(to_json(fault.anywhere));
+    if (!fault.path.empty()) (json["confined"] = to_json(fault.confined))["path"] = fault.path;
+    json["caught"] = caught;
+    all.push_back(json);
   }
   return all;
 }
@@ -121,6 +128,13 @@ void write_audit_json(const Audit& audit, const std::filesystem::path& path) {
              {{"max_z", audit.extremes.max_z},
               {"rms_z", audit.extremes.rms_z},
               {"models_excess", audit.extremes.models_excess}}}};
+  if (const auto& paths = audit.paths) {
+    head["paths"] = {{"conjunctions", paths->conjunctions},
+                     {"caught_by_suite", paths->caught_by_suite},
+                     {"added_by_search", paths->added_by_search},
+                     {"missed", paths->missed},
+                     {"faults_rightly_diagnosed", audit.rightly_diagnosed(&FaultAudit::confined)}};
+  }
   if (audit.user) head["user_tolerance"] = to_json(*audit.user);
   const std::string text = text_with_lists(head, {{"rules", rules_of(audit)},
                                                   {"topics", topics_of(audit)},

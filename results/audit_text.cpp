@@ -11,11 +11,37 @@ char mark(const std::set<DType>& caught, const std::vector<DType>& types) {
   return caught.contains(DType::fp16) ? 'f' : 'b';
 }
 
-std::string cause_text(const FaultAudit& fault) {
-  if (fault.failing_cases == 0) return "";
-  std::string text = fault.top_cause == fault.name ? "right" : fault.top_cause;
-  if (text.empty()) text = fault.right_causes > 0 ? "tied" : "not known";
-  return fault.wrong_causes > 0 ? fmt::format("{}; {} wrong", text, fault.wrong_causes) : text;
+std::string cause_text(const std::string& name, const DiagnosisAudit& d) {
+  if (d.diagnosed == 0) return "";
+  std::string text = d.top_cause == name ? "right" : d.top_cause;
+  if (text.empty()) text = d.right_causes > 0 ? "tied" : "not known";
+  return d.wrong_causes > 0 ? fmt::format("{}; {} wrong", text, d.wrong_causes) : text;
+}
+
+std::string format_paths(const Audit& audit, const PathsAudit& paths) {
+  std::string text =
+      fmt::format("{:<24}{:<12}{}\n", "fault", "cause", "confined to -> trigger found");
+  Index confined = 0;
+  Index wrong = 0;
+  for (const FaultAudit& fault : audit.faults) {
+    if (fault.path.empty()) continue;
+    ++confined;
+    wrong += fault.confined.wrong_causes;
+    text += fmt::format("{:<24}{:<11} {} -> {}\n", fault.name,
+                        cause_text(fault.name, fault.confined), fmt::join(fault.path, ", "),
+                        fault.confined.trigger == fault.path
+                            ? "the same"
+                            : fmt::format("{}", fmt::join(fault.confined.trigger, ", ")));
+  }
+  text += fmt::format(
+      "\nConfined to a path, {} of {} faults got their cause, and {} failures a wrong one.\n\n",
+      audit.rightly_diagnosed(&FaultAudit::confined), confined, wrong);
+  text += fmt::format(
+      "Of {} faults, each confined to a drawn conjunction of conditions, the suite caught {}, and "
+      "a\nminute of search {} more. Missed:\n",
+      paths.conjunctions, paths.caught_by_suite, paths.added_by_search);
+  for (const std::string& missed : paths.missed) text += fmt::format("  {}\n", missed);
+  return text + "\n";
 }
 
 std::string format_faults(const Audit& audit) {
@@ -28,7 +54,7 @@ std::string format_faults(const Audit& audit) {
       const char own = audit.rules[n].inputs.empty() ? ' ' : mark(fault.caught[n].own, audit.types);
       text += fmt::format("  {}{}", own, mark(fault.caught[n].suite, audit.types));
     }
-    const std::string cause = cause_text(fault);
+    const std::string cause = cause_text(fault.name, fault.anywhere);
     text += fmt::format("{:>15}{}{}\n", fault.failing_cases, cause.empty() ? "" : "  ", cause);
   }
   return text +
@@ -147,6 +173,7 @@ std::string format_audit(const Audit& audit) {
       fmt::format("CPU models of tiled attention; suite {}, seed {}\n\n", audit.suite, audit.seed);
   text += format_faults(audit) + format_rules(audit) + format_topics(audit) +
           format_variants(audit) + format_tightness(audit);
+  if (audit.paths) text += format_paths(audit, *audit.paths);
   if (const auto& user = audit.user) {
     text += fmt::format("Your tolerance, atol {:g} and rtol {:g}, on unit normal inputs:\n",
                         user->given.atol, user->given.rtol);

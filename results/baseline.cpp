@@ -155,7 +155,12 @@ class Comparer {
     // A shard cannot tell a case that is gone from one that another shard has.
     if (!now_.shard && now_.obstacle.empty()) {
       for (const CaseResult& result : now_.cases) earlier.erase(result.id);
-      for (const auto& gone : earlier) regress(gone.first, "the case is gone");
+      for (const auto& [id, was] : earlier) {
+        // These are drawn to fill the gaps that the others leave, so they change with them.
+        if (was->family != "search" && (was->family != "paths" || !now_.whole_suite)) {
+          regress(id, "the case is gone");
+        }
+      }
     }
     compare_means();
     std::ranges::sort(result_.regressions, {},

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "results/case_text.hpp"
 #include "results/json.hpp"
 #include "results/problem_json.hpp"
 #include "results/text.hpp"
@@ -89,7 +90,8 @@ std::string format_bench_heading(const Report& report) {
 
 std::string format_bench_case(const Bench& bench, const CaseResult& result) {
   const auto passes = passes_of(bench, result);
-  if (passes.empty()) return printable(format_case(result));
+  ShownFindings shown;
+  if (passes.empty()) return printable(format_case(result, shown));
   const double forward = forward_operations(result.problem);
   std::string text = result.id + "\n";
   for (std::size_t n = 0; n < passes.size(); ++n) {

@@ -3,6 +3,7 @@
 #include <pugixml.hpp>
 #include <sstream>
 
+#include "results/case_text.hpp"
 #include "results/json.hpp"
 #include "results/report_files.hpp"
 #include "results/text.hpp"
@@ -42,13 +43,14 @@ void mark(pugi::xml_node test, const char* kind, std::string_view message,
 void add_case(pugi::xml_node suite, const CaseResult& result, const std::string& regression,
               bool known) {
   pugi::xml_node test = add_test(suite, result.family, result.id);
+  ShownFindings shown;  // each test case is read alone
   const std::string why = result.verdict == Verdict::fail ? result.cause() : result.detail;
   if (!regression.empty()) {
-    mark(test, "failure", "regression: " + regression, format_case(result));
+    mark(test, "failure", "regression: " + regression, format_case(result, shown));
   } else if (known) {
     mark(test, "skipped", "no worse than in the baseline: " + why);
   } else if (result.verdict == Verdict::fail) {
-    mark(test, "failure", why, format_case(result));
+    mark(test, "failure", why, format_case(result, shown));
   } else if (result.verdict != Verdict::pass) {
     mark(test, result.expected ? "skipped" : "error",
          fmt::format("{}: {}", name_of(result.verdict), why));

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "results/coverage.hpp"
+#include "results/kernel_names.hpp"
 
 namespace attncheck {
 namespace {
@@ -90,9 +91,14 @@ std::string_view name_of(ProbeOutcome outcome) {
   return pick(outcome, {"refused", "right", "silently wrong", "crashed", "not run"});
 }
 
+std::string rounding_of(const Diagnosis& diagnosis) {
+  if (!diagnosis.rounding.empty() || !diagnosis.accepted_under) return diagnosis.rounding;
+  return std::string(added_by(*diagnosis.accepted_under));
+}
+
 std::string Site::text() const {
   return fmt::format("{}: thread ({}) of block ({}) in {}, at {}{}PTX line {} ({})", action,
-                     fmt::join(thread, ","), fmt::join(block, ","), kernel, source,
+                     fmt::join(thread, ","), fmt::join(block, ","), short_name(kernel), source,
                      source.empty() ? "" : ", ", ptx_line, instruction);
 }
 
@@ -185,6 +191,10 @@ Index Report::count(Verdict verdict) const {
   return std::ranges::count(cases, verdict, &CaseResult::verdict);
 }
 
+Index Report::suspects() const {
+  return std::ranges::count_if(cases, [](const CaseResult& c) { return c.is_suspect(); });
+}
+
 std::map<std::string, Index> Report::undecided_by_family() const {
   std::map<std::string, Index> counts;
   for (const CaseResult& result : cases) {
@@ -217,14 +227,35 @@ std::vector<std::pair<Cause, Index>> Report::causes() const {
   return counts;
 }
 
-std::optional<Profile> Report::accepted_under() const {
-  std::optional<Profile> needed;
+std::optional<ProfileAdvice> Report::profile_advice() const {
+  std::map<Profile, Index> named;
+  std::map<Profile, Index> accepted;
+  std::map<std::string, std::pair<Profile, Index>> roundings;
+  Index explained = 0;
   for (const CaseResult& result : cases) {
-    if (!result.is_suspect()) continue;
-    if (!result.diagnosis.accepted_under) return std::nullopt;
-    needed = std::max(needed, result.diagnosis.accepted_under);
+    const Diagnosis& diagnosis = result.diagnosis;
+    for (const Profile profile : diagnosis.accepted_by) ++accepted[profile];
+    if (!diagnosis.accepted_under) continue;
+    const Profile profile = *diagnosis.accepted_under;
+    ++explained;
+    ++named[profile];
+    ++roundings.try_emplace(rounding_of(diagnosis), profile, 0).first->second.second;
   }
-  return needed;
+  // A rounding that explains under a tenth as much as all do has fitted by chance.
+  const auto is_common = [&](Index count) { return 10 * count >= explained; };
+  std::optional<ProfileAdvice> best;
+  for (const auto& [profile, count] : named) {
+    if (is_common(count) && (!best || accepted[profile] > best->accepted)) {
+      best = {profile, "", accepted[profile]};
+    }
+  }
+  if (!best || 2 * best->accepted <= suspects()) return std::nullopt;
+  for (const auto& [rounding, use] : roundings) {
+    if (!admits(best->profile, use.first) || !is_common(use.second)) continue;
+    best->roundings += (best->roundings.empty() ? "" : ", and ") + rounding;
+  }
+  if (best->roundings.empty()) best->roundings = added_by(best->profile);
+  return best;
 }
 
 std::vector<std::string> Report::missing_evidence(const std::set<std::string>& known) const {

@@ -10,6 +10,7 @@
 
 #include "oracle/problem.hpp"
 #include "oracle/profile.hpp"
+#include "results/code_coverage.hpp"
 #include "results/counts.hpp"
 
 namespace attncheck {
@@ -158,11 +159,20 @@ struct Shrunk {
 };
 
 struct Diagnosis {
-  bool searched = false;                  // whether every explanation was tried
-  std::vector<Cause> causes;              // more than one if this case cannot tell them apart
-  std::optional<Profile> accepted_under;  // the tightest profile that does
+  bool searched = false;      // whether every explanation was tried
+  std::vector<Cause> causes;  // more than one if this case cannot tell them apart
+  /// The tightest profile that accepts the outputs and admits a rounding which explains the error.
+  std::optional<Profile> accepted_under;
   std::optional<Shrunk> shrunk;
+  std::string rounding;           // that one; early reports do not say
+  std::set<Profile> accepted_by;  // every wider profile that accepts the outputs, for any reason
+  /// The conditions that a case needs in order to fail like this one, if they were looked for.
+  std::optional<std::vector<std::string>> trigger;
+  bool depends_on_earlier_calls = false;
 };
+
+/// What the profile that a diagnosis names admits, as it bears on this case.
+std::string rounding_of(const Diagnosis& diagnosis);
 
 /// The choice that an autotuner was made to take.
 struct Configuration {
@@ -273,6 +283,20 @@ struct Claim {
   bool required = false;  // the user asked for it, so a whole suite does not pass without it
 };
 
+/// The cases that were drawn after the selected ones.
+struct Search {
+  double seconds = 0;  // that it was given
+  Index cases = 0;     // that it ran; the report may not list all that passed
+  Index with_new_code = 0;
+};
+
+/// The profile to run a kernel under, if it rounds in a way that the one in use does not admit.
+struct ProfileAdvice {
+  Profile profile;
+  std::string roundings;
+  Index accepted = 0;  // of the suspect cases
+};
+
 struct Report {
   std::string command;
   std::string subject;  // the kernel's name, or the file whose outputs were judged
@@ -293,8 +317,11 @@ struct Report {
   std::optional<Baseline> baseline;
   std::vector<CaseResult> cases;
   std::vector<Probe> probes;  // no part of the verdict
+  std::optional<Search> search;
+  CodeCoverage code;  // empty unless the emulator's sanitizer ran
 
   [[nodiscard]] Index count(Verdict verdict) const;
+  [[nodiscard]] Index suspects() const;
   [[nodiscard]] std::map<std::string, Index> undecided_by_family() const;
 
   /// The emulator's counts, summed over all cases.
@@ -303,8 +330,9 @@ struct Report {
   /// Each cause that was named, with the number of cases that it reproduces, most first.
   [[nodiscard]] std::vector<std::pair<Cause, Index>> causes() const;
 
-  /// The tightest profile that accepts every suspect case, if one does.
-  [[nodiscard]] std::optional<Profile> accepted_under() const;
+  /// One profile for the whole run, if one accepts most of the suspect cases and is the one for
+  /// their rounding.
+  [[nodiscard]] std::optional<ProfileAdvice> profile_advice() const;
 
   /// Why the run has not earned a pass, apart from failures. Empty if it has. Nothing more is
   /// asked of the `known` cases.

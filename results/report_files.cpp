@@ -8,6 +8,8 @@
 namespace attncheck {
 namespace {
 
+constexpr const char* kCoverageFile = "coverage.lcov";
+
 constexpr std::array kFiles{std::pair("report.html", &report_html),
                             std::pair("junit.xml", &junit_xml),
                             std::pair("report.json", &report_json)};
@@ -16,6 +18,8 @@ constexpr std::array kFiles{std::pair("report.html", &report_html),
 
 void write_report_files(const Report& report, const std::filesystem::path& folder) {
   try {
+    if (!report.code.lines.empty())
+      write_atomically(folder / kCoverageFile, {lcov_text(report.code)});
     for (const auto& [name, render] : kFiles) write_atomically(folder / name, {render(report)});
   } catch (const std::exception&) {
     // They would tell of a pass that report.json does not have.
@@ -29,6 +33,7 @@ void write_report_files(const Report& report, const std::filesystem::path& folde
 
 void remove_report_files(const std::filesystem::path& folder) {
   for (const auto& file : kFiles) std::filesystem::remove(folder / file.first);
+  std::filesystem::remove(folder / kCoverageFile);
 }
 
 }  // namespace attncheck

@@ -104,10 +104,31 @@ Json list(const std::vector<T>& items) {
 Json to_json(const Diagnosis& diagnosis) {
   Json json{{"searched", diagnosis.searched}, {"causes", list(diagnosis.causes)}};
   if (diagnosis.accepted_under) json["accepted_under"] = name_of(*diagnosis.accepted_under);
+  if (!diagnosis.rounding.empty()) json["rounding"] = diagnosis.rounding;
+  for (const Profile profile : diagnosis.accepted_by)
+    json["accepted_by"].push_back(name_of(profile));
+  if (diagnosis.trigger) json["trigger"] = *diagnosis.trigger;
+  if (diagnosis.depends_on_earlier_calls) json["depends_on_earlier_calls"] = true;
   if (const auto& shrunk = diagnosis.shrunk) {
     json["shrunk"] = {{"id", shrunk->id}, {"replay", shrunk->replay}};
     if (!shrunk->file.empty()) json["shrunk"]["file"] = shrunk->file;
     if (!shrunk->check.empty()) json["shrunk"]["check"] = shrunk->check;
+  }
+  return json;
+}
+
+Json lists_of(const CodeCoverage& code) {
+  Json json = Json::object();
+  for (const auto& [digest, k] : code.kernels) {
+    json["kernel_coverage"].push_back({{"name", k.name},
+                                       {"digest", digest},
+                                       {"file", k.file},
+                                       {"line", k.line},
+                                       {"launches", k.launches},
+                                       {"blocks", k.blocks}});
+  }
+  for (const auto& [file, lines] : code.lines) {
+    json["line_coverage"].push_back({{"file", file}, {"lines", lines}});
   }
   return json;
 }
@@ -191,9 +212,15 @@ std::string report_json(const Report& report) {
   if (const Counts counts = report.counts(); !counts.empty()) head["counts"] = to_json(counts);
   if (!report.probes.empty()) head["probes"] = list(report.probes);
 
-  Json cases = Json::array();
+  if (const auto& s = report.search) {
+    head["search"] = {
+        {"seconds", s->seconds}, {"cases", s->cases}, {"with_new_code", s->with_new_code}};
+  }
+
+  Json lists = lists_of(report.code);
+  Json& cases = lists["cases"] = Json::array();
   for (const CaseResult& result : report.cases) cases.push_back(to_json(result));
-  return text_with_lists(head, {{"cases", std::move(cases)}});
+  return text_with_lists(head, lists);
 }
 
 }  // namespace attncheck

@@ -21,15 +21,17 @@ constexpr int kMostDepth = 32;
 using Strings = std::vector<std::string>;
 using Indices = std::vector<Index>;
 
-// The fields that are read as integers, or as lists or tables of them.
+// The fields that are read as integers, or as lists or tables of them; and a search's seconds.
 constexpr auto kWholeFields = std::to_array<std::string_view>(
     {"batch",        "block",        "channel",      "column_step",  "columns",  "count",
      "counts",       "cu_seqlens_k", "cu_seqlens_q", "elements",     "head",     "head_size",
      "heads",        "keys",         "kv_heads",     "nonzero_rows", "ptx_line", "queries",
      "row",          "row_step",     "rows",         "sampled_rows", "seed",     "shard",
-     "sighted_rows", "splits",       "thread",       "value_size",   "window"});
+     "sighted_rows", "splits",       "thread",       "value_size",   "window",   "line",
+     "lines",        "launches",     "search",       "seconds"});
 
 bool fits_field(const Json& number, std::string_view field) {
+  if (field == "seconds") return true;
   if (field == "window") return number.is_number_integer();
   if (!number.is_number_unsigned()) return false;
   return field == "seed" || field == "counts" || number.get<std::int64_t>() >= 0;
@@ -150,6 +152,19 @@ Diagnosis read_diagnosis(const Json& json) {
   if (const Json* p = find(json, "accepted_under")) {
     diagnosis.accepted_under = named(*p, Profile::eager);
   }
+  diagnosis.rounding = json.value("rounding", "");
+  for (const Json& p : json.value("accepted_by", Json::array())) {
+    diagnosis.accepted_by.insert(named(p, Profile::eager));
+  }
+  // Early reports give only the tightest.
+  for (const Profile profile : kProfiles) {
+    const std::optional<Profile> tightest = diagnosis.accepted_under;
+    if (!json.contains("accepted_by") && tightest && admits(profile, *tightest)) {
+      diagnosis.accepted_by.insert(profile);
+    }
+  }
+  if (const Json* t = find(json, "trigger")) diagnosis.trigger = t->get<Strings>();
+  diagnosis.depends_on_earlier_calls = json.value("depends_on_earlier_calls", false);
   if (const Json* s = find(json, "shrunk")) {
     diagnosis.shrunk = {s->at("id"), s->at("replay"), s->value("file", ""), s->value("check", "")};
   }
@@ -186,6 +201,18 @@ CaseResult read_case(const Json& json) {
     throw InputError("the verdict of {} does not follow from its findings", c.id);
   }
   return c;
+}
+
+CodeCoverage read_code(const Json& report) {
+  CodeCoverage code;
+  for (const Json& k : report.value("kernel_coverage", Json::array())) {
+    code.kernels[k.at("digest")] = {k.at("name"), k.at("file"), k.at("line"), k.at("launches"),
+                                    k.at("blocks")};
+  }
+  for (const Json& file : report.value("line_coverage", Json::array())) {
+    file.at("lines").get_to(code.lines[file.at("file")]);
+  }
+  return code;
 }
 
 Probe read_probe(const Json& json) {
@@ -254,7 +281,11 @@ Report read_tree(const Json& json) {
                 .accept = json.value("accept", Strings{}),
                 .interrupted = json.value("interrupted", false),
                 .cases = each(json.at("cases"), read_case),
-                .probes = each(json.value("probes", Json::array()), read_probe)};
+                .probes = each(json.value("probes", Json::array()), read_probe),
+                .code = read_code(json)};
+  if (const Json* s = find(json, "search")) {
+    report.search = {s->at("seconds"), s->at("cases"), s->at("with_new_code")};
+  }
   if (report.cases.empty()) report.obstacle = json.at("missing_evidence").at(0);
   if (const Json* on = find(json, "sanitizer")) report.sanitizer = on->get<bool>();
   if (const Json* s = find(json, "shard")) {

@@ -81,6 +81,7 @@ Report merge_shards(std::vector<ReportFile> files) {
   whole.shard.reset();
   whole.baseline.reset();
   whole.cases.clear();
+  for (const ReportFile& file : std::span(files).subspan(1)) whole.code.add(file.report.code);
   for (Index n = 0; n < first.cases; ++n) {
     Report& part = files[n % first.count].report;
     whole.interrupted |= part.interrupted;

@@ -3,164 +3,100 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "results/case_text.hpp"
 #include "results/coverage.hpp"
+#include "results/failure_groups.hpp"
+#include "results/kernel_names.hpp"
 #include "support/wording.hpp"
 
 namespace attncheck {
 namespace {
 
-// One fault fails hundreds of cases, and the first few tell the story.
+// Of the entries of a list.
 constexpr Index kMostShown = 10;
-// Likewise for the lines that one missing barrier makes race.
-constexpr Index kMostHazardsShown = 3;
-
-std::string upper(std::string_view text) {
-  std::string result(text);
-  for (char& c : result) c = static_cast<char>(std::toupper(c));
-  return result;
-}
-
-std::string percent(double share) {
-  // A report that is read may hold any number, and stod() throws on one that underflows.
-  const std::string rounded = fmt::format("{:.2g}", 100 * share);
-  return share < 10 ? fmt::format("{:.3g}%", std::strtod(rounded.c_str(), nullptr)) : "over 1000%";
-}
 
 /// Says where the entries are that a long list leaves out.
 std::string_view where_the_rest_are() {
   return wording() == Wording::flags ? "--verbose shows them" : "the report's `cases` has them";
 }
 
-std::string format_tensor(const TensorResult& t) {
-  std::string text = fmt::format("  {:<4} {} elements, worst error {:.3f} of its bound",
-                                 symbol_of(t.output), t.elements, t.worst_ratio);
-  if (t.sight != Sight::sighted) {
-    text += fmt::format(" ({})", name_of(t.sight));
-  } else if (t.sighted_rows < t.nonzero_rows) {
-    text += fmt::format(" (which is blind in {} of {} rows)", t.nonzero_rows - t.sighted_rows,
-                        t.nonzero_rows);
+/// The cases that stand for a group: the first, and the first with each other cause.
+std::vector<const CaseResult*> examples_of(const FailureGroup& group) {
+  constexpr std::size_t kMostExamples = 3;
+  std::vector<const CaseResult*> examples;
+  std::set<std::string> causes;
+  for (const CaseResult* result : group) {
+    bool is_other = !result->diagnosis.causes.empty();
+    for (const Cause& cause : result->diagnosis.causes)
+      is_other &= causes.insert(cause.name).second;
+    // Where no trigger was looked for, the cases may have nothing in common.
+    const bool is_ungrouped = trigger_text(result->diagnosis).empty();
+    if (is_ungrouped || examples.empty() || is_other) examples.push_back(result);
+    if (examples.size() == kMostExamples) break;
   }
-  if (t.models && t.models->models_rms_z > 0) {
-    text += fmt::format("; RMS error {:.2f} times the model kernels'",
-                        t.models->rms_z / t.models->models_rms_z);
-  }
-  if (t.nonzero_rows > 0) {
-    text += fmt::format("\n       smallest error visible: {} of all elements, {} of one",
-                        percent(t.resolution), percent(t.element_resolution));
-  }
-  return text + "\n";
+  return examples;
 }
 
-std::string format_finding(const Finding& finding) {
-  std::string text = finding.tensor.empty()
-                         ? fmt::format("  {}\n", finding.message)
-                         : fmt::format("  {:<4} {}\n", finding.tensor, finding.message);
-  for (const Site& site : finding.sites) text += fmt::format("       {}\n", site.text());
-  if (!finding.where.empty()) {
-    text += fmt::format("       where: {}\n", fmt::join(finding.where, "; "));
-  }
-  return text;
-}
-
-std::string format_findings(const std::vector<Finding>& findings) {
+std::string format_failures(const Report& report, ShownFindings& shown) {
   std::string text;
-  std::map<Check, Index> with_sites;
-  for (const Finding& finding : findings) {
-    if (finding.sites.empty() || ++with_sites[finding.check] <= kMostHazardsShown) {
-      text += format_finding(finding);
-    }
+  Index left = report.suspects();
+  const std::vector<FailureGroup> groups = failure_groups(report);
+  for (const FailureGroup& group :
+       std::span(groups).first(std::min(std::ssize(groups), kMostShown))) {
+    const std::vector<const CaseResult*> examples = examples_of(group);
+    for (const CaseResult* result : examples) text += format_case(*result, shown);
+    left -= std::ssize(group);
+    if (examples.size() == group.size()) continue;
+    text += fmt::format("... and {} more that fail in the same way; {}\n\n",
+                        group.size() - examples.size(), where_the_rest_are());
   }
-  for (const auto& [check, count] : with_sites) {
-    if (count <= kMostHazardsShown) continue;
-    text += fmt::format("  ... and {} more ({}), which report.json lists\n",
-                        count - kMostHazardsShown, name_of(check));
-  }
+  if (left > 0) text += fmt::format("... and {} more (fail); {}\n\n", left, where_the_rest_are());
   return text;
-}
-
-std::string format_profile(Profile profile) {
-  return fmt::format("under {}, which admits {}", spell("profile", name_of(profile)),
-                     added_by(profile));
-}
-
-std::string format_diagnosis(const CaseResult& result) {
-  const Diagnosis& diagnosis = result.diagnosis;
-  std::string text;
-  if (const std::string scope = result.scope(); !scope.empty()) {
-    text += fmt::format("  wrong: {}\n", scope);
-  }
-  for (const Cause& cause : diagnosis.causes) {
-    text += fmt::format("  {}: {}\n", &cause == diagnosis.causes.data() ? "likely cause" : "or",
-                        cause.description);
-    if (!cause.options.empty()) {
-      text += fmt::format("    if that is meant, pass {}\n", cause.options);
-    }
-  }
-  if (diagnosis.searched && diagnosis.causes.empty()) {
-    text += "  cause not known: no explanation that was tried reproduces this output\n";
-  }
-  if (diagnosis.accepted_under) {
-    text += fmt::format("  accepted {}\n", format_profile(*diagnosis.accepted_under));
-  }
-  if (!result.replay.empty()) text += fmt::format("  replay: {}\n", result.replay);
-  if (const auto& shrunk = diagnosis.shrunk) {
-    if (shrunk->id != result.id) text += fmt::format("  shrunk: {}\n", shrunk->replay);
-    if (!shrunk->file.empty()) {
-      text += fmt::format("  saved:  {}\n", shrunk->check.empty() ? shrunk->file : shrunk->check);
-    }
-  }
-  return text;
-}
-
-/// The cases of one verdict that are printed. Those that were shrunk come first, since most is
-/// known about them.
-std::vector<const CaseResult*> cases_to_show(const Report& report, Verdict verdict, bool all) {
-  std::vector<const CaseResult*> cases;
-  for (const bool shrunk : {true, false}) {
-    for (const CaseResult& result : report.cases) {
-      if (result.verdict == verdict && result.diagnosis.shrunk.has_value() == shrunk &&
-          (all || !(result.is_accepted() || (report.interrupted && result.is_not_run())))) {
-        cases.push_back(&result);
-      }
-    }
-  }
-  return cases;
 }
 
 std::string format_cases(const Report& report, bool all) {
   all |= report.cases.size() <= 4;
+  const auto is_listed = [&](const CaseResult& c) {
+    return all || !(c.is_suspect() || c.is_accepted() || (report.interrupted && c.is_not_run()));
+  };
   std::string text;
+  ShownFindings shown;
   for (const Verdict verdict :
        {Verdict::pass, Verdict::unsupported, Verdict::undecided, Verdict::fail}) {
-    const std::vector<const CaseResult*> cases = cases_to_show(report, verdict, all);
-    const Index shown = all ? std::ssize(cases) : std::min(std::ssize(cases), kMostShown);
-    for (Index n = 0; n < shown; ++n) text += format_case(*cases[n]);
-    if (shown < std::ssize(cases)) {
-      text += fmt::format("... and {} more ({}); {}\n\n", std::ssize(cases) - shown,
-                          name_of(verdict), where_the_rest_are());
+    Index count = 0;
+    for (const CaseResult& result : report.cases) {
+      if (result.verdict != verdict || !is_listed(result)) continue;
+      if (++count <= kMostShown || all) text += format_case(result, shown);
+    }
+    if (count > kMostShown && !all) {
+      text += fmt::format("... and {} more ({}); {}\n\n", count - kMostShown, name_of(verdict),
+                          where_the_rest_are());
     }
   }
+  return all ? text : text + format_failures(report, shown);
+}
+
+std::string indented(const std::vector<std::string>& lines) {
+  std::string text;
+  for (const std::string& line : lines) text += fmt::format("  {}\n", line);
   return text;
 }
 
-/// What the failures have in common.
-std::string format_causes(const Report& report) {
-  const auto suspects =
-      std::ranges::count_if(report.cases, [](const CaseResult& c) { return c.is_suspect(); });
-  if (suspects < 2) return {};
-  std::string text;
-  const auto causes = report.causes();
-  for (const auto& [cause, count] :
-       std::span(causes).first(std::min<std::size_t>(causes.size(), 3))) {
-    text +=
-        fmt::format("  {} of the {} are reproduced if {}.\n", count, suspects, cause.description);
-  }
-  if (const std::optional<Profile> profile = report.accepted_under()) {
-    text += fmt::format("  All {} are accepted {}.\n", suspects, format_profile(*profile));
-  }
-  return text;
+/// A few cases say little about what never runs, so this is only for a whole suite.
+std::string format_code(const Report& report, bool all) {
+  const std::vector<std::string> lines = summarise(report.code, all);
+  if (lines.empty() || !(all || report.whole_suite)) return {};
+  return fmt::format("{}\n\n", fmt::join(lines, "\n  "));
+}
+
+std::string format_search(const Report& report) {
+  if (!report.search) return {};
+  const auto [seconds, cases, with_new_code] = *report.search;
+  return fmt::format("A search of {:g} s ran {} more cases{}.\n\n", seconds, cases,
+                     report.code.kernels.empty()
+                         ? ""
+                         : fmt::format(", of which {} reached new code", with_new_code));
 }
 
 std::string format_families(const Report& report) {
@@ -190,7 +126,7 @@ std::string format_counts(const Counts& counts) {
     text += fmt::format("{:>17}{:>11}{:>16.2f}{:>16}  {}\n", total(c.instructions),
                         mma == c.instructions.end() ? 0 : mma->second,
                         c.sectors == 0 ? 1 : double(c.sectors) / double(c.fewest_sectors),
-                        total(c.bank_conflicts), kernel);
+                        total(c.bank_conflicts), short_name(kernel));
   }
   return text + "\n";
 }
@@ -207,17 +143,11 @@ std::string format_probes(const Report& report) {
   return text + "\n";
 }
 
-std::string format_limits(const Report& report) {
-  std::string text;
-  for (const std::string& line : limits_of(report)) text += fmt::format("  {}\n", line);
-  return text;
-}
-
 std::string format_baseline(const Baseline& baseline, bool all) {
   std::string text =
       fmt::format("\nBASELINE {}: {} regressed, {} known and no worse, {} fixed, against {}\n",
-                  upper(name_of(baseline.verdict)), baseline.regressions.size(),
-                  baseline.known.size(), baseline.fixed.size(), baseline.file);
+                  in_capitals(baseline.verdict), baseline.regressions.size(), baseline.known.size(),
+                  baseline.fixed.size(), baseline.file);
   const Index count = std::ssize(baseline.regressions);
   const Index shown = all ? count : std::min(count, kMostShown);
   for (const auto& [id, message] : std::span(baseline.regressions).first(shown)) {
@@ -236,40 +166,38 @@ std::string format_check_heading(const Report& report) {
   return fmt::format("{}; profile {}\n\n", report.subject, name_of(report.profile));
 }
 
-std::string format_verdict(const CaseResult& result) {
-  std::string text = fmt::format("{}  {}\n", upper(name_of(result.verdict)), result.id);
-  text += format_findings(result.findings);
-  if (result.verdict == Verdict::undecided) {
-    text += fmt::format("  {}: {}\n", name_of(result.reason), result.detail);
-  }
-  if (result.verdict == Verdict::unsupported) text += fmt::format("  {}\n", result.detail);
-  if (result.findings.empty()) {
-    for (const TensorResult& tensor : result.tensors) text += format_tensor(tensor);
-  }
-  if (!result.sampled_rows.empty()) {
-    text += fmt::format("  sampled: {} of {} query rows were judged\n", result.sampled_rows.size(),
-                        result.problem.queries);
-  }
-  for (const Configuration& c : result.configurations) {
-    text += fmt::format("  configuration {} of {}: {}\n", c.number, c.kernel, c.text);
-  }
-  for (const Finding& finding : result.accepted) text += "  accepted:\n" + format_finding(finding);
-  for (const auto& [trait, why] : result.declined) {
-    text += fmt::format("  note: {} declined, as {}\n", trait, why);
-  }
-  for (const std::string& caveat : result.caveats) text += fmt::format("  note: {}\n", caveat);
-  for (const std::string& note : result.notes) text += fmt::format("  note: {}\n", note);
-  return text;
-}
-
 }  // namespace
 
 std::string format_opening(const Report& report) {
-  return printable(format_check_heading(report) + format_verdict(report.cases.front()));
+  ShownFindings shown;
+  return printable(format_check_heading(report) + format_verdict(report.cases.front(), shown));
 }
 
-std::string format_case(const CaseResult& result) {
-  return format_verdict(result) + (result.is_suspect() ? format_diagnosis(result) : "") + "\n";
+std::vector<std::string> failure_summary(const Report& report) {
+  constexpr std::size_t kMostOfAKind = 5;
+  const Index suspects = report.suspects();
+  if (suspects < 2) return {};
+  const auto share = [&](Index count) {
+    return count == suspects ? fmt::format("All {}", count)
+                             : fmt::format("{} of the {}", count, suspects);
+  };
+  std::vector<std::string> lines;
+  for (const FailureGroup& group : failure_groups(report)) {
+    const std::string trigger = trigger_text(group.front()->diagnosis);
+    if (trigger.empty() || lines.size() == kMostOfAKind) continue;
+    lines.push_back(fmt::format("{}: {}.", share(std::ssize(group)), trigger));
+  }
+  const auto causes = report.causes();
+  for (const auto& [cause, count] :
+       std::span(causes).first(std::min<std::size_t>(causes.size(), 3))) {
+    lines.push_back(
+        fmt::format("{} of the {} are reproduced if {}.", count, suspects, cause.description));
+  }
+  if (const auto advice = report.profile_advice()) {
+    lines.push_back(fmt::format("{} are accepted {}.", share(advice->accepted),
+                                format_profile(advice->profile, advice->roundings)));
+  }
+  return lines;
 }
 
 std::string format_conclusion(const Report& report) {
@@ -279,13 +207,13 @@ std::string format_conclusion(const Report& report) {
     counts.push_back(fmt::format("{} {}", report.count(verdict), name_of(verdict)));
   }
   const Verdict verdict = report.verdict();
-  std::string text = fmt::format("{}: {}\n", upper(name_of(verdict)), fmt::join(counts, ", "));
+  std::string text = fmt::format("{}: {}\n", in_capitals(verdict), fmt::join(counts, ", "));
   if (verdict == Verdict::undecided) {
     for (const std::string& why : report.missing_evidence()) text += fmt::format("  {}\n", why);
   } else if (report.interrupted) {
     text += "  the run was interrupted\n";
   }
-  text += format_causes(report);
+  text += indented(failure_summary(report));
   if (verdict == Verdict::pass && report.count(Verdict::undecided) > 0) {
     text += "  The undecided cases are marked as beyond any bound; their structure was checked.\n";
   }
@@ -308,7 +236,8 @@ std::string format_report(const Report& report, bool all) {
   text += format_cases(report, all);
   if (report.cases.size() > 4) text += format_families(report);
   if (all || report.cases.size() == 1) text += format_counts(report.counts());
-  text += format_probes(report) + format_conclusion(report) + format_limits(report);
+  text += format_search(report) + format_code(report, all);
+  text += format_probes(report) + format_conclusion(report) + indented(limits_of(report));
   if (report.baseline) text += format_baseline(*report.baseline, all);
   return printable(text);
 }

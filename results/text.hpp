@@ -16,8 +16,10 @@ std::string format_report(const Report& report, bool all);
 /// The start of the text of a `check`: its verdict and findings, which a diagnosis does not change.
 std::string format_opening(const Report& report);
 
-/// Two parts of a report's text. They have not been through printable().
-std::string format_case(const CaseResult& result);
+/// Sentences on what the failures have in common: their triggers, their causes and a profile.
+std::vector<std::string> failure_summary(const Report& report);
+
+/// The verdict's lines. They have not been through printable().
 std::string format_conclusion(const Report& report);
 
 /// An attncheck command with these words, quoted for a shell.

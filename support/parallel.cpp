@@ -6,8 +6,16 @@
 
 namespace attncheck {
 
+int default_threads() {
+  return omp_get_max_threads();
+}
+
+int thread_number() {
+  return omp_get_thread_num();
+}
+
 void parallel_for(Index count, const std::function<void(Index)>& visit, int threads) {
-  if (threads == 0) threads = omp_get_max_threads();
+  if (threads == 0) threads = default_threads();
   std::exception_ptr error;  // it must not leave the region
 
   // With one thread the region is not parallel, so the loops inside it are free to be.

@@ -10,4 +10,10 @@ namespace attncheck {
 /// each processor). Inside another such loop it uses one. If a call throws, so does this.
 void parallel_for(Index count, const std::function<void(Index)>& visit, int threads = 0);
 
+/// The threads that such a loop uses by default.
+int default_threads();
+
+/// Which of its loop's threads the caller is, from 0.
+int thread_number();
+
 }  // namespace attncheck

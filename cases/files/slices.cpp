@@ -1,7 +1,5 @@
 #include "cases/files/slices.hpp"
 
-#include <omp.h>
-
 #include "cases/files/saved_cache.hpp"
 #include "oracle/work_limit.hpp"
 #include "support/parallel.hpp"
@@ -148,7 +146,7 @@ void Slices::for_each(const std::function<void(const Slice&)>& visit) const {
     if (!queries_of(p, n / p.kv_heads).empty()) visit(read(n / p.kv_heads, n % p.kv_heads));
   };
   parallel_for(p.sequences() * p.kv_heads, visit_one,
-               int(std::clamp<double>(room, 1, omp_get_max_threads())));
+               int(std::clamp<double>(room, 1, default_threads())));
 }
 
 }  // namespace attncheck

@@ -38,6 +38,7 @@ Checkpoint::Checkpoint(Report report, const Reporter& reporter)
 
 void Checkpoint::update(std::size_t n, CaseResult result) {
   const std::scoped_lock lock(mutex_);
+  if (n == report_.cases.size()) report_.cases.emplace_back();
   report_.cases.at(n) = std::move(result);
 }
 

@@ -20,7 +20,7 @@ class Checkpoint {
   Checkpoint& operator=(Checkpoint&&) = delete;
   ~Checkpoint() = default;
 
-  /// Records the result of case n. May be called from any thread.
+  /// Records the result of case n, which may be one more. May be called from any thread.
   void update(std::size_t n, CaseResult result);
 
  private:

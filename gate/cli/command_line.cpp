@@ -150,6 +150,10 @@ void add_run_options(CLI::App& app, RunCommand& run) {
   add_number<double>(app, "--timeout", run.settings.seconds,
                      "Seconds for one pass [30, more for large cases]")
       ->check(CLI::Range(0.001, 1e7));
+  add_number<double>(app, "--search", run.search_seconds,
+                     "Then draw further cases for this many seconds")
+      ->check(CLI::Range(0.0, 1e7))
+      ->type_name("SECONDS");
   app.add_flag_callback(
       "--no-diagnosis", [&run] { run.diagnose = false; },
       "Do not look for the causes of failures, or shrink them");

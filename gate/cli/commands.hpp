@@ -48,6 +48,7 @@ struct RunCommand {
   ProblemOptions problem;
   std::uint64_t seed = 0;
   int jobs = 0;
+  double search_seconds = 0;
   std::optional<Shard> shard;
   ReportOptions report;
 };

@@ -148,6 +148,7 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
   };
   run.options.progress = show_progress;
   run.options.diagnose = command.diagnose;
+  run.options.search_seconds = command.search_seconds;
   if (const OutputFolder* folder = reporter.folder()) run.options.failures = folder->failures();
   carry_out(run, report);
 }
@@ -171,6 +172,9 @@ fs::path library_for(const Selection& selection) {
 }
 
 Status run(const RunCommand& command) {
+  if (command.search_seconds > 0 && (command.shard || command.input)) {
+    throw InputError("--search draws its own cases, so it does not go with --shard or --input");
+  }
   Report report{.command = "run",
                 .subject = command.selection.kernel,
                 .profile = command.problem.profile,

@@ -11,17 +11,40 @@ constexpr std::array<Index, 5> kTileSizes{16, 32, 64, 128, 256};
 
 constexpr std::size_t kMostCauses = 2;
 
-std::vector<Method> tilings(Tiling tiling) {
-  if (tiling == Tiling::none) return {Method{}};
+std::vector<Method> tiles_of_keys(Tiling tiling) {
+  const bool by_rows = tiling == Tiling::keys || tiling == Tiling::all;
+  const bool by_order = tiling == Tiling::order || tiling == Tiling::all;
   std::vector<Method> all;
   for (const Index size : kTileSizes) {
-    all.push_back(tiling == Tiling::rows ? Method{.rows = size} : Method{.keys = size});
-    const bool by_rows = tiling == Tiling::keys || tiling == Tiling::all;
-    const bool by_order = tiling == Tiling::order || tiling == Tiling::all;
+    all.push_back({.keys = size});
     if (by_rows) all.push_back({.rows = 128, .keys = size});
     if (by_order) all.push_back({.keys = size, .last_to_first = true});
     if (by_rows && by_order) all.push_back({.rows = 128, .keys = size, .last_to_first = true});
   }
+  return all;
+}
+
+std::vector<Method> tiles_of_rows(const FaultInfo& info, Index group) {
+  std::set<Index> sizes(kTileSizes.begin(), kTileSizes.end());
+  // A serving kernel puts the heads of a group into one tile, which leaves it fewer queries.
+  if (info.fault == Fault::v_in_first_window) {
+    for (const Index size : kTileSizes) sizes.insert(std::max<Index>(size / group, 1));
+    sizes.insert(kWholeRow);
+  }
+  std::vector<Method> all;
+  std::ranges::transform(sizes, std::back_inserter(all), [](Index n) { return Method{.rows = n}; });
+  return all;
+}
+
+std::vector<Method> tilings(const FaultInfo& info, const Problem& problem) {
+  if (info.tiling == Tiling::none) return {Method{}};
+  if (info.tiling == Tiling::rows) return tiles_of_rows(info, problem.group());
+  std::vector<Method> all = tiles_of_keys(info.tiling);
+  // Code that is written with whole matrices can have these faults too.
+  if (info.kind == "finite sentinel" || info.kind == "softcap" || info.kind == "types") {
+    all.push_back({.rows = kWholeRow, .keys = kWholeRow});
+  }
+  if (info.kind == "types") all.push_back({.keys = kWholeRow, .normalises_first = true});
   return all;
 }
 
@@ -45,6 +68,7 @@ std::vector<Explanation> distinct(const std::vector<Explanation>& explanations) 
         (fault == Fault::always_top_left && has(explanations, Fault::always_causal)) ||
         (fault == Fault::wrong_scale && (has(explanations, Fault::k_descale_dropped) ||
                                          has(explanations, Fault::q_descale_dropped))) ||
+        (fault == Fault::finite_max_and_mask && has(explanations, Fault::mask_minus_1e4)) ||
         (fault == Fault::empty_sequence_stale && has(explanations, Fault::empty_row_nan));
     if (!implied && !has(kept, fault)) kept.push_back(explanation);
   }
@@ -99,7 +123,7 @@ std::vector<Explanation> candidates(const Problem& problem, Passes pass, Index s
     const std::vector<Index> counts = splits == 0 && needs_splits(info.fault) && !problem.is_merge()
                                           ? std::vector<Index>{2, 3, 4, 8}
                                           : std::vector{std::max<Index>(splits, 1)};
-    for (Method method : tilings(info.tiling)) {
+    for (Method method : tilings(info, problem)) {
       for (const Index count : counts) {
         method.splits = count;
         if (can_affect(info.fault, problem, count)) {

@@ -89,6 +89,15 @@ float narrow(DType type, float x) {
   return type == DType::bf16 ? to_bf16(x) : x;
 }
 
+float read_as_other_type(DType type, float x) {
+  if (type == DType::bf16) {
+    const auto bits = std::bit_cast<std::uint16_t>(static_cast<_Float16>(x));
+    return std::bit_cast<float>(std::uint32_t{bits} << 16);
+  }
+  const auto bits = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(to_bf16(x)) >> 16);
+  return type == DType::fp16 ? static_cast<float>(std::bit_cast<_Float16>(bits)) : x;
+}
+
 void narrow(DType type, Eigen::Ref<Tile> tile, Direction direction) {
   for (Index r = 0; r < tile.rows(); ++r) {
     const std::span<float> row = row_of(tile, r);

@@ -21,6 +21,9 @@ std::span<float> row_of(Rows& tile, Index r) {
 /// Rounds to the type, to nearest.
 float narrow(DType type, float x);
 
+/// What a value becomes if it is converted to the other 16-bit type, and its bits are read as this.
+float read_as_other_type(DType type, float x);
+
 enum class Direction : std::uint8_t { nearest, toward_zero };
 
 void narrow(DType type, Eigen::Ref<Tile> tile, Direction direction = Direction::nearest);

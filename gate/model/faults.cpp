@@ -1,6 +1,7 @@
 #include "gate/model/faults.hpp"
 
 #include <array>
+#include <bit>
 
 namespace attncheck {
 namespace {
@@ -19,6 +20,8 @@ constexpr std::array kFaults = std::to_array<FaultInfo>({
      "a last tile of queries that is not full is skipped", both, Tiling::rows},
     {nan_past_the_end, "nan-past-the-end", "NaN in padding",
      "rows of V past the end are read, and a weight of 0 times NaN is NaN", forward, Tiling::keys},
+    {padding_overflows_dv, "padding-overflows-dv", "NaN in padding",
+     "padding is given a score of 0, so its weight exp(-LSE) overflows and makes dV NaN", backward},
 
     {causal_one_more, "causal-one-more", "causal alignment",
      "the causal mask shows one key too many", both},
@@ -42,6 +45,9 @@ constexpr std::array kFaults = std::to_array<FaultInfo>({
      "the window reaches ahead one key too few", both},
     {window_clamped, "window-clamped", "window",
      "the window's right side is clamped to the number of keys", both},
+    {v_in_first_window, "v-in-first-window", "window",
+     "V is zeroed outside the window of a tile's first query, while P keeps those keys", forward,
+     Tiling::rows},
     {mask_minus_1e4, "mask-minus-1e4", "finite sentinel",
      "masked scores are set to -10,000 instead of -inf", both, Tiling::keys},
     {mask_minus_5e4, "mask-minus-5e4", "finite sentinel",
@@ -58,6 +64,9 @@ constexpr std::array kFaults = std::to_array<FaultInfo>({
      "the running maximum starts at 0 instead of -inf", forward},
     {max_starts_finite, "max-starts-finite", "finite sentinel",
      "the running maximum starts at a finite number, such as -50,000, instead of -inf", forward},
+    {finite_max_and_mask, "finite-max-and-mask", "finite sentinel",
+     "the running maximum starts at -50,000 in base-2 units, and masked scores take the same value",
+     forward, Tiling::keys},
     {no_max, "no-max", "large logits", "the maximum is not subtracted before exp", forward},
     {one_rescale_skipped, "one-rescale-skipped", "online softmax",
      "O is not rescaled to the new maximum at the second tile", forward, Tiling::order},
@@ -94,6 +103,9 @@ constexpr std::array kFaults = std::to_array<FaultInfo>({
 
     {kv_head_modulo, "kv-head-modulo", "head mapping",
      "query head h reads KV head h mod kv_heads instead of h / group", both},
+    {group_rounded_up, "group-rounded-up", "head mapping",
+     "the group's size is rounded up to a power of two, so some heads read the wrong KV head",
+     both},
     {group_not_summed, "group-not-summed", "head mapping",
      "the heads of a group overwrite each other's dK and dV instead of adding to them", backward},
     {read_as_bhsd, "read-as-bhsd", "strides", "(B, S, H, D) tensors are addressed as (B, H, S, D)",
@@ -124,9 +136,14 @@ constexpr std::array kFaults = std::to_array<FaultInfo>({
     {narrow_sum, "narrow-sum", "kept in 16 bits", "the row sum is kept in 16 bits", forward,
      Tiling::order},
     {narrow_scores, "narrow-scores", "kept in 16 bits", "the scores are rounded to 16 bits", both},
+    {narrow_terms, "narrow-terms", "kept in 16 bits",
+     "each product of a channel of Q and one of K is rounded to 16 bits before the sum", both},
     {narrow_lse, "narrow-lse", "kept in 16 bits", "LSE is rounded to 16 bits", both},
     {narrow_delta, "narrow-delta", "kept in 16 bits",
      "delta = rowsum(dO * O) is rounded to 16 bits", backward},
+    {p_as_other_type, "p-as-other-type", "types",
+     "P is converted to one 16-bit type, and its bits are read as the other", forward,
+     Tiling::order},
     {truncated_outputs, "truncated-outputs", "biased rounding",
      "the outputs are truncated instead of rounded", both, Tiling::order},
     {truncated_p, "truncated-p", "biased rounding", "P is truncated instead of rounded", both,
@@ -174,6 +191,10 @@ bool can_affect(Fault fault, const Problem& problem, Index splits) {
     case always_causal:
     case always_top_left: return problem.causal == Causal::none;
     case position_in_16_bits: return problem.keys > INT16_MAX;
+    case group_rounded_up: return !std::has_single_bit(std::uint64_t(problem.group()));
+    case v_in_first_window: return problem.window.right >= 0 && problem.causal == Causal::none;
+    case p_as_other_type:
+    case narrow_terms: return bytes_of(problem.dtype) == 2;
     case read_as_bhsd:
     case read_as_bshd:
     case do_read_as_bhsd: return problem.heads > 1;

@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "oracle/problem.hpp"
+#include "cases/conditions.hpp"
 
 namespace attncheck {
 
@@ -18,6 +18,7 @@ enum class Fault : std::uint8_t {
   tail_unmasked_backward,
   tail_rows_skipped,
   nan_past_the_end,
+  padding_overflows_dv,
   // Masks
   causal_one_more,
   causal_one_fewer,
@@ -31,6 +32,7 @@ enum class Fault : std::uint8_t {
   window_right_one_more,
   window_right_one_fewer,
   window_clamped,
+  v_in_first_window,
   mask_minus_1e4,
   mask_minus_5e4,
   position_in_16_bits,
@@ -39,6 +41,7 @@ enum class Fault : std::uint8_t {
   inf_minus_inf,
   max_starts_at_zero,
   max_starts_finite,
+  finite_max_and_mask,
   no_max,
   one_rescale_skipped,
   no_rescale,
@@ -60,6 +63,7 @@ enum class Fault : std::uint8_t {
   leftover_splits_dropped,
   // Addressing
   kv_head_modulo,
+  group_rounded_up,
   group_not_summed,
   read_as_bhsd,
   read_as_bshd,
@@ -77,8 +81,10 @@ enum class Fault : std::uint8_t {
   narrow_dq,
   narrow_sum,
   narrow_scores,
+  narrow_terms,
   narrow_lse,
   narrow_delta,
+  p_as_other_type,
   truncated_outputs,
   truncated_p,
   truncated_ds,
@@ -103,6 +109,7 @@ enum class Fault : std::uint8_t {
   mask_first_sequence,
   mask_first_head,
   broadcast_ignored,
+  last_mask_row,
   mask_dropped,
   mask_by_tile,
   bias_scaled,
@@ -178,8 +185,8 @@ const FaultInfo& info_of(Fault fault);
 /// The rows of the table that follow those of dense attention.
 std::span<const FaultInfo> feature_faults();
 
-/// Whether a problem meets the further condition under which the fault was reported, if it has one.
-bool is_triggered(Fault fault, const Problem& problem);
+/// The conditions to which the fault was confined where it was reported. Most have none.
+Conditions reported_trigger(Fault fault);
 
 /// Whether it shows only where the keys are split, or in a merge.
 bool needs_splits(Fault fault);

@@ -94,6 +94,8 @@ constexpr std::array kFaults = std::to_array<FaultInfo>({
     {broadcast_ignored, "broadcast-ignored", "mask tensor",
      "a broadcast mask or bias is addressed as if it were whole, and hides nothing past its end",
      both, Tiling::none, kMasks},
+    {last_mask_row, "last-mask-row", "mask tensor",
+     "the last query takes the first one's row of the mask or bias", both, Tiling::none, kMasks},
     {mask_dropped, "mask-dropped", "mask tensor", "the mask or bias is not applied", both,
      Tiling::none, kMasks},
     {mask_by_tile, "mask-by-tile", "mask tensor",
@@ -199,9 +201,16 @@ std::span<const FaultInfo> feature_faults() {
   return kFaults;
 }
 
-bool is_triggered(Fault fault, const Problem& p) {
-  if (fault == stale_v_page) return p.head_size == 256 && p.cache.page < 64;
-  return fault != dv_channels_from_d || (p.head_size == 128 && p.value_size == 96);
+Conditions reported_trigger(Fault fault) {
+  static const std::map<Fault, Conditions> kTriggers{
+      {stale_v_page, conditions_named({"head size 256", "pages of under 64 rows"})},
+      {dv_channels_from_d, conditions_named({"head size 128", "Dv unlike D"})},
+      {group_rounded_up, conditions_named({"Sk a multiple of 256", "a group of 3"})},
+      {padding_overflows_dv, conditions_named({"one query", "Sk a multiple of 64"})},
+      {last_mask_row, conditions_named({"Sq one more than a multiple of 64", "a boolean mask",
+                                        "K and V with a head stride of 0"})}};
+  const auto found = kTriggers.find(fault);
+  return found == kTriggers.end() ? Conditions{} : found->second;
 }
 
 bool needs_splits(Fault fault) {

@@ -50,7 +50,7 @@ class OnlineSoftmax {
     if (!skips) o_.colwise() *= rescale;
     if (h_.method.half_accumulators) narrow(h_.type, o_);
     multiply_add(h_.method, o_, h_.as_operand(std::move(p), Fault::truncated_p),
-                 h_.v.middleRows(tile.begin, tile.size()));
+                 h_.values(rows_, tile));
     if (h_.is(Fault::narrow_o)) narrow(h_.type, o_);
   }
 
@@ -63,6 +63,7 @@ class OnlineSoftmax {
  private:
   [[nodiscard]] float first_maximum() const {
     if (h_.is(Fault::max_starts_at_zero) || h_.is(Fault::no_max)) return 0;
+    if (h_.is(Fault::finite_max_and_mask)) return h_.masked_score();
     return h_.is(Fault::max_starts_finite) ? -5e4F * h_.unit : -kInf;
   }
 

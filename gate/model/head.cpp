@@ -84,9 +84,10 @@ void Head::set_mask() {
 
 void Head::prepare_operands() {
   const bool padded = call.pass == Pass::forward
-                          ? is(Fault::tail_scored_zero) || is(Fault::nan_past_the_end)
+                          ? is(Fault::tail_scored_zero) || is(Fault::nan_past_the_end) ||
+                                is(Fault::finite_max_and_mask)
                           : is(Fault::tail_unmasked_backward);
-  if (padded) {
+  if (padded && method.keys != kWholeRow) {
     keys = round_up(keys, method.keys);
     k.conservativeResizeLike(Tile::Zero(keys, k.cols()));
     v.conservativeResizeLike(Tile::Constant(keys, v.cols(), is(Fault::nan_past_the_end) ? NAN : 0));
@@ -103,8 +104,9 @@ void Head::prepare_operands() {
   const bool of_k = method.prescale == Prescale::k ||
                     (method.prescale == Prescale::q_then_k && call.pass == Pass::backward);
   Tile& operand = of_k ? score_k_transposed_ : score_q_;
-  operand *= scale * unit;
-  narrow(type, operand);
+  const float root = method.prescale == Prescale::both ? std::sqrt(std::abs(scale * unit)) : 1;
+  if (method.prescale == Prescale::both) narrow(type, score_k_transposed_ *= root);
+  narrow(type, operand *= root > 0 ? scale * unit / root : 0);
   late_factor_ = call.problem.softcap > 0 ? 1 / (unit * float(call.problem.softcap)) : 1;
 }
 
@@ -141,7 +143,7 @@ Index Head::position(Index row) const {
 }
 
 Range Head::visible(Index row) const {
-  Index limit = is(Fault::nan_past_the_end) ? real_keys_ : keys;
+  Index limit = is(Fault::nan_past_the_end) || is(Fault::finite_max_and_mask) ? real_keys_ : keys;
   if (is(Fault::last_key_dropped)) --limit;
   if (is(Fault::position_in_16_bits)) limit = std::min<Index>(limit, INT16_MAX + 1);
   row = position(row);
@@ -161,6 +163,7 @@ bool Head::meets(const Range& rows, const Range& tile) const {
 float Head::masked_score() const {
   if (is(Fault::mask_minus_1e4)) return -1e4F * unit;
   if (is(Fault::mask_minus_5e4)) return -5e4F * unit;
+  if (is(Fault::finite_max_and_mask)) return -5e4F / kLog2e * unit;
   const auto cap = static_cast<float>(call.problem.softcap);
   return is(Fault::cap_after_mask) && cap > 0 ? -cap * unit : -kInf;
 }
@@ -176,9 +179,31 @@ void Head::add_biases(const Range& rows, const Range& tile, Tile& s) const {
   }
 }
 
+Tile Head::products(const Range& rows, const Range& tile) const {
+  const auto of_q = score_q_.middleRows(rows.begin, rows.size());
+  const auto of_k = score_k_transposed_.middleCols(tile.begin, tile.size());
+  if (!is(Fault::narrow_terms)) return product(method, of_q, of_k);
+  Tile sum = Tile::Zero(rows.size(), tile.size());
+  Tile terms = sum;
+  for (Index d = 0; d < of_q.cols(); ++d) {
+    for (Index r = 0; r < rows.size(); ++r) terms.row(r) = of_q(r, d) * of_k.row(d);
+    narrow(type, terms);
+    sum += terms;
+  }
+  return sum;
+}
+
+Tile Head::values(const Range& rows, const Range& tile) const {
+  Tile of_tile = v.middleRows(tile.begin, tile.size());
+  if (!is(Fault::v_in_first_window) || !can_affect(Fault::v_in_first_window, call.problem, 1)) {
+    return of_tile;
+  }
+  of_tile.bottomRows(std::clamp<Index>(tile.end - visible(rows.begin).end, 0, tile.size())) = 0;
+  return of_tile;
+}
+
 Scores Head::scores(const Range& rows, const Range& tile) const {
-  Scores result{product(method, score_q_.middleRows(rows.begin, rows.size()),
-                        score_k_transposed_.middleCols(tile.begin, tile.size()))};
+  Scores result{products(rows, tile)};
   Tile& s = result.s;
   if (method.narrow_products || is(Fault::narrow_scores)) narrow(type, s);
   s *= late_factor_;
@@ -223,6 +248,9 @@ void Head::to_weights(std::span<float> row, float top) const {
 }
 
 Tile Head::as_operand(Tile tile, Fault truncation) const {
+  if (is(Fault::p_as_other_type) && call.pass == Pass::forward) {
+    return tile.unaryExpr([&](float x) { return read_as_other_type(type, x); });
+  }
   if (method.wide_weights) return tile;
   const Direction direction = is(truncation) ? Direction::toward_zero : Direction::nearest;
   if (!is_fp8(call.problem.dtype)) {

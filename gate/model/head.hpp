@@ -45,6 +45,12 @@ class Head {
 
   [[nodiscard]] Scores scores(const Range& rows, const Range& tile) const;
 
+  /// What a key that a query does not see is scored.
+  [[nodiscard]] float masked_score() const;
+
+  /// The rows of V that these queries' weights are multiplied by.
+  [[nodiscard]] Tile values(const Range& rows, const Range& tile) const;
+
   /// The exponential and the logarithm in the head's base, which is e or 2.
   [[nodiscard]] float exp(float x) const { return unit == 1 ? std::exp(x) : std::exp2(x); }
   [[nodiscard]] float log(float x) const { return unit == 1 ? std::log(x) : std::log2(x); }
@@ -73,7 +79,7 @@ class Head {
   void set_mask();
   void prepare_operands();
   [[nodiscard]] Range visible(Index row) const;
-  [[nodiscard]] float masked_score() const;
+  [[nodiscard]] Tile products(const Range& rows, const Range& tile) const;
   void add_biases(const Range& rows, const Range& tile, Tile& s) const;
 
   Index real_keys_;

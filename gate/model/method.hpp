@@ -11,7 +11,13 @@
 namespace attncheck {
 
 /// Which operand of Q K' takes the scale, and is rounded again.
-enum class Prescale : std::uint8_t { none, q, k, q_then_k };
+enum class Prescale : std::uint8_t {
+  none,
+  q,
+  k,
+  q_then_k,  // in the forward pass, and then in the backward pass
+  both,      // each takes its square root
+};
 
 /// Where the backward pass gets delta.
 enum class Delta : std::uint8_t {

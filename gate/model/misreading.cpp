@@ -61,6 +61,14 @@ bool misread_scores(Fault fault, const Method& method, Reading& reading) {
       mask = as_if_whole(mask, p.score_shape(), 1);
       bias = as_if_whole(bias, p.score_shape(), 0);
       break;
+    case last_mask_row:
+      for (Tensor* tensor : {&mask, &bias}) {
+        readdress(*tensor, [&](Position at) {
+          if (at.row == p.queries - 1) at.row = 0;
+          return at;
+        });
+      }
+      break;
     case mask_dropped: mask = bias = {}; break;
     case mask_by_tile:
       keep_only_tiles(method, 0, 1, mask);

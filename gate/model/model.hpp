@@ -20,7 +20,6 @@ struct Model {
   Method method;
   Fault fault = Fault::none;
   double scale_factor = 1.01;  // of Fault::wrong_scale
-  bool confined = false;       // the fault shows only under the trigger that its report gives
   /// Where the fault leaves values that nobody could predict, such as stale ones, write NaN.
   bool marks_unknown = false;
 

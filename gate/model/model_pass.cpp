@@ -1,5 +1,6 @@
 #include "gate/model/model_pass.hpp"
 
+#include <bit>
 #include <numbers>
 
 #include "support/parallel.hpp"
@@ -10,8 +11,8 @@ namespace {
 Fault fault_in(const Model& model, const Problem& problem) {
   if (model.fault == Fault::none) return Fault::none;
   const bool is_conditional = info_of(model.fault).applies != nullptr || needs_splits(model.fault);
-  if (is_conditional && !can_affect(model.fault, problem, model.method.splits)) return Fault::none;
-  return model.confined && !is_triggered(model.fault, problem) ? Fault::none : model.fault;
+  const bool is_idle = is_conditional && !can_affect(model.fault, problem, model.method.splits);
+  return is_idle ? Fault::none : model.fault;
 }
 
 }  // namespace
@@ -34,6 +35,8 @@ ModelPass::ModelPass(const Model& model, const Problem& asked, const Inputs& giv
 }
 
 Index ModelPass::kv_head(Index head) const {
+  if (is(Fault::group_rounded_up))
+    return head / Index(std::bit_ceil(std::uint64_t(problem.group())));
   return is(Fault::kv_head_modulo) ? head % problem.kv_heads : head / problem.group();
 }
 

@@ -12,7 +12,7 @@ namespace attncheck::model {
 
 /// One pass over one problem.
 class ModelPass {
-  Fault fault_;                     // none if the problem lacks its feature or its trigger
+  Fault fault_;                     // none if the problem lacks its feature
   std::optional<Reading> misread_;  // if the fault is one of addressing
 
  public:

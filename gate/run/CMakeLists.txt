@@ -1,5 +1,5 @@
 add_library(attncheck_run STATIC
-  claims.cpp diagnose.cpp dropout.cpp judged_case.cpp probes.cpp readings.cpp run.cpp runner.cpp
-  saved.cpp saved_case.cpp saved_failure.cpp)
-target_link_libraries(attncheck_run PUBLIC attncheck_judge attncheck_subjects
-                                    PRIVATE OpenMP::OpenMP_CXX)
+  causes.cpp claims.cpp diagnose.cpp dropout.cpp earlier_calls.cpp jobs.cpp judged_case.cpp
+  neighbours.cpp probes.cpp readings.cpp run.cpp runner.cpp saved.cpp saved_case.cpp
+  saved_failure.cpp search.cpp shrinking.cpp)
+target_link_libraries(attncheck_run PUBLIC attncheck_judge attncheck_subjects)

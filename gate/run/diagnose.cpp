@@ -2,165 +2,257 @@
 
 #include <fmt/core.h>
 
-#include "cases/files/writers.hpp"
-#include "cases/shrink.hpp"
-#include "gate/judge/fault_matcher.hpp"
-#include "results/text.hpp"
-#include "support/atomic_write.hpp"
-#include "support/digest.hpp"
+#include "gate/judge/profiles.hpp"
+#include "gate/run/causes.hpp"
+#include "gate/run/earlier_calls.hpp"
+#include "gate/run/neighbours.hpp"
+#include "gate/run/shrinking.hpp"
+#include "results/failure_groups.hpp"
 
 namespace attncheck {
 namespace {
 
-constexpr int kMostShrinkSteps = 60;
+// Each search for a trigger runs up to a hundred cases, and each for a cause hundreds of models.
+constexpr std::size_t kMostTriggers = 12;
+constexpr std::size_t kMostFurtherSearches = 6;
 
-// The limit of most file systems is 255.
-constexpr std::size_t kLongestName = 160;
+// So many failures are tried in a fresh subject, which may take seconds to open.
+constexpr std::size_t kMostTriedAfresh = 3;
 
-void name_in(CaseResult& result, const std::vector<Explanation>& explanations, const Judge& judge) {
-  result.diagnosis.causes = causes_of(explanations, judge.problem(), judge.conventions());
-  // Under `run`, options do not change what the kernel is asked for.
-  for (Cause& cause : result.diagnosis.causes) cause.options.clear();
-}
+// Two groups are one if this share of the cases that meet their joint trigger fail.
+constexpr double kLeastFailing = 0.75;
 
-/// Keeps the explanations that best predict what the subject does at other lengths than the case's.
-/// A real fault seldom has exactly the model's edges, so one that fails differently at another
-/// length stays, as long as it reproduces as many other failures, and the case itself is
-/// distinctive.
-std::vector<Explanation> confirm(const std::vector<Explanation>& found, const Case& c,
-                                 bool distinctive, Subject& subject, const CaseOptions& options) {
-  if (found.empty()) return {};
-  std::vector<std::map<Agreement, int>> tallies(found.size());
-  for (const Case& resized : at_other_lengths(c, subject.info().capabilities)) {
-    const JudgedCase other(make_test_case(resized, options.seed), subject, options,
-                           Deviations::compute);
-    if (other.hung) return {};
-    FaultMatcher matcher(other.judge.value(), other.outputs, other.result.splits);
-    for (std::size_t n = 0; n < found.size(); ++n) {
-      if (tallies[n][Agreement::contradiction] == 0) ++tallies[n][matcher.agreement_with(found[n])];
-    }
-  }
-  std::map<int, std::vector<Explanation>> by_misses;
-  for (std::size_t n = 0; n < found.size(); ++n) {
-    const int misses = tallies[n][Agreement::wrong_differently];
-    const int allowed = distinctive ? tallies[n][Agreement::wrong_alike] : 0;
-    if (tallies[n][Agreement::contradiction] == 0 && misses <= allowed) {
-      by_misses[misses].push_back(found[n]);
-    }
-  }
-  return by_misses.empty() ? std::vector<Explanation>{} : by_misses.begin()->second;
-}
+// An error of this many times its bound shows in any neighbour that has the fault.
+constexpr double kGross = 4;
 
-/// Names the type of the exception that a Python function raised, or else is empty.
-std::string_view exception_of(const CaseResult& result) {
-  if (result.findings.empty()) return {};
-  const std::string_view message = result.findings.front().message;
-  return message.starts_with("it raised ") ? message.substr(0, message.find(':')) : "";
-}
-
-/// Wrong numbers in one pass count as one way to fail, whichever check sees them.
-std::tuple<Check, bool, std::string_view> way_of_failing(const CaseResult& result) {
-  const Check check = result.findings.empty() ? Check::models : result.findings.front().check;
-  const bool numeric = is_about_rounding(check) || check == Check::finite || check == Check::zero;
-  return {numeric ? Check::bound : check,
-          result.is_suspect(Operand::o) || result.is_suspect(Operand::lse), exception_of(result)};
-}
-
-/// There is nothing to look for if a finding has shown the cause, or if the numbers are an accident
-/// of the schedule or of garbage, which no model can explain.
-bool needs_no_search(const CaseResult& result) {
-  return !result.diagnosis.causes.empty() ||
-         std::ranges::any_of(result.findings, [](const Finding& f) {
-           return f.check == Check::race || f.check == Check::uninitialised;
-         });
-}
-
-std::string file_name(std::string id) {
-  std::ranges::replace(id, '/', '_');
-  if (id.size() > kLongestName) id = fmt::format("{}_{:x}", id.substr(0, kLongestName), mix(0, id));
-  return id + ".safetensors";
-}
-
-void save(const JudgedCase& judged, const CaseOptions& options, const std::filesystem::path& folder,
-          Shrunk& shrunk) {
-  const Judge& judge = judged.judge.value();
-  create_folder(folder);
-  const std::string file = folder / file_name(shrunk.id);
-  write_case_file(file, judge.problem(), judged.inputs, judged.outputs, judge.conventions());
-  shrunk.file = file;
-
-  // What a kernel did to memory, or to its process, is not in the file.
-  if (!judge.verdict_on(judged.outputs).is_suspect()) return;
-  std::vector<std::string> words{"check", file};
-  std::ranges::move(options_for(judge.problem(), judge.conventions()), std::back_inserter(words));
-  shrunk.check = command_line(words, options.profile);
-}
-
-}  // namespace
-
-std::vector<std::size_t> choose_suspects(const std::vector<CaseResult>& results,
-                                         std::size_t count) {
+/// The suspect cases: the first of each family, then the second, and so on.
+std::vector<std::size_t> choose_suspects(std::span<const RunCase> cases) {
   std::map<std::string, Index> seen;
   std::vector<std::pair<Index, std::size_t>> ranked;
-  for (std::size_t n = 0; n < results.size(); ++n) {
+  for (std::size_t n = 0; n < cases.size(); ++n) {
+    const CaseResult& result = cases[n].result;
     // The explanations are of whole problems.
-    if (!results[n].is_suspect() || !results[n].sampled_rows.empty()) continue;
-    ranked.emplace_back(seen[results[n].family]++, n);
+    if (result.is_suspect() && result.sampled_rows.empty()) {
+      ranked.emplace_back(seen[result.family]++, n);
+    }
   }
   std::ranges::sort(ranked);
-  ranked.resize(std::min(ranked.size(), count));
   std::vector<std::size_t> chosen(ranked.size());
   std::ranges::transform(ranked, chosen.begin(), &std::pair<Index, std::size_t>::second);
   return chosen;
 }
 
-std::vector<Explanation> search_for_causes(const TestCase& test, Subject& subject,
-                                           const CaseOptions& options, CaseResult& result) {
-  if (needs_no_search(result)) return {};
-  const JudgedCase again(test, subject, options, Deviations::compute);
-  if (!again.result.is_suspect()) {
-    result.notes.emplace_back("it did not fail when it was run again");
-    return {};
+/// Failures with one trigger. The first is the one whose neighbours were tried.
+struct Group {
+  std::vector<std::size_t> members;
+  Trigger trigger;
+};
+
+class Diagnoser {
+ public:
+  Diagnoser(std::span<RunCase> cases, Jobs& jobs, const RunOptions& options)
+      : cases_(cases), jobs_(jobs), options_(options), left_(choose_suspects(cases)) {
+    for (const RunCase& c : cases) {
+      met_.push_back(c.test.generated ? conditions_of(*c.test.generated) : Conditions{});
+    }
+    suspects_ = left_;
+    const auto rank = [&](std::size_t n) {
+      const CaseResult& r = result(n);
+      const bool is_slight = std::ranges::all_of(r.findings, is_about_rounding, &Finding::check) &&
+                             r.worst_ratio() < kGross;
+      return std::tuple(r.verdict != Verdict::fail, is_slight, !r.id.ends_with("/normal"));
+    };
+    std::ranges::stable_sort(left_, {}, rank);
   }
-  FaultMatcher matcher(again.judge.value(), again.outputs, again.result.splits);
-  if (!matcher.has_errors()) return {};
-  result.diagnosis.searched = true;
-  if (!test.generated && !matcher.is_distinctive()) return {};
 
-  std::vector<Explanation> found = matcher.explain();
-  if (test.generated) {
-    found = confirm(found, *test.generated, matcher.is_distinctive(), subject, options);
+  void run() && {
+    while (!left_.empty() && examined_ < kMostTriggers && order_dependent_ < kMostTriedAfresh) {
+      examine(take_examples());
+      match_known_causes();
+      std::erase_if(left_, [&](std::size_t n) { return join_a_group(n); });
+    }
+    search_further();
+    for (const Group& group : groups_) {
+      const std::vector<std::string> names = names_of(group.trigger.conditions());
+      for (const std::size_t n : group.members) result(n).diagnosis.trigger = names;
+    }
+    for (const std::size_t n : suspects_) drop_contradicted_profile(result(n).diagnosis);
   }
-  name_in(result, found, *again.judge);
-  return result.diagnosis.causes.empty() ? std::vector<Explanation>{} : found;
-}
 
-void match_causes(const TestCase& test, Subject& subject, const CaseOptions& options,
-                  const std::vector<Explanation>& known, CaseResult& result) {
-  if (needs_no_search(result)) return;
-  const JudgedCase again(test, subject, options, Deviations::compute);
-  FaultMatcher matcher(again.judge.value(), again.outputs, again.result.splits);
-  name_in(result, matcher.explain(known), *again.judge);
-}
+ private:
+  CaseResult& result(std::size_t n) { return cases_[n].result; }
 
-Shrunk shrink_failure(const Case& c, Subject& subject, const CaseOptions& options,
-                      const CaseResult& result,
-                      const std::optional<std::filesystem::path>& folder) {
-  bool hung = false;  // each hang costs a whole time limit
-  const Case least =
-      shrink(c, subject.info().capabilities, kMostShrinkSteps, [&](const Case& next) {
-        if (hung) return false;
-        const JudgedCase judged(make_test_case(next, options.seed), subject, options);
-        hung = judged.hung;
-        return !hung && judged.result.verdict == Verdict::fail &&
-               way_of_failing(judged.result) == way_of_failing(result);
+  /// A diagnosis that breaks off takes nothing from the verdict.
+  void for_each(const std::vector<std::size_t>& numbers, std::string_view what,
+                const std::function<void(std::size_t i, RunCase&, Subject&)>& step) {
+    jobs_.for_each(numbers.size(), what, [&](std::size_t i, const GetSubject& subject) {
+      RunCase& c = cases_[numbers[i]];
+      try {
+        step(i, c, subject());
+      } catch (const std::exception& error) {
+        c.result.notes.push_back(fmt::format("the diagnosis broke off: {}", error.what()));
+      }
+    });
+  }
+
+  /// One failure for each way of failing, of those that no group has.
+  std::vector<std::size_t> take_examples() {
+    std::set<std::string> ways;
+    std::vector<std::size_t> examples;
+    std::erase_if(left_, [&](std::size_t n) {
+      const bool is_taken =
+          ways.size() < kMostTriggers - examined_ && ways.insert(way_of_failing(result(n))).second;
+      if (is_taken) examples.push_back(n);
+      return is_taken;
+    });
+    return examples;
+  }
+
+  void examine(const std::vector<std::size_t>& examples) {
+    std::vector<std::optional<Trigger>> triggers(examples.size());
+    std::vector<std::vector<Explanation>> found(examples.size());
+    for_each(examples, "failures diagnosed", [&](std::size_t i, RunCase& c, Subject& subject) {
+      Diagnosis& diagnosis = c.result.diagnosis;
+      if (examined_ + i < kMostTriedAfresh || order_dependent_ > 0) {
+        diagnosis.depends_on_earlier_calls =
+            depends_on_earlier_calls(cases_, examples[i], subject, jobs_, options_);
+        if (diagnosis.depends_on_earlier_calls) return;
+      }
+      const std::optional<Case>& generated = c.test.generated;
+      if (generated) triggers[i] = try_neighbours(*generated, c.result, subject, options_);
+      found[i] =
+          search_for_causes(c.test, triggers[i].value_or(Trigger{}), subject, options_, c.result);
+      if (!generated || c.result.verdict != Verdict::fail) return;
+      diagnosis.shrunk = shrink_failure(*generated, subject, options_, c.result, options_.failures);
+    });
+    examined_ += examples.size();
+    for (std::size_t i = 0; i < examples.size(); ++i) {
+      order_dependent_ += std::size_t(result(examples[i]).diagnosis.depends_on_earlier_calls);
+      learn(found[i]);
+      if (auto& trigger = triggers[i]) add_group({{examples[i]}, std::move(*trigger)});
+    }
+  }
+
+  void learn(const std::vector<Explanation>& found) {
+    for (const Explanation& e : found) {
+      if (std::ranges::count(known_, e) == 0) known_.push_back(e);
+    }
+  }
+
+  /// The failures of which no cause is known, and whose cause may be looked for.
+  std::vector<std::size_t> unexplained() {
+    std::vector<std::size_t> numbers = suspects_;
+    std::erase_if(numbers, [&](std::size_t n) {
+      const Diagnosis& diagnosis = result(n).diagnosis;
+      return !diagnosis.causes.empty() || diagnosis.searched || diagnosis.depends_on_earlier_calls;
+    });
+    return numbers;
+  }
+
+  void match_known_causes() {
+    const std::vector<Explanation> fresh(known_.begin() + Index(matched_), known_.end());
+    matched_ = known_.size();
+    if (fresh.empty()) return;
+    for_each(unexplained(), "more failures compared",
+             [&](std::size_t, RunCase& c, Subject& subject) {
+               match_causes(c.test, subject, options_, fresh, c.result);
+             });
+  }
+
+  /// A group may hold a second fault, or its first case may have told too little.
+  void search_further() {
+    std::vector<std::size_t> numbers = unexplained();
+    std::erase_if(numbers, [&](std::size_t n) { return group_of(n) == groups_.end(); });
+    numbers.resize(std::min(numbers.size(), kMostFurtherSearches));
+    std::vector<std::vector<Explanation>> found(numbers.size());
+    for_each(numbers, "more failures diagnosed", [&](std::size_t i, RunCase& c, Subject& subject) {
+      found[i] =
+          search_for_causes(c.test, group_of(numbers[i])->trigger, subject, options_, c.result);
+    });
+    for (const std::vector<Explanation>& some : found) learn(some);
+    match_known_causes();
+  }
+
+  std::vector<Group>::iterator group_of(std::size_t n) {
+    return std::ranges::find_if(
+        groups_, [n](const Group& g) { return std::ranges::count(g.members, n) > 0; });
+  }
+
+  /// Whether two failures have the same cause or the same rounding; nothing if that is not known.
+  std::optional<bool> have_same_reason(std::size_t a, std::size_t b) {
+    const Diagnosis& x = result(a).diagnosis;
+    const Diagnosis& y = result(b).diagnosis;
+    if (!x.causes.empty() && !y.causes.empty()) {
+      return std::ranges::find_first_of(x.causes, y.causes, {}, &Cause::name, &Cause::name) !=
+             x.causes.end();
+    }
+    return !x.rounding.empty() && x.rounding == y.rounding ? std::optional(true) : std::nullopt;
+  }
+
+  bool fail_alike(std::size_t a, std::size_t b) {
+    return way_of_failing(result(a)) == way_of_failing(result(b));
+  }
+
+  bool join_a_group(std::size_t n) {
+    if (!cases_[n].test.generated) return false;
+    auto group = std::ranges::find_if(groups_, [&](const Group& g) {
+      return fail_alike(n, g.members[0]) && have_same_reason(n, g.members[0]) != false &&
+             includes(met_[n], g.trigger.conditions());
+    });
+    // Where a fault is slight, some neighbours pass by chance, and the trigger is too narrow.
+    if (group == groups_.end()) {
+      group = std::ranges::find_if(groups_, [&](const Group& g) {
+        return fail_alike(n, g.members[0]) && have_same_reason(n, g.members[0]) == true;
       });
-  Shrunk shrunk{.id = least.id()};
-  if (folder) {
-    save(JudgedCase(make_test_case(least, options.seed), subject, options), options, *folder,
-         shrunk);
+    }
+    if (group == groups_.end()) return false;
+    group->members.push_back(n);
+    group->trigger.shared &= met_[n];
+    return true;
   }
-  return shrunk;
+
+  bool mostly_fail(const Conditions& conditions) {
+    double inside = 0;
+    double failing = 0;
+    for (std::size_t n = 0; n < cases_.size(); ++n) {
+      if (!includes(met_[n], conditions)) continue;
+      ++inside;
+      failing += double(result(n).is_suspect());
+    }
+    return failing >= kLeastFailing * inside;
+  }
+
+  void add_group(Group added) {
+    for (Group& group : groups_) {
+      if (!fail_alike(added.members[0], group.members[0])) continue;
+      Trigger joint = group.trigger;
+      joint.join(added.trigger);
+      const std::optional<bool> is_one = have_same_reason(added.members[0], group.members[0]);
+      if (!(is_one ? *is_one : mostly_fail(joint.conditions()))) continue;
+      group.members.push_back(added.members[0]);
+      group.trigger = std::move(joint);
+      return;
+    }
+    groups_.push_back(std::move(added));
+  }
+
+  std::span<RunCase> cases_;
+  Jobs& jobs_;
+  const RunOptions& options_;
+  std::vector<std::size_t> left_;  // the suspects that are in no group, the best example first
+  std::vector<std::size_t> suspects_;
+  std::vector<Conditions> met_;  // by each case
+  std::vector<Group> groups_;
+  std::vector<Explanation> known_;
+  std::size_t matched_ = 0;  // of those, the ones that every failure has been compared with
+  std::size_t examined_ = 0;
+  std::size_t order_dependent_ = 0;
+};
+
+}  // namespace
+
+void diagnose(std::span<RunCase> cases, Jobs& jobs, const RunOptions& options) {
+  if (!choose_suspects(cases).empty()) Diagnoser(cases, jobs, options).run();
 }
 
 }  // namespace attncheck

@@ -105,6 +105,7 @@ KernelResult JudgedCase::call(const Setup& setup, const Inputs& given,
                               const ptxemu::Settings& settings) {
   KernelResult returned = subject_.execute(setup, given, settings);
   hung |= returned.hung;
+  code.add(returned.code);
   result.caveats.merge(returned.caveats);
   result.declined.merge(returned.declined);
   return returned;

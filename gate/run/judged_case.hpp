@@ -31,6 +31,7 @@ class JudgedCase {
   std::optional<Judge> judge;           // none if the case is unsupported
   Outputs outputs;                      // of the last call, as they were judged
   std::vector<PassMeasurement> passes;  // if they were timed
+  CodeCoverage code;                    // that its calls ran
   bool hung = false;
 
  private:

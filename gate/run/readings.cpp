@@ -175,7 +175,7 @@ bool passes(const Arrays& arrays, Reading& reading) {
   const std::shared_ptr<const SavedCache> cache = file->cache;
   const auto widen = [&](const JudgedCase& judged, Report& /*report*/) {
     if (!judged.result.is_suspect()) return;
-    wider = SavedFailure(judged, cache.get()).accepting_profile();
+    wider = SavedFailure(judged, cache.get()).find_profile().accepted_under;
   };
   const Report report = judge_saved(std::move(*file), reading.check, widen);
   if (wider) {

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include "gate/run/claims.hpp"
+#include "gate/run/diagnose.hpp"
 #include "gate/run/probes.hpp"
+#include "gate/run/search.hpp"
 #include "results/acceptance.hpp"
 #include "results/shards.hpp"
 #include "support/digest.hpp"
@@ -47,6 +49,40 @@ void keep_shard(std::vector<TestCase>& tests, Shard& shard, Index rows) {
   tests = std::move(kept);
 }
 
+CaseResult completed(const RunCase& c, const Run& run, const Report& report) {
+  CaseResult result = c.result;
+  if (c.test.generated) note_traits(*c.test.generated, report.claims, result);
+  if (!run.replay) return result;
+  result.replay = run.replay(result.id);
+  if (auto& shrunk = result.diagnosis.shrunk) shrunk->replay = run.replay(shrunk->id);
+  return result;
+}
+
+void run_cases(std::vector<RunCase>& cases, Subject& subject, const Run& run, Report& report) {
+  const RunOptions& options = run.options;
+  Jobs jobs(subject, run.open, options);
+  Runner runner(jobs, options);
+  const auto done = [&](std::size_t n) {
+    if (options.judged) options.judged(n, completed(cases[n], run, report));
+  };
+  runner.judge(cases, "cases", done);
+  if (options.search_seconds > 0) report.search = search(runner, jobs, options, cases, done);
+  report.code = runner.code();
+  if (options.diagnose && !runner.has_hung()) diagnose(cases, jobs, options);
+}
+
+/// A kernel rounds in one way, so a case that points to another profile than the run does has
+/// fitted by chance.
+void keep_one_profile(Report& report) {
+  const std::optional<ProfileAdvice> advice = report.profile_advice();
+  for (CaseResult& result : report.cases) {
+    Diagnosis& diagnosis = result.diagnosis;
+    if (advice && advice->roundings.find(diagnosis.rounding) != std::string::npos) continue;
+    diagnosis.accepted_under.reset();
+    diagnosis.rounding.clear();
+  }
+}
+
 /// A kernel that fails inside its declaration has nothing to show outside it.
 bool is_worth_probing(const Report& report) {
   return report.whole_suite && report.count(Verdict::pass) > 0 &&
@@ -65,30 +101,21 @@ void carry_out(const Run& run, Report& report) {
   std::vector<TestCase> tests = run.select(subject->info().capabilities);
   if (report.shard) keep_shard(tests, *report.shard, run.options.rows);
 
-  const auto completed = [&](const TestCase& test, CaseResult result) {
-    if (test.generated) note_traits(*test.generated, report.claims, result);
-    if (!run.replay) return result;
-    result.replay = run.replay(result.id);
-    if (auto& shrunk = result.diagnosis.shrunk) shrunk->replay = run.replay(shrunk->id);
-    return result;
-  };
-  for (const TestCase& test : tests) {
-    report.cases.emplace_back(completed(test, test.not_run())).detail =
-        "the run ended before this case";
+  std::vector<RunCase> cases = to_run(std::move(tests));
+  for (const RunCase& c : cases) {
+    report.cases.emplace_back(completed(c, run, report)).detail = "the run ended before this case";
   }
   if (run.started) run.started(report);
 
-  RunOptions options = run.options;
-  options.judged = [&](std::size_t n, const CaseResult& result) {
-    if (run.options.judged) run.options.judged(n, completed(tests[n], result));
-  };
-  std::ranges::transform(tests, run_test_cases(tests, *subject, run.open, options),
-                         report.cases.begin(), completed);
+  run_cases(cases, *subject, run, report);
+  report.cases.clear();
+  for (const RunCase& c : cases) report.cases.push_back(completed(c, run, report));
+  keep_one_profile(report);
   subject->complete(report);
-  describe_sanitizer(options, report);
+  describe_sanitizer(run.options, report);
   if (!is_worth_probing(report) || !has_probes(subject->info())) return;
   subject.reset();  // the probes get a fresh one, and a GPU may not have room for both
-  report.probes = run_probes(*run.open(), options);
+  report.probes = run_probes(*run.open(), run.options);
 }
 
 }  // namespace attncheck

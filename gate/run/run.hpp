@@ -2,7 +2,7 @@
 // and Python's verify() and check(), all come through here.
 #pragma once
 
-#include "gate/run/runner.hpp"
+#include "gate/run/run_options.hpp"
 
 namespace attncheck {
 

@@ -1,31 +1,44 @@
-// Takes many cases through a subject, several at once, and diagnoses those that fail.
+// Takes many cases through a subject, several at once.
 #pragma once
 
-#include <filesystem>
-#include <memory>
+#include <atomic>
+#include <mutex>
 
-#include "gate/run/judged_case.hpp"
-#include "support/progress.hpp"
+#include "gate/run/jobs.hpp"
 
 namespace attncheck {
 
-/// This many failures get a whole diagnosis. The others are tried against the causes found.
-inline constexpr std::size_t kMostDiagnosed = 10;
-
-struct RunOptions : CaseOptions {
-  int jobs = 0;                                   // 0 for one on each processor
-  std::optional<std::filesystem::path> failures;  // where shrunk cases are saved
-  Progress progress;
-  bool diagnose = true;  // look for the causes of failures, and shrink them
-  /// Is given each case's number and result before any diagnosis, from any thread. May be empty.
-  std::function<void(std::size_t, const CaseResult&)> judged;
+/// A case of a run, and what came of it.
+struct RunCase {
+  TestCase test;
+  CaseResult result = test.not_run();
+  bool reached_new_code = false;
 };
 
-using OpenSubject = std::function<std::unique_ptr<Subject>()>;
+class Runner {
+ public:
+  Runner(Jobs& jobs, const RunOptions& options) : jobs_(jobs), options_(options) {}
 
-/// Results come in the order of the tests, and do not depend on the number of jobs. `first`
-/// serves one job, and `open` gives a subject to each of the others.
-std::vector<CaseResult> run_test_cases(const std::vector<TestCase>& tests, Subject& first,
-                                       const OpenSubject& open, const RunOptions& options);
+  /// Fills in each one's result, which does not depend on the number of jobs. `done` is given each
+  /// one's number, from any thread, and may be empty.
+  void judge(std::span<RunCase> cases, std::string_view what,
+             const std::function<void(std::size_t)>& done);
+
+  [[nodiscard]] bool has_hung() const { return hangs_ > 0; }
+
+  /// What the cases so far have run.
+  [[nodiscard]] const CodeCoverage& code() const { return code_; }
+
+ private:
+  void judge(RunCase& c, const GetSubject& subject);
+
+  Jobs& jobs_;
+  const RunOptions& options_;
+  std::atomic<int> hangs_ = 0;
+  std::mutex mutex_;  // for the code
+  CodeCoverage code_;
+};
+
+std::vector<RunCase> to_run(std::vector<TestCase> tests);
 
 }  // namespace attncheck

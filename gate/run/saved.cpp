@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "gate/judge/profiles.hpp"
 #include "gate/run/readings.hpp"
 #include "gate/run/saved_failure.hpp"
 #include "oracle/work_limit.hpp"
@@ -43,8 +44,12 @@ void diagnose(const JudgedCase& judged, const SavedCache* cache, Arrays arrays,
   Diagnosis& diagnosis = result.diagnosis;
   const SavedFailure failure(judged, cache);
   // What the judge did not find itself, it would not find under a wider profile either.
-  if (result.findings.size() == judged.result.findings.size()) {
-    diagnosis.accepted_under = failure.accepting_profile();
+  if (result.findings.size() == judged.result.findings.size()) diagnosis = failure.find_profile();
+  if (const auto why = failure.why_degenerate()) {
+    result.notes.push_back(fmt::format(
+        "no cause is named, since {} and many faults give the same numbers; try random inputs",
+        *why));
+    return;
   }
   const std::optional<PassingReading> other = find_passing_reading(std::move(arrays), check);
   // The faults are those of whole problems.
@@ -53,6 +58,7 @@ void diagnose(const JudgedCase& judged, const SavedCache* cache, Arrays arrays,
     diagnosis.causes = failure.find_faults(result.notes);
   }
   if (other && diagnosis.causes.empty()) diagnosis.causes = {other->cause};
+  drop_contradicted_profile(diagnosis);
 }
 
 /// The numbers are right for the keep mask, which has its own cause.

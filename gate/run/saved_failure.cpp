@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "gate/judge/degenerate.hpp"
 #include "gate/judge/fault_matcher.hpp"
 #include "gate/judge/profiles.hpp"
 #include "gate/judge/solution.hpp"
@@ -30,14 +31,21 @@ SavedFailure::SavedFailure(const JudgedCase& judged, const SavedCache* cache)
                        own_tensors(whole_.profile()));
 }
 
-std::optional<Profile> SavedFailure::accepting_profile() const {
-  const std::optional<Profile> wider = attncheck::accepting_profile(
-      judge(), outputs(), judged_.result, whole_.profile(), own_tensors);
-  if (!wider || !slices_) return wider;
+Diagnosis SavedFailure::find_profile() const {
+  CaseResult result = judged_.result;
+  result.diagnosis = {};
+  find_profiles(judge(), outputs(), own_tensors, result);
+  const std::optional<Profile> wider = result.diagnosis.accepted_under;
+  if (!wider) return {};
+  if (!slices_) return result.diagnosis;
   Criteria criteria = own_tensors(*wider);
   criteria.solution = std::make_shared<Solution>(solve(*slices_, *wider));
   const Judge looser(whole_.problem(), whole_.inputs(), whole_.conventions(), criteria);
-  return looser.verdict_on(judged_.outputs).is_accepted() ? wider : std::nullopt;
+  return looser.verdict_on(judged_.outputs).is_accepted() ? result.diagnosis : Diagnosis{};
+}
+
+std::optional<std::string> SavedFailure::why_degenerate() const {
+  return attncheck::why_degenerate(judge().problem(), judge().inputs());
 }
 
 bool SavedFailure::is_accepted_as(DType type) const {

@@ -12,8 +12,12 @@ class SavedFailure {
   /// `cache` is null unless the file is read in slices. Both must outlive this.
   SavedFailure(const JudgedCase& judged, const SavedCache* cache);
 
-  /// The tightest wider profile that accepts all of the outputs.
-  [[nodiscard]] std::optional<Profile> accepting_profile() const;
+  /// A diagnosis that has only the wider profile, if one accepts all of the outputs and its
+  /// rounding explains their error.
+  [[nodiscard]] Diagnosis find_profile() const;
+
+  /// Says why the inputs cannot tell faults apart, if they cannot.
+  [[nodiscard]] std::optional<std::string> why_degenerate() const;
 
   /// Whether the outputs that are looked into would be right for a kernel of this type.
   [[nodiscard]] bool is_accepted_as(DType type) const;

@@ -3,6 +3,8 @@ add_library(attncheck_subjects STATIC
   cuda/compile.cpp cuda/cuda_subject.cpp cuda/placed_tensor.cpp cuda/protocol.cpp
   python/first_calls.cpp python/function_info.cpp python/function_message.cpp
   python/function_subject.cpp python/function_worker.cpp)
+optimise_lightly(cuda/compile.cpp cuda/protocol.cpp python/first_calls.cpp python/function_info.cpp
+                 python/function_message.cpp python/function_worker.cpp)
 set_source_files_properties(python/function_worker.cpp PROPERTIES
                             COMPILE_DEFINITIONS ATTNCHECK_BUILT_PYTHON="${Python_EXECUTABLE}")
 target_link_libraries(attncheck_subjects PUBLIC attncheck_model attncheck_emulator attncheck_results)

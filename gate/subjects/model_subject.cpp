@@ -26,13 +26,14 @@ ModelSubject::ModelSubject(const Model& model) : ModelSubject(model, all_capabil
   info_.capabilities.dtypes.push_back(DType::fp32);
 }
 
-ModelSubject::ModelSubject(const Model& model, Capabilities capabilities)
-    : model_(model), info_{.name = "model", .capabilities = std::move(capabilities)} {}
+ModelSubject::ModelSubject(const Model& model, Capabilities capabilities, const Conditions& path)
+    : model_(model), path_(path), info_{.name = "model", .capabilities = std::move(capabilities)} {}
 
 KernelResult ModelSubject::execute(const Setup& setup, const Inputs& inputs,
                                    const ptxemu::Settings& /*settings*/) {
   const Problem& problem = setup.problem;
-  const Model model = model_.with_splits(problem.splits);
+  Model model = model_.with_splits(problem.splits);
+  if (!includes(conditions_of({setup}), path_)) model.fault = Fault::none;
   std::optional<Inputs> with_own_mask;
   if (problem.dropout > 0) {
     with_own_mask.emplace(inputs)[Operand::keep] =

@@ -6,12 +6,13 @@
 
 namespace attncheck {
 
-/// Where tensors lie in memory is nothing to it.
+/// Where tensors lie in memory is nothing to its arithmetic.
 class ModelSubject : public Subject {
  public:
   /// It declares every feature of attention, in every type of 16 bits or more.
   explicit ModelSubject(const Model& model);
-  ModelSubject(const Model& model, Capabilities capabilities);
+  /// The fault is confined to the calls that meet the conditions of `path`, none of them on values.
+  ModelSubject(const Model& model, Capabilities capabilities, const Conditions& path = {});
 
   [[nodiscard]] const SubjectInfo& info() const override { return info_; }
 
@@ -20,6 +21,7 @@ class ModelSubject : public Subject {
 
  private:
   Model model_;
+  Conditions path_;
   SubjectInfo info_;
 };
 

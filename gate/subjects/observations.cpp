@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
+
 namespace attncheck {
 namespace {
 
@@ -12,6 +14,31 @@ Check check_for(ptxemu::HazardKind kind) {
     case ptxemu::HazardKind::uninitialised: return Check::uninitialised;
     default: return Check::memory;
   }
+}
+
+/// A file's path from the working folder, if it lies below that. Gives nothing for the headers of
+/// the compiler and its libraries, which the user did not write.
+std::optional<std::string> own_file(const std::string& file) {
+  constexpr std::array kForeign{"/usr/include/",      "-linux/include/",   "/cuda/include/",
+                                "/nvidia/cu",         "/triton/language/", "/include/attncheck",
+                                "/include/stand_ins/"};
+  const auto is_in = [&](const char* folder) { return file.find(folder) != std::string::npos; };
+  if (std::ranges::any_of(kForeign, is_in)) return std::nullopt;
+  const std::filesystem::path path = std::filesystem::path(file).lexically_normal();
+  std::error_code removed;
+  const std::string relative = path.lexically_relative(std::filesystem::current_path(removed));
+  return relative.empty() || relative.starts_with("..") ? path.string() : relative;
+}
+
+CodeCoverage code_in(const ptxemu::Observations& observations) {
+  CodeCoverage code;
+  for (const auto& [digest, k] : observations.code) {
+    code.kernels[digest] = {k.name, own_file(k.file).value_or(""), k.line, k.launches, k.blocks};
+  }
+  for (const auto& [file, lines] : observations.lines) {
+    if (const auto path = own_file(file)) code.add({.lines = {{*path, lines}}});
+  }
+  return code;
 }
 
 }  // namespace
@@ -31,6 +58,7 @@ void add_observations(const ptxemu::Observations& observations, std::string_view
     result.counts[kernel] +=
         {c.launches, c.instructions, c.sectors, c.fewest_sectors, c.bank_conflicts};
   }
+  result.code.add(code_in(observations));
 }
 
 }  // namespace attncheck

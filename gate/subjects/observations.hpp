@@ -1,4 +1,4 @@
-// Turns what the emulator's sanitizer saw into the findings and counts of a report.
+// Turns what the emulator's sanitizer saw into the findings, counts and code coverage of a report.
 #pragma once
 
 #include "gate/subjects/subject.hpp"

@@ -46,6 +46,7 @@ struct KernelResult {
   Index splits = 0;                           // that it says it used, or 0
   std::vector<Finding> garbage_reads;  // of memory that nothing wrote; faults only if they matter
   Counts counts;
+  CodeCoverage code;
   std::vector<PassMeasurement> passes;  // if they were timed or listed
 };
 
@@ -67,7 +68,7 @@ class Subject {
                                const ptxemu::Settings& settings) = 0;
 
   /// Adds to a finished report what only running the subject has shown of it.
-  virtual void complete(Report& /*report*/) const {}
+  virtual void complete(Report& /*report*/) {}
 };
 
 }  // namespace attncheck

@@ -10,8 +10,10 @@ add_library(attncheck_emulator STATIC
   instructions/families.cpp instructions/floating.cpp instructions/half_arithmetic.cpp
   instructions/integer.cpp instructions/logic.cpp instructions/matrix.cpp instructions/memory.cpp
   instructions/move.cpp instructions/wmma.cpp
-  sanitizer/counters.cpp sanitizer/flow.cpp sanitizer/observations.cpp sanitizer/order.cpp
-  sanitizer/races.cpp sanitizer/registers.cpp sanitizer/sanitizer.cpp sanitizer/site.cpp)
+  sanitizer/code_coverage.cpp sanitizer/counters.cpp sanitizer/flow.cpp sanitizer/observations.cpp
+  sanitizer/order.cpp sanitizer/races.cpp sanitizer/registers.cpp sanitizer/sanitizer.cpp
+  sanitizer/site.cpp)
+optimise_lightly(sanitizer/observations.cpp sanitizer/site.cpp)
 # Highway's AVX2 target also asks for AES and CLMUL, which x86-64-v3 lacks and nothing here uses.
 target_compile_definitions(attncheck_emulator PRIVATE HWY_DISABLE_PCLMUL_AES)
 target_link_libraries(attncheck_emulator PUBLIC attncheck_options

@@ -8,6 +8,11 @@
 
 namespace ptxemu {
 
+u64 digest_of(const Function& kernel) {
+  const std::hash<std::string_view> hash;
+  return std::rotl(hash(kernel.name), 1) ^ hash(kernel.body);
+}
+
 Module::Module(std::string text, GlobalMemory& memory)
     : text_(std::move(text)), syntax_(parse_module(text_)), memory_(memory) {}
 
@@ -20,6 +25,7 @@ const Program& Module::kernel(std::string_view name, Fusion fusion) {
   if (const auto known = programs_.find(key); known != programs_.end()) return known->second;
 
   Program program = decode_kernel(*this, function->second);
+  program.digest = digest_of(function->second);
   find_guesses(program);
   find_updates_in_place(program);
   if (fusion == Fusion::fused) fuse_multiplications(program);

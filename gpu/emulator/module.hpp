@@ -13,6 +13,9 @@ namespace ptxemu {
 /// PTX lets the assembler fuse a mul with an add unless either names its rounding. ptxas does.
 enum class Fusion : u8 { fused, separate };
 
+/// Tells apart kernels of one name, and is the same in every process.
+u64 digest_of(const Function& kernel);
+
 /// One PTX file. Kernels are decoded, and variables allocated, on first use.
 /// Every member throws Unmodelled for PTX that it cannot read.
 class Module {

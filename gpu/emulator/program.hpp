@@ -174,6 +174,7 @@ struct Parameter {
 
 struct Program {
   std::string_view name;
+  u64 digest = 0;  // of its PTX
   std::vector<Op> ops;
   std::vector<Origin> origins;  // one for each op
   std::vector<SourceLine> sources;

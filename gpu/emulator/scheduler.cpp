@@ -118,6 +118,7 @@ void Scheduler::run_path(Context& context, Path path, u32& loops) {
       if (op.guard != kNoSlot) {
         const Mask set = true_lanes(warp[op.guard]);
         active &= op.guard_negated ? ~set : set;
+        if (active == 0 && sanitizer_ != nullptr) sanitizer_->skip();
       }
       if (op.uses_unset && sanitizer_ != nullptr) [[unlikely]] {
         sanitizer_->use_registers({warp.index, path.lanes, path.pc}, active);

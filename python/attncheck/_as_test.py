@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from attncheck._core import InputError
 from attncheck._options import Options, normalise
 
 if TYPE_CHECKING:
@@ -13,6 +14,8 @@ def as_test(fn: Callable[..., Any], **options: "Unpack[Options]") -> Callable[..
     """A pytest test for each case: `test_mine = attncheck.as_test(mine, suite="ci")`."""
     # Each test reads the options again, so an iterator among them must become a list.
     given = normalise(dict(options))
+    if given.get("search"):
+        raise InputError("as_test lists its cases beforehand, so call verify() for a search")
 
     def test(attncheck_case: str, attncheck_run: Callable[..., None]) -> None:
         attncheck_run(fn, given, attncheck_case)

@@ -51,6 +51,7 @@ class Options(Declaration, total=False):
     profile: Profile
     cases: str | Iterable[str] | None
     seed: int
+    search: float
     timeout: float | None
     accept: str | Iterable[str]
     out: str | os.PathLike[str] | None
@@ -87,6 +88,7 @@ DEFAULTS: dict[str, Any] = DECLARABLE | {
     "profile": "strict",
     "cases": None,
     "seed": 0,
+    "search": 0,
     "timeout": None,
     "accept": [],
     "out": None,

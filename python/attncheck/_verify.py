@@ -12,13 +12,13 @@ from attncheck._subject import make_subject
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+NOT_REPLAYED = ("cases", "suite", "search", "out")
+
 
 def run_cases(fn: Callable[..., Any], given: dict[str, Any], out: Path | None) -> Report:
     """Saves failures under `out`, and writes no report."""
     caller, options = make_subject(fn, given)
-    words = "".join(
-        f", {key}={value!r}" for key, value in given.items() if key not in ("cases", "suite", "out")
-    )
+    words = "".join(f", {key}={value!r}" for key, value in given.items() if key not in NOT_REPLAYED)
     options["replay"] = lambda id: f"attncheck.verify({options['name']}, cases={id!r}{words})"
     options["failures"] = str(out / "failures") if out else None
     return Report(*_core.verify(caller, options))

@@ -20,6 +20,7 @@ std::pair<std::string, std::string> join_reports(const std::vector<std::string>&
   for (const std::string& text : std::span(texts).subspan(1)) {
     Report part = parse_report(text);
     std::ranges::move(part.cases, std::back_inserter(whole.cases));
+    whole.code.add(part.code);
     // What one case did not try, another may have.
     std::erase_if(whole.not_tried, [&](const std::string& trait) {
       return std::ranges::count(part.not_tried, trait) == 0;

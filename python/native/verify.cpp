@@ -27,6 +27,14 @@ ptxemu::Settings settings_in(const nb::dict& options) {
   return {.seconds = seconds.value_or(0)};
 }
 
+double search_seconds_in(const nb::dict& options) {
+  const auto seconds = entry<double>(options, "search");
+  if (std::isnan(seconds) || seconds < 0 || seconds > kMostSeconds) {
+    throw InputError("search must be from 0 to {:g} s, not {}", kMostSeconds, seconds);
+  }
+  return seconds;
+}
+
 /// `caller` is a Caller of _caller.py. The subject must stay on this thread, which holds the
 /// interpreter's lock.
 std::unique_ptr<Subject> open(const nb::callable& caller, const nb::dict& options) {
@@ -82,6 +90,8 @@ std::pair<std::string, std::string> verify(const nb::callable& caller,
                        .accept = entry<Names>(options, "accept")},
                       1}};  // job, on this thread
   run.options.failures = entry<std::optional<std::string>>(options, "failures");
+  run.options.search_seconds = search_seconds_in(options);
+  run.options.opens_afresh = false;
   Subject* opened = nullptr;
   run.open = [&] {
     std::unique_ptr<Subject> subject = open(caller, options);

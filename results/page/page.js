@@ -1,4 +1,5 @@
-const { report, audit, heat_levels: heatLevels } = JSON.parse(document.getElementById("data").textContent);
+const { report, audit, heat_levels: heatLevels, failures, code } =
+  JSON.parse(document.getElementById("data").textContent);
 const { baseline } = report;
 const VERDICTS = ["fail", "undecided", "unsupported", "pass"];
 const PAGE_SIZE = 25;
@@ -8,29 +9,19 @@ const known = new Set(baseline?.known);
 
 const section = (id, title, ...children) => html("section", { id }, html("h2", {}, title), children);
 
-function commonCauses() {
-  const suspects = report.cases.filter((c) => c.diagnosis);
-  const counts = new Map();
-  for (const { description } of suspects.flatMap((c) => c.diagnosis.causes)) {
-    counts.set(description, (counts.get(description) ?? 0) + 1);
-  }
-  return suspects.length > 1 && [...counts].sort((a, b) => b[1] - a[1]).slice(0, 3).map(([cause, count]) =>
-    html("p", {}, `${count} of the ${suspects.length} are reproduced if ${cause}.`));
-}
-
 function header() {
   const outcome = baseline?.verdict ?? report.verdict;
   const settings = [
     report.device.name, report.suite && `suite ${report.suite}`, `profile ${report.profile}`,
     `seed ${report.seed}`, ...Object.entries(report.versions).map((entry) => entry.join(" ")),
   ];
-    const limits = [report.interrupted && "The run was interrupted.", ...(report.limits ?? [])];
-const counts = VERDICTS.map((verdict) => `${report.summary[verdict]} ${verdict}`).join(", ");
+  const limits = [report.interrupted && "The run was interrupted.", ...(report.limits ?? [])];
+  const counts = VERDICTS.map((verdict) => `${report.summary[verdict]} ${verdict}`).join(", ");
   return html("header", {},
     html("h1", {}, html("span", { class: outcome }, outcome.toUpperCase()),
       baseline && " against the baseline", `: ${report.subject}`),
     html("p", {}, baseline && `By itself, the run's verdict is ${report.verdict}: `, counts),
-    commonCauses(),
+    failures.map((sentence) => html("p", {}, sentence)),
     outcome === "undecided" && list((baseline ?? report).missing_evidence),
     html("p", { class: "faint" }, settings.filter(Boolean).join(" · ")),
     html("p", { class: "faint" }, limits.filter(Boolean).join(" ")));
@@ -60,6 +51,7 @@ function caseBody(result) {
   const sample = result.sampled_rows;
   return html("div", {},
     line("Regression", regressions.get(result.id)),
+    line("Trigger", result.trigger),
     line("Likely cause", causes.map((c) => c.description + (c.options ? ` (${c.options})` : "")).join("; or ")),
     searched && causes.length === 0 && line("Cause", "no explanation that was tried reproduces this output"),
     line("Accepted under", profile && `the profile ${profile}`),
@@ -116,7 +108,7 @@ function casesSection() {
   function filter() {
     const words = search.value.toLowerCase().split(/\s+/);
     matching = cases.filter((c) => [c.verdict, ""].includes(verdict.value) && [c.family, ""].includes(family.value) &&
-      words.every((word) => `${c.id} ${c.cause ?? ""}`.toLowerCase().includes(word)));
+      words.every((word) => `${c.id} ${c.cause ?? ""} ${c.trigger ?? ""}`.toLowerCase().includes(word)));
     count.textContent = `${matching.length} of ${cases.length}`;
     rows.replaceChildren();
     extend(PAGE_SIZE);
@@ -142,6 +134,10 @@ function countsSection() {
         short(c.sectors && c.sectors / c.fewest_sectors), c.bank_conflicts])));
 }
 
+function codeSection() {
+  return section("code", "Code coverage", html("p", {}, code[0]), list(code.slice(1)));
+}
+
 function probesSection() {
   return section("probes", "Outside the declaration", html("p", { class: "faint" }, "No part of the verdict."),
     table(["problem", "outcome", "detail"], report.probes.map((p) => [p.what, p.outcome, p.detail])));
@@ -159,4 +155,4 @@ function auditSection() {
 }
 
 fill(document.body, {}, [header(), baseline && baselineSection(), casesSection(), lengthSection(),
-  report.counts && countsSection(), report.probes && probesSection(), auditSection()]);
+  code.length > 0 && codeSection(), report.counts && countsSection(), report.probes && probesSection(), auditSection()]);

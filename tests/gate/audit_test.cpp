@@ -58,8 +58,7 @@ TEST_CASE("ci catches every fault but the one that is below rounding") {
   parallel_for(std::ssize(faults), [&](Index n) {
     const Fault fault = faults[n].fault;
     const auto catches = [&](const Case& c) {
-      return is_tried_on(faults[n], c.problem) &&
-             run({.fault = fault, .confined = true}, c).verdict == Verdict::fail;
+      return is_tried_on(faults[n], c) && run({.fault = fault}, c).verdict == Verdict::fail;
     };
     if (fault != Fault::epsilon_in_sum && std::ranges::none_of(cases, catches)) {
       missed[n] = fmt::format("{}\n", faults[n].name);

@@ -2,7 +2,7 @@
 // under its trigger and names it.
 
 #include "cases/suites.hpp"
-#include "gate/run/runner.hpp"
+#include "gate/run/run.hpp"
 #include "gate/subjects/model_subject.hpp"
 #include "gate/tools/audit/topics.hpp"
 #include "tests/support.hpp"
@@ -24,19 +24,19 @@ void check_small(const Sample& s, Fault fault, Operand output, Index elements, d
   for (const double x : truth[output].values().first(elements)) CHECK(x == doctest::Approx(right));
   const Judge judge(s.problem, s.inputs, {});
   CHECK_FALSE(judge.verdict_on(Model{}.run(s.problem, s.inputs)).is_suspect());
-  CHECK(judge.verdict_on(Model{.fault = fault, .confined = true}.run(s.problem, s.inputs))
-            .is_suspect(output));
+  CHECK(judge.verdict_on(Model{.fault = fault}.run(s.problem, s.inputs)).is_suspect(output));
 }
 
 void check_smoke_names(Fault fault, const Problem& like) {
   const Capabilities declared = model_capabilities(like);
   std::vector<Case> cases = make_suite(Suite::smoke, declared);
-  std::erase_if(cases, [&](const Case& c) { return !is_tried_on(info_of(fault), c.problem); });
+  std::erase_if(cases, [&](const Case& c) { return !is_tried_on(info_of(fault), c); });
   cases.resize(std::min<std::size_t>(cases.size(), 4));
   const auto open = [&] {
-    return std::make_unique<ModelSubject>(Model{.fault = fault, .confined = true}, declared);
+    return std::make_unique<ModelSubject>(Model{.fault = fault}, declared, reported_trigger(fault));
   };
-  const Report report{.cases = run_test_cases(make_test_cases(cases, 0), *open(), open, {})};
+  Report report;
+  carry_out({open, [&](const Capabilities&) { return make_test_cases(cases, 0); }}, report);
   REQUIRE(report.causes().size() == 1);
   CHECK(report.causes().front().first.name == info_of(fault).name);
 }

@@ -64,6 +64,21 @@ class CudaSubject : public Subject {
     return returned;
   }
 
+  /// Adds the kernels that were never launched.
+  void complete(Report& report) override {
+    if (report.code.kernels.empty()) return;
+    try {
+      if (!worker_) start();
+      KernelResult returned;
+      protocol::Request request{.settings = {.seconds = load_seconds_}, .lists_kernels = true};
+      exchange(request, returned);
+      report.code.add(returned.code);
+    } catch (const std::exception& error) {  // the verdict stands without them
+      report.caveats.push_back(
+          fmt::format("The library's kernels could not be listed: {}.", error.what()));
+    }
+  }
+
   KernelResult list_launches(const Setup& setup) {
     KernelResult returned;
     for (const Pass pass : {Pass::forward, Pass::backward}) {

@@ -12,6 +12,8 @@ namespace {
 
 // The offsets of a packed batch make a problem's text as long as it needs to be.
 constexpr std::size_t kAnyLength = SIZE_MAX;
+// A library may have thousands of kernels, each with a name of thousands of letters.
+constexpr std::size_t kLongestObservations = 64 << 20;
 constexpr std::size_t kMostLaunches = UINT8_MAX;
 
 template <class... Values>
@@ -71,7 +73,7 @@ Greeting receive_greeting(const Channel& channel) {
 void send_request(const Channel& channel, const Request& r) {
   channel.send_text(problem_json(r.setup.problem, WhichOptions::all).dump(), kAnyLength);
   send_all(channel, r.setup.placement, r.setup.timing, r.setup.dropout_seed, r.settings, r.pass,
-           r.dry, r.buffers.size());
+           r.dry, r.lists_kernels, r.buffers.size());
   for (const auto& [operand, buffer] : r.buffers) {
     channel.send_text(name_of(operand));
     send_buffer(channel, buffer);
@@ -84,7 +86,7 @@ Request receive_request(const Channel& channel) {
       problem_from_json(Json::parse(channel.receive_text(kAnyLength)), WhichOptions::all);
   std::size_t count = 0;
   receive_all(channel, r.setup.placement, r.setup.timing, r.setup.dropout_seed, r.settings, r.pass,
-              r.dry, count);
+              r.dry, r.lists_kernels, count);
   for (; count > 0; --count) {
     const Operand operand = choose("an operand", channel.receive_text(), kOperands);
     r.buffers[operand] = receive_buffer(channel);
@@ -98,7 +100,7 @@ void send_reply(const Channel& channel, const Reply& r, const Buffers& buffers) 
   send_all(channel, r.status, r.splits, m.workspace_bytes, m.times, launches);
   channel.send_text(r.message);
   channel.send_text(fmt::format("{}", fmt::join(r.kernels, "\n")));
-  channel.send_text(to_text(r.observations));
+  channel.send_text(to_text(r.observations), kLongestObservations);
   for (const KernelLaunch& launch : std::span(m.launches).first(launches)) {
     channel.send<LaunchFigures>(launch);
     channel.send_text(launch.kernel);
@@ -117,7 +119,7 @@ Reply receive_reply(const Channel& channel, Buffers& buffers) {
   r.message = channel.receive_text();
   std::istringstream kernels(channel.receive_text());
   for (std::string name; std::getline(kernels, name);) r.kernels.push_back(name);
-  r.observations = read_observations(channel.receive_text());
+  r.observations = read_observations(channel.receive_text(kLongestObservations));
   for (; launches > 0; --launches) {
     m.launches.push_back({channel.receive<LaunchFigures>(), channel.receive_text()});
   }

@@ -53,7 +53,8 @@ struct Request {
   Setup setup;
   ptxemu::Settings settings;
   Pass pass = Pass::forward;
-  bool dry = false;  // the launches are listed and not made, so no buffers are needed
+  bool dry = false;            // the launches are listed and not made, so no buffers are needed
+  bool lists_kernels = false;  // in place of a pass; the emulator names all that the library has
   Buffers buffers;
 };
 

@@ -49,7 +49,7 @@ class FunctionSubject : public Subject {
   }
 
   /// Only calling a function shows whether it launches emulated kernels, and what it returns.
-  void complete(Report& report) const override {
+  void complete(Report& report) override {
     const auto any_case = [&](const auto& test) { return std::ranges::any_of(report.cases, test); };
     const bool launches = any_case([](const CaseResult& c) { return !c.kernels.empty(); });
     if (launches && report.device.kind != DeviceKind::emulator) {

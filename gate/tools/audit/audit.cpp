@@ -82,6 +82,7 @@ Audit run_audit(const AuditOptions& options) {
   if (options.tolerance) audit.user = {*options.tolerance};
 
   run_faulty_kernels(state);
+  if (state.has_paths()) audit_conjunctions(state);
   run_correct_kernels(state);
   return std::move(audit);
 }

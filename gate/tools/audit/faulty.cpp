@@ -1,20 +1,12 @@
 // Which rules catch which faults, and whether the diagnosis names them.
 
-#include "gate/run/diagnose.hpp"
-#include "gate/run/runner.hpp"
+#include "gate/run/judged_case.hpp"
 #include "gate/subjects/model_subject.hpp"
+#include "gate/tools/audit/host.hpp"
 #include "gate/tools/audit/state.hpp"
 
 namespace attncheck {
 namespace {
-
-// The kernel that the faults are written into. It does not round as the diagnosis's models do, so
-// those cannot match it bit for bit.
-constexpr Method kHost{.rows = 128, .last_to_first = true, .base_2 = true, .truncating_sums = true};
-
-Model host(Fault fault) {
-  return {.method = kHost, .fault = fault, .confined = true};
-}
 
 using Caught = std::set<DType> OnInputs<std::set<DType>>::*;
 
@@ -95,8 +87,8 @@ class Peers {
   Caught where_;
 };
 
-/// For each fault, a result for each case. Only failures are filled in.
-using Results = std::vector<std::map<std::size_t, CaseResult>>;
+/// For each fault, the numbers of the cases that fail.
+using Results = std::vector<std::set<std::size_t>>;
 
 void try_faults(AuditState& state, const Case& c, std::size_t index, Results& failures) {
   const std::uint64_t seed = state.options.seed;
@@ -107,7 +99,7 @@ void try_faults(AuditState& state, const Case& c, std::size_t index, Results& fa
 
   for (std::size_t n = 0; n < all_faults().size(); ++n) {
     const FaultInfo& info = all_faults()[n];
-    if (!is_tried_on(info, c.problem)) continue;
+    if (!is_tried_on(info, c)) continue;
     CaseResult result;
     if (is_beyond_outputs(info.fault)) {
       peers.score_beyond_outputs(n, c, inputs);
@@ -128,31 +120,7 @@ void try_faults(AuditState& state, const Case& c, std::size_t index, Results& fa
     ++fault.failing_cases;
     fault.caught[kWholeVerdict].suite.insert(type);
     if (fails_bound_alone(result)) fault.caught[kBoundAlone].suite.insert(type);
-    result.family = c.family;
-    failures[n].emplace(index, std::move(result));
-  }
-}
-
-/// Diagnoses a fault's failures as `attncheck run` would, and counts the right and wrong causes.
-void diagnose(const std::vector<Case>& cases, std::map<std::size_t, CaseResult> failures,
-              std::uint64_t seed, const FaultInfo& info, FaultAudit& fault) {
-  Report report;
-  report.cases.resize(cases.size());
-  for (auto& [index, result] : failures) report.cases[index] = std::move(result);
-
-  for (const std::size_t index : choose_suspects(report.cases, kMostDiagnosed)) {
-    ModelSubject subject(host(info.fault), model_capabilities(cases[index].problem));
-    CaseResult& result = report.cases[index];
-    search_for_causes(make_test_case(cases[index], seed), subject, {.seed = seed}, result);
-    const std::vector<Cause>& causes = result.diagnosis.causes;
-    const bool right = std::ranges::count(causes, info.name, &Cause::name) > 0;
-    ++fault.diagnosed;
-    fault.right_causes += Index(right);
-    fault.wrong_causes += Index(!right && !causes.empty());
-  }
-  const auto causes = report.causes();
-  if (causes.size() == 1 || (causes.size() > 1 && causes[0].second > causes[1].second)) {
-    fault.top_cause = causes.front().first.name;
+    failures[n].insert(index);
   }
 }
 
@@ -173,7 +141,11 @@ void run_faulty_kernels(AuditState& state) {
   for_each_with_progress(cases.size(), "cases, with every fault", progress,
                          [&](std::size_t n) { try_faults(state, cases[n], n, failures); });
   for_each_with_progress(faults.size(), "faults diagnosed", progress, [&](std::size_t n) {
-    diagnose(cases, std::move(failures[n]), audit.seed, faults[n], audit.faults[n]);
+    std::vector<Case> failing;
+    for (const std::size_t index : failures[n]) failing.push_back(cases[index]);
+    const Fault fault = faults[n].fault;
+    audit.faults[n].anywhere = audit_diagnosis(fault, reported_trigger(fault), failing, audit.seed);
+    if (state.has_paths()) audit_confined(fault, failing, audit.seed, audit.faults[n]);
   });
 
   state.for_each_peer_case(
@@ -181,7 +153,7 @@ void run_faulty_kernels(AuditState& state) {
       [&](const Case& c, const Inputs& inputs, const std::vector<std::size_t>& rules) {
         const Peers peers(state, c, inputs, rules, &OnInputs<std::set<DType>>::own);
         for (std::size_t n = 0; n < faults.size(); ++n) {
-          if (!is_tried_on(faults[n], c.problem) || peers.waiting(n).empty()) continue;
+          if (!is_tried_on(faults[n], c) || peers.waiting(n).empty()) continue;
           if (is_beyond_outputs(faults[n].fault)) {
             peers.score_beyond_outputs(n, c, inputs);
           } else {

@@ -28,6 +28,9 @@ struct AuditState {
                           const std::function<void(const Case&, const Inputs&,
                                                    const std::vector<std::size_t>&)>& visit) const;
 
+  /// Whether faults are also confined to code paths, which `smoke` does not set out to cover.
+  [[nodiscard]] bool has_paths() const { return options.suite != Suite::smoke; }
+
   /// The rules that apply to a type.
   [[nodiscard]] std::vector<std::size_t> rules_for(DType type) const;
 };
@@ -43,5 +46,11 @@ void run_correct_kernels(AuditState& state);
 
 /// Fills in the faults.
 void run_faulty_kernels(AuditState& state);
+
+/// Fills in the paths.
+void audit_conjunctions(AuditState& state);
+
+/// Confines a fault to a path that one of its failing cases takes, and diagnoses it there.
+void audit_confined(Fault fault, std::vector<Case> failing, std::uint64_t seed, FaultAudit& audit);
 
 }  // namespace attncheck

@@ -39,14 +39,15 @@ std::size_t topic_of(const FaultInfo& fault) {
   return topic == all_topics().end() ? kDense : topic - all_topics().begin();
 }
 
-bool is_tried_on(const FaultInfo& fault, const Problem& problem) {
-  if (!can_affect(fault.fault, problem, problem.splits) || !is_triggered(fault.fault, problem)) {
-    return false;
-  }
+bool is_tried_on(const FaultInfo& fault, const Case& c) {
+  const Problem& problem = c.problem;
+  if (!can_affect(fault.fault, problem, problem.splits)) return false;
+  const Conditions trigger = reported_trigger(fault.fault);
+  if (trigger.any() && !includes(conditions_of(c), trigger)) return false;
   const Topic& topic = all_topics()[topic_of(fault)];
   if (problem.quantised()) return topic.name == "FP8";
   return topic.name == "merging" ? problem.is_merge()
-                                 : fault.applies != nullptr || is_dense(problem);
+                                 : fault.applies != nullptr || trigger.any() || is_dense(problem);
 }
 
 Capabilities model_capabilities(const Problem& problem) {

@@ -19,9 +19,9 @@ std::span<const Topic> all_topics();
 /// The index of a fault's one topic.
 std::size_t topic_of(const FaultInfo& fault);
 
-/// Whether the audit puts this fault into the model on this problem. The faults of dense attention
+/// Whether the audit puts this fault into the model on this case. The faults of dense attention
 /// are not tried again under each feature.
-bool is_tried_on(const FaultInfo& fault, const Problem& problem);
+bool is_tried_on(const FaultInfo& fault, const Case& c);
 
 /// The declaration of a model kernel that takes this problem.
 Capabilities model_capabilities(const Problem& problem);

@@ -42,6 +42,9 @@ void ptxemu_describe(const ptxemu::TensorExtent* extent);
 /// call.
 const char* ptxemu_observations();
 
+/// Makes the observations a list of every kernel that has been registered, launched or not.
+void ptxemu_list_kernels();
+
 /// Why the first launch that was refused since ptxemu_begin was; empty if none was.
 const char* ptxemu_refusal();
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "gpu/emulator/runtime/fatbin.hpp"
+#include "gpu/emulator/sanitizer/code_coverage.hpp"
 
 namespace ptxemu {
 namespace {
@@ -153,6 +154,20 @@ const char* ptxemu_observations() {
   static std::string text;
   text = to_text(Runtime::instance().device.observations);
   return text.c_str();
+}
+
+void ptxemu_list_kernels() {
+  Runtime& runtime = Runtime::instance();
+  runtime.device.observations = {};
+  std::set<const Runtime::Image*> seen;
+  for (const auto& [stub, kernel] : runtime.kernels) {
+    if (!seen.insert(kernel.image).second) continue;
+    try {
+      add_kernels(runtime.module_of(kernel), runtime.device.observations);
+    } catch (const ptxemu::Unmodelled&) {  // NOLINT(bugprone-empty-catch)
+      // It has no PTX for this GPU, so no case could have launched its kernels.
+    }
+  }
 }
 
 const char* ptxemu_refusal() {

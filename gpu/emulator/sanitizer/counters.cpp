@@ -111,6 +111,15 @@ void Counters::tally_banks() {
   }
 }
 
+// A branch that is never taken has still made its test.
+std::vector<bool> Counters::ran() const {
+  std::vector<bool> ran(issues_.size());
+  for (std::size_t pc = 0; pc < ran.size(); ++pc) {
+    ran[pc] = issues_[pc] > (program_.ops[pc].flow == Flow::branch ? 0 : skips_[pc]);
+  }
+  return ran;
+}
+
 void Counters::add_to(KernelCounts& counts) {
   tally();
   ++counts.launches;

@@ -11,13 +11,22 @@ InstructionClass class_of(std::string_view mnemonic);
 class Counters {
  public:
   explicit Counters(const Program& program)
-      : program_(program), issues_(program.ops.size()), conflicts_(program.ops.size()) {}
+      : program_(program),
+        issues_(program.ops.size()),
+        skips_(program.ops.size()),
+        conflicts_(program.ops.size()) {}
 
   /// A warp comes to an op, whether or not any lane passes its guard.
   void issue(u32 pc) {
     if (!global_.empty() || !shared_.empty()) tally();
     ++issues_[pc_ = pc];
   }
+
+  /// No lane passed the guard of the op that was issued.
+  void skip() { ++skips_[pc_]; }
+
+  /// For each op, whether some thread has run it.
+  [[nodiscard]] std::vector<bool> ran() const;
 
   [[nodiscard]] u32 pc() const { return pc_; }
 
@@ -43,6 +52,7 @@ class Counters {
 
   const Program& program_;
   std::vector<u64> issues_;     // of each op
+  std::vector<u64> skips_;      // likewise
   std::vector<u64> conflicts_;  // likewise
   u64 sectors_ = 0;
   u64 fewest_sectors_ = 0;

@@ -10,7 +10,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Site, action, kernel, block, thread, source, 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Hazard, kind, message, sites)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCounts, launches, instructions, sectors, fewest_sectors,
                                    bank_conflicts)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Observations, hazards, kernels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelCode, name, file, line, launches, blocks)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Observations, hazards, kernels, code, lines)
 // NOLINTEND(misc-use-internal-linkage)
 
 std::string to_text(const Observations& observations) {

@@ -47,9 +47,21 @@ struct KernelCounts {
   std::map<std::string, std::uint64_t> bank_conflicts;  // extra passes, by the line that has them
 };
 
+struct KernelCode {
+  std::string name;
+  std::string file;  // where it starts; empty without line information
+  std::uint32_t line = 0;
+  std::uint64_t launches = 0;
+  std::string blocks;  // '1' for each basic block that ran, and '0' for each other
+};
+
 struct Observations {
   std::vector<Hazard> hazards;                  // the first few of each kind
   std::map<std::string, KernelCounts> kernels;  // by readable name
+  std::map<std::string, KernelCode> code;       // by a digest of the kernel's PTX
+  /// For each source file, the lines that launched kernels have code for, and the launches that ran
+  /// each.
+  std::map<std::string, std::map<std::uint32_t, std::uint64_t>> lines;
 };
 
 /// Observations as text, to pass between processes. The reader throws std::exception on any other

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "gpu/emulator/names.hpp"
+#include "gpu/emulator/sanitizer/code_coverage.hpp"
 #include "gpu/emulator/sanitizer/flow.hpp"
 #include "gpu/emulator/sanitizer/site.hpp"
 
@@ -62,6 +63,7 @@ void Sanitizer::finish() {
     add(HazardKind::uninitialised, "nothing had been written to a register", {reader});
   }
   counters_.add_to(observations_.kernels[readable_name(block_.program.name)]);
+  add_launch(block_.program, counters_.ran(), observations_);
 }
 
 void Sanitizer::touch(const Warp& warp, const Touch& touch) {

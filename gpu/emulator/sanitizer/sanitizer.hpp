@@ -26,6 +26,7 @@ class Sanitizer {
 
   void start_block(const Dim3& index);
   void issue(u32 pc) { counters_.issue(pc); }
+  void skip() { counters_.skip(); }
   void finish();
 
   void touch(const Warp& warp, const Touch& touch);

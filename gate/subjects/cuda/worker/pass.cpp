@@ -181,7 +181,11 @@ void run_to_end(const Library& library, protocol::Request& request, protocol::Re
 protocol::Reply run_pass(const Library& library, protocol::Request& request) {
   protocol::Reply reply;
   try {
-    run_to_end(library, request, reply);
+    if (request.lists_kernels) {
+      RUNTIME(ptxemu_list_kernels)();
+    } else {
+      run_to_end(library, request, reply);
+    }
   } catch (const Stop& stop) {
     reply.status = stop.status;
     reply.message = stop.what();

@@ -1,0 +1,21 @@
+# A third of the time to compile a file goes into the same standard headers, and much of the rest
+# into optimising code that no run spends its time in.
+file(CONFIGURE OUTPUT common_headers.cpp CONTENT "")
+add_library(attncheck_common_headers OBJECT ${PROJECT_BINARY_DIR}/common_headers.cpp)
+target_link_libraries(attncheck_common_headers PRIVATE attncheck_options)
+target_precompile_headers(attncheck_common_headers PRIVATE
+  <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory> <numeric> <optional> <set>
+  <span> <string> <variant> <vector> <fmt/format.h>)
+
+function(use_common_headers)
+  foreach(target IN LISTS ARGN)
+    target_precompile_headers(${target} REUSE_FROM attncheck_common_headers)
+    # A program would get -fPIE, and the headers are compiled for a library.
+    target_compile_options(${target} PRIVATE -fPIC)
+  endforeach()
+endfunction()
+
+# Is given source files of the current folder.
+function(optimise_lightly)
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS -O1)
+endfunction()

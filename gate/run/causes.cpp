@@ -1,0 +1,137 @@
+#include "gate/run/causes.hpp"
+
+#include "cases/shrink.hpp"
+#include "gate/judge/degenerate.hpp"
+#include "gate/judge/fault_matcher.hpp"
+
+namespace attncheck {
+namespace {
+
+// An explanation is tried on this many other cases that meet the trigger. If it does not hold
+// outside the trigger, it must reproduce the second number of them.
+constexpr std::size_t kCasesInside = 3;
+constexpr int kLeastReproduced = 2;
+
+using Tally = std::map<Agreement, int>;
+
+void name_in(CaseResult& result, const std::vector<Explanation>& explanations, const Judge& judge) {
+  result.diagnosis.causes = causes_of(explanations, judge.problem(), judge.conventions());
+  // Under `run`, options do not change what the kernel is asked for.
+  for (Cause& cause : result.diagnosis.causes) cause.options.clear();
+}
+
+/// For each explanation, how it agrees with the subject on these cases. Nothing if one hangs.
+std::optional<std::vector<Tally>> agreements(const std::vector<Explanation>& found,
+                                             const std::vector<Case>& cases, Subject& subject,
+                                             const CaseOptions& options) {
+  std::vector<Tally> tallies(found.size());
+  for (const Case& c : cases) {
+    const JudgedCase other(make_test_case(c, options.seed), subject, options, Deviations::compute);
+    if (other.hung) return std::nullopt;
+    if (!other.judge || other.result.verdict == Verdict::unsupported) continue;
+    FaultMatcher matcher(*other.judge, other.outputs, other.result.splits);
+    for (std::size_t n = 0; n < found.size(); ++n) {
+      if (tallies[n][Agreement::contradiction] == 0) ++tallies[n][matcher.agreement_with(found[n])];
+    }
+  }
+  return tallies;
+}
+
+/// Zeros and NaN say little. So to be believed inside a trigger, an explanation of them must
+/// account for one of its conditions: it must predict that the neighbours which lack only that one
+/// pass.
+bool accounts_for_a_condition(const Explanation& explanation, const Trigger& trigger,
+                              Subject& subject, const CaseOptions& options) {
+  return std::ranges::any_of(members_of(trigger.conditions()), [&](std::size_t condition) {
+    const std::vector<Case> witnesses = trigger.witnesses_of(condition);
+    auto tallies = agreements({explanation}, witnesses, subject, options);
+    return !witnesses.empty() && tallies &&
+           tallies->front()[Agreement::both_right] == std::ssize(witnesses);
+  });
+}
+
+/// Keeps the explanations that best predict what the subject does in other cases. A fault may be in
+/// one code path alone, so only inside the trigger must they all agree. A real fault seldom has
+/// exactly the model's edges, so one that fails differently in another case stays, as long as it
+/// reproduces as many other failures, and the case itself is distinctive.
+std::vector<Explanation> confirm(const std::vector<Explanation>& found, const Case& c,
+                                 const Trigger& trigger, bool distinctive, Subject& subject,
+                                 const CaseOptions& options) {
+  if (found.empty()) return {};
+  const Capabilities& declared = subject.info().capabilities;
+  const Conditions conditions = trigger.conditions();
+  std::vector<Case> inside;
+  std::vector<Case> outside;
+  for (Case& other : at_other_lengths(c, declared)) {
+    (includes(conditions_of(other), conditions) ? inside : outside).push_back(std::move(other));
+  }
+  const std::size_t lacking = kCasesInside - std::min(kCasesInside, inside.size());
+  std::ranges::move(inside_trigger(c, conditions, declared, lacking), std::back_inserter(inside));
+  auto within = agreements(found, inside, subject, options);
+  auto beyond = agreements(found, outside, subject, options);
+  if (!within || !beyond) return {};
+
+  // One that holds everywhere is better than one that needs the trigger.
+  std::map<std::pair<bool, int>, std::vector<Explanation>> ranked;
+  for (std::size_t n = 0; n < found.size(); ++n) {
+    Tally& in = (*within)[n];
+    Tally& out = (*beyond)[n];
+    const int misses = in[Agreement::wrong_differently];
+    const int allowed = distinctive ? in[Agreement::wrong_alike] + out[Agreement::wrong_alike] : 0;
+    if (in[Agreement::contradiction] > 0 || misses > allowed) continue;
+    const int all_misses = misses + out[Agreement::wrong_differently];
+    const bool is_confined = out[Agreement::contradiction] > 0 || all_misses > allowed;
+    if (is_confined &&
+        (in[Agreement::wrong_alike] < kLeastReproduced ||
+         !(distinctive || accounts_for_a_condition(found[n], trigger, subject, options)))) {
+      continue;
+    }
+    ranked[{is_confined, is_confined ? misses : all_misses}].push_back(found[n]);
+  }
+  return ranked.empty() ? std::vector<Explanation>{} : ranked.begin()->second;
+}
+
+/// There is nothing to look for if a finding has shown the cause, or if the numbers are an accident
+/// of the schedule or of garbage, which no model can explain.
+bool needs_no_search(const CaseResult& result) {
+  return !result.diagnosis.causes.empty() ||
+         std::ranges::any_of(result.findings, [](const Finding& f) {
+           return f.check == Check::race || f.check == Check::uninitialised;
+         });
+}
+
+}  // namespace
+
+std::vector<Explanation> search_for_causes(const TestCase& test, const Trigger& trigger,
+                                           Subject& subject, const CaseOptions& options,
+                                           CaseResult& result) {
+  if (needs_no_search(result)) return {};
+  const JudgedCase again(test, subject, options, Deviations::compute);
+  if (!again.result.is_suspect()) {
+    result.notes.emplace_back("it did not fail when it was run again");
+    return {};
+  }
+  FaultMatcher matcher(again.judge.value(), again.outputs, again.result.splits);
+  if (!matcher.has_errors()) return {};
+  result.diagnosis.searched = true;
+  if (!test.generated &&
+      (!matcher.is_distinctive() || why_degenerate(test.setup.problem, again.inputs)))
+    return {};
+
+  std::vector<Explanation> found = matcher.explain();
+  if (test.generated) {
+    found = confirm(found, *test.generated, trigger, matcher.is_distinctive(), subject, options);
+  }
+  name_in(result, found, *again.judge);
+  return result.diagnosis.causes.empty() ? std::vector<Explanation>{} : found;
+}
+
+void match_causes(const TestCase& test, Subject& subject, const CaseOptions& options,
+                  const std::vector<Explanation>& known, CaseResult& result) {
+  if (needs_no_search(result)) return;
+  const JudgedCase again(test, subject, options, Deviations::compute);
+  FaultMatcher matcher(again.judge.value(), again.outputs, again.result.splits);
+  name_in(result, matcher.explain(known), *again.judge);
+}
+
+}  // namespace attncheck
