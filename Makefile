@@ -69,7 +69,7 @@ format:
 record: build
 	$(BUILD)/attncheck examples --out results/recorded
 	$(BUILD)/attncheck run --device emulator --out results/recorded/smoke-emulator
-	rm results/recorded/smoke-emulator/junit.xml results/recorded/smoke-emulator/report.html
+	cd results/recorded/smoke-emulator && rm junit.xml report.html coverage.lcov
 	python3 scripts/mutate_ptx.py $(BUILD) >results/recorded/ptx-mutants.md
 
 # On seeds that no limit was chosen on.

@@ -6,15 +6,24 @@
 namespace attncheck {
 namespace {
 
-// Both are in the milliseconds of cost_of().
-constexpr double kPathsBudget = 80'000;
+// In the milliseconds of cost_of(). The last stands for what any case costs besides: a kernel to
+// compile, a line of the report, a test of pytest.
+constexpr double kLeastBudget = 12'000;
+constexpr double kMostBudget = 72'000;
+constexpr double kToFinish = 15'000;  // the triples of main conditions that the budget left out
 constexpr double kMostCost = 2'500;
+constexpr double kOverhead = 100;
 
-// How much more a triple of main conditions is worth, if two of them are on the shape.
-constexpr double kMainWeight = 40;
+// What the family may cost, beside the cases that come before it.
+constexpr double kShareOfSuite = 0.8;
+
+// How much more a triple of main conditions is worth, with none, one or more of them on the shape.
+constexpr std::array<double, 3> kMainWeights{0, 6, 40};
+// And a pair of any conditions.
+constexpr double kPairWeight = 100;
 
 // The changes that are tried on each drawn case, and the draws after which it gives up.
-constexpr int kSteps = 80;
+constexpr int kSteps = 200;
 constexpr int kMostDraws = 8;
 
 // With more features at once, one hides the fault in another, or a function declines the case.
@@ -48,7 +57,7 @@ Index count_features(const Case& c) {
 
 }  // namespace
 
-Triples::Triples(Crossing least) {
+Triples::Triples(Crossing least) : worth_of_others_(least == Crossing::main ? 0 : 1) {
   const std::span<const Condition> all = all_conditions();
   for (std::size_t n = 0; n < all.size(); ++n) {
     counted_[n] = all[n].crossing >= least;
@@ -57,39 +66,49 @@ Triples::Triples(Crossing least) {
   thirds_.resize(2 * all.size() * all.size());
 }
 
-/// Calls visit(place in thirds_, the later conditions that complete a triple, whether those of them
-/// that are main make a main triple).
+/// Calls visit(place in thirds_, the later conditions that complete a pair or triple, what each is
+/// worth, and what each that is main is worth besides).
 template <class Visit>
-void Triples::for_each_pair(const Case& c, bool backward, const Visit& visit) const {
+void Triples::for_each_set(const Case& c, bool backward, const Visit& visit) const {
   const std::span<const Condition> all = all_conditions();
   const Conditions met = conditions_of(c);
   const Conditions hiding = hiding_conditions(met);
-  const std::vector<std::size_t> members = members_of(met & counted_);
-  Conditions later = met & counted_;
-  for (const std::size_t b : members) {
-    later.reset(b);
-    for (const std::size_t a : members) {
-      if (a == b) break;
-      const bool counts = hiding.none() || hiding[a] || hiding[b];
-      for (std::size_t pass = 0; pass <= std::size_t(backward); ++pass) {
-        visit((pass * all.size() + a) * all.size() + b, counts ? later : later & hiding,
-              main_[a] && main_[b] && all[b].is_shape);
-      }
+  const auto visit_passes = [&](std::size_t a, std::size_t b, const Conditions& later, double worth,
+                                double of_main) {
+    const bool counts = hiding.none() || hiding[a] || hiding[b];
+    for (std::size_t pass = 0; pass <= std::size_t(backward); ++pass) {
+      visit((pass * all.size() + a) * all.size() + b, counts ? later : later & hiding, worth,
+            of_main);
     }
+  };
+  std::vector<std::size_t> earlier;
+  Conditions later = met;
+  for (const std::size_t b : members_of(met)) {
+    later.reset(b);
+    visit_passes(b, b, later, kPairWeight * worth_of_others_, 0);
+    if (!counted_[b]) continue;
+    for (const std::size_t a : earlier) {
+      visit_passes(
+          a, b, later & counted_, worth_of_others_,
+          main_[a] && main_[b] ? kMainWeights.at(int(all[a].is_shape) + int(all[b].is_shape)) : 0);
+    }
+    earlier.push_back(b);
   }
 }
 
 double Triples::gain(const Case& c, bool backward) const {
   double gain = 0;
-  for_each_pair(c, backward, [&](std::size_t place, const Conditions& thirds, bool is_main) {
-    const Conditions fresh = thirds & ~thirds_[place];
-    gain += double(fresh.count()) + (is_main ? kMainWeight * double((fresh & main_).count()) : 0);
-  });
+  for_each_set(
+      c, backward, [&](std::size_t place, const Conditions& thirds, double worth, double of_main) {
+        const Conditions fresh = thirds & ~thirds_[place];
+        if (fresh.any())
+          gain += worth * double(fresh.count()) + of_main * double((fresh & main_).count());
+      });
   return gain;
 }
 
 void Triples::add(const Case& c, bool backward) {
-  for_each_pair(c, backward, [&](std::size_t place, const Conditions& thirds, bool /*is_main*/) {
+  for_each_set(c, backward, [&](std::size_t place, const Conditions& thirds, double, double) {
     thirds_[place] |= thirds;
   });
 }
@@ -160,7 +179,7 @@ Case CaseFinder::draw() {
 
 std::optional<Case> CaseFinder::next() {
   const auto worth = [&](const Case& c) {
-    return triples_.gain(c, has_backward(c)) / cost_of(c, subject_);
+    return triples_.gain(c, has_backward(c)) / (cost_of(c, subject_) + kOverhead);
   };
   for (int draws = 0; draws < kMostDraws; ++draws) {
     Case best = draw();
@@ -203,13 +222,22 @@ Case CaseFinder::near(const Case& c) {
 }
 
 std::vector<Case> cases_for_paths(const std::vector<Case>& suite, const Capabilities& subject) {
-  CaseFinder finder(subject, "paths", Crossing::fine, 0);
-  for (const Case& c : suite) finder.note(c);
+  double cost = 0;
+  for (const Case& c : suite) cost += cost_of(c, subject);
+  // A small declaration has a small suite, and its kernel may be a slow one.
+  const double budget = std::clamp(kShareOfSuite * cost, kLeastBudget, kMostBudget);
+
   std::vector<Case> cases;
-  for (double spent = 0; spent < kPathsBudget; spent += cost_of(cases.back(), subject)) {
-    std::optional<Case> c = finder.next();
-    if (!c) break;
-    cases.push_back(std::move(*c));
+  double spent = 0;
+  for (const auto& [least, limit] :
+       {std::pair(Crossing::fine, budget), {Crossing::main, budget + kToFinish}}) {
+    CaseFinder finder(subject, "paths", least, std::uint64_t(least));
+    for (const Case& c : suite) finder.note(c);
+    for (const Case& c : cases) finder.note(c);
+    for (std::optional<Case> c; spent < limit && (c = finder.next());) {
+      spent += cost_of(*c, subject);
+      cases.push_back(std::move(*c));
+    }
   }
   return cases;
 }

@@ -8,23 +8,27 @@
 
 namespace attncheck {
 
-/// The triples of conditions that cases have met, in each pass.
+/// The pairs and triples of conditions that cases have met, in each pass.
 class Triples {
  public:
-  /// Only conditions that are crossed at least as hard as `least` are counted.
+  /// Only conditions that are crossed at least as hard as `least` are counted in triples. With
+  /// `main`, nothing but their triples counts.
   explicit Triples(Crossing least);
 
-  /// What a case would add. A triple of main conditions counts as many others.
+  /// What a case would add. A pair, or a triple of main conditions, counts as many other triples.
   [[nodiscard]] double gain(const Case& c, bool backward) const;
   void add(const Case& c, bool backward);
 
  private:
   template <class Visit>
-  void for_each_pair(const Case& c, bool backward, const Visit& visit) const;
+  void for_each_set(const Case& c, bool backward, const Visit& visit) const;
 
+  double worth_of_others_;  // than main triples
   Conditions counted_;
   Conditions main_;
-  std::vector<Conditions> thirds_;  // for each pass and each two conditions, the later ones met
+  /// For each pass and each two conditions, the later ones that were met with them. A condition
+  /// with itself stands for a pair.
+  std::vector<Conditions> thirds_;
 };
 
 class CaseFinder {

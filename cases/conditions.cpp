@@ -144,12 +144,12 @@ void add_heads(Table& t) {
   t.about("the KV heads", [](const Call& call) { return call.p.kv_heads; });
   t.is(1, "one KV head", fine);
   t.add("more than one KV head", none, [](Index x) { return x > 1; });
-  t.each("{} KV heads or more", kAtLeast, {{3, 4, 8}, {8}});
+  t.each("{} KV heads or more", kAtLeast, {{3, 4, 8}, {4}});
 
   t.about("the batch", [](const Call& call) { return call.p.sequences(); });
   t.is(1, "one sequence");
   t.add("more than one sequence", main, [](Index x) { return x > 1; });
-  t.each("{} sequences or more", kAtLeast, {{3, 4, 8, 16, 32, 64}, {16}});
+  t.each("{} sequences or more", kAtLeast, {{3, 4, 8, 16, 32, 64}, {4, 16}});
 }
 
 void add_head_sizes(Table& t) {

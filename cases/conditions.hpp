@@ -20,6 +20,9 @@ struct Condition {
   std::string_view about;  // conditions on one quantity have the same text here
   Crossing crossing = Crossing::none;
   bool is_shape = false;  // as opposed to a feature, a type or a pattern
+
+  /// As opposed to the values that it is given.
+  [[nodiscard]] bool is_of_call() const { return about != "the scores"; }
 };
 
 /// Those on the shape come first.

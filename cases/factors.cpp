@@ -106,9 +106,9 @@ Factor head_sizes(const Capabilities& subject) {
 Factor heads() {
   return tokens({{6, {"h2", "h4x2", "h6x2", "h8x2"}},
                  {3, {"h1", "h3", "h10x2", "h12x2", "h14x2", "h16x2", "h4x1", "h8x1"}},
-                 {1,
-                  {"h2x1", "h3x1", "h4", "h8", "h12", "h9x3", "h16x8", "h24x2", "h32x2", "h32",
-                   "h32x8", "h28x4", "h40x8", "h16x1", "h32x1", "h64x8", "h64x1", "h128x1"}}});
+                 {1, {"h2x1",  "h3x1",  "h4",    "h8",     "h12",    "h9x3",  "h16x8",
+                      "h24x2", "h32x2", "h32",   "h32x8",  "h28x4",  "h40x8", "h16x1",
+                      "h32x1", "h64x8", "h64x1", "h128x1", "h128x8", "h96x8", "h12x4"}}});
 }
 
 Factor lengths(Index Lengths::* side, const std::vector<Weighted<Index>>& groups) {
@@ -141,9 +141,9 @@ Factors factors_of(const Capabilities& subject) {
                                                193, 200, 256, 257, 384, 512}}}),
       .keys = lengths(&Lengths::keys, {{6, {64, 128, 256}},
                                        {2, {33, 50, 65, 100, 129, 512}},
-                                       {1, {1,   2,   3,   15,  16,  17,   24,   32,   48,
-                                            63,  96,  127, 160, 192, 200,  255,  257,  300,
-                                            320, 384, 513, 700, 768, 1024, 1025, 2048, 4096}}})};
+                                       {1, {1,   2,   3,   15,  16,   17,   24,   32,  48,  63,
+                                            96,  127, 160, 192, 200,  255,  257,  300, 320, 384,
+                                            513, 511, 700, 768, 1024, 1025, 2048, 4096}}})};
   std::vector<Factor>& all = factors.others;
   if (!subject.has(Feature::merge)) add_features(all);
   all.push_back(patterns());
@@ -176,21 +176,24 @@ std::optional<Case> edited(Case c, const Edit& edit, const Capabilities& subject
   return c;
 }
 
-// A kernel works in whole tiles, and a block costs something however few keys it has.
+// A kernel works in whole tiles, and a block costs something however few keys it has. The figures
+// are fitted to measured times, for one channel of a tile.
 double cost_of(const Setup& setup, const Capabilities& subject) {
   constexpr Index kTile = 64;
-  constexpr double kPerCase = 10;
-  constexpr double kPerChannelOfTile = 0.008;
-  constexpr double kBackward = 3;
+  constexpr double kPerCase = 12;
+  constexpr double kPerBlock = 0.016;
+  constexpr double kForward = 0.008;
+  constexpr double kBackward = 0.03;
   const Problem p = as_called(setup.problem);
   const auto [queries, keys] = longest_lengths(p);
-  const Index tiles = ceil_div(queries, kTile) * (ceil_div(keys, kTile) + 1 + p.splits);
-  double passes = subject.has(Feature::backward) && !p.is_forward_only() ? 1 + kBackward : 1;
-  if (p.deterministic) passes *= 2;
+  const auto tiles = double(ceil_div(keys, kTile));
+  const double forward = kPerBlock * double(1 + p.splits) + kForward * tiles;
+  const bool has_backward = subject.has(Feature::backward) && !p.is_forward_only();
+  double block = (forward + (has_backward ? kBackward * tiles : 0)) * (p.deterministic ? 2 : 1);
   // The keep mask is recovered Dv keys at a time, and again with another seed.
-  if (p.dropout > 0) passes += double(ceil_div(keys, p.value_size) + 1);
-  return kPerCase + kPerChannelOfTile * passes * double(p.sequences() * p.heads * tiles) *
-                        double(round_up(std::max(p.head_size, p.value_size), 32));
+  if (p.dropout > 0) block += forward * double(ceil_div(keys, p.value_size) + 1);
+  return kPerCase + block * double(p.sequences() * p.heads * ceil_div(queries, kTile) *
+                                   round_up(std::max(p.head_size, p.value_size), 32));
 }
 
 }  // namespace attncheck

@@ -136,7 +136,8 @@ void mean_v(Draft& d) {
 
 // A float32 sum of up to 2^14 keys of the wider types must still be finite.
 void large_v(Draft& d) {
-  const double size = is_fp16(d) ? 40'000 : 0x1p112;
+  // Dropout scales the kept weights up, and O must still fit its type.
+  const double size = (is_fp16(d) ? 40'000 : 0x1p112) * (1 - d.problem.dropout);
   edit(d.v, [&](double x, const Position&) { return size * (1 + std::tanh(x) / 2); });
   rescale(d.d_o, is_fp16(d) ? 0x1p-8 : 0x1p-100);
 }

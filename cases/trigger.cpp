@@ -129,9 +129,12 @@ Conditions Trigger::conditions() const {
                                  [&](const Neighbour& n) { return !includes(n.met, some); });
   };
   const Index all = ruled_out(shared);
+  // A kernel does not dispatch on this one, so it is named only where those behind it will not do.
+  static const Conditions kDerived = conditions_named({"rows that see no key"});
+  const Conditions usable = ruled_out(shared & ~kDerived) == all ? shared & ~kDerived : shared;
   Conditions chosen;
   while (ruled_out(chosen) < all) {
-    chosen.set(std::ranges::max(members_of(shared), {}, [&](std::size_t n) {
+    chosen.set(std::ranges::max(members_of(usable), {}, [&](std::size_t n) {
       return ruled_out(Conditions(chosen).set(n));
     }));
   }
@@ -142,7 +145,7 @@ Conditions Trigger::conditions() const {
 }
 
 std::vector<Case> Trigger::witnesses_of(std::size_t condition) const {
-  constexpr std::size_t kMost = 3;
+  constexpr std::size_t kMost = 8;
   const Conditions needed = conditions();
   std::vector<Case> witnesses;
   for (const Neighbour& pass : passes) {

@@ -58,6 +58,8 @@ struct PathsAudit {
   Index conjunctions = 0;
   Index caught_by_suite = 0;
   Index added_by_search = 0;  // of a minute
+  Index common = 0;           // that have only conditions which the suite crosses in threes
+  Index common_caught = 0;
   std::set<std::string> missed;
 };
 

@@ -132,6 +132,8 @@ void write_audit_json(const Audit& audit, const std::filesystem::path& path) {
     head["paths"] = {{"conjunctions", paths->conjunctions},
                      {"caught_by_suite", paths->caught_by_suite},
                      {"added_by_search", paths->added_by_search},
+                     {"common", paths->common},
+                     {"common_caught_by_suite", paths->common_caught},
                      {"missed", paths->missed},
                      {"faults_rightly_diagnosed", audit.rightly_diagnosed(&FaultAudit::confined)}};
   }

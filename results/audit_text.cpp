@@ -38,8 +38,10 @@ std::string format_paths(const Audit& audit, const PathsAudit& paths) {
       audit.rightly_diagnosed(&FaultAudit::confined), confined, wrong);
   text += fmt::format(
       "Of {} faults, each confined to a drawn conjunction of conditions, the suite caught {}, and "
-      "a\nminute of search {} more. Missed:\n",
-      paths.conjunctions, paths.caught_by_suite, paths.added_by_search);
+      "a\nminute of search {} more. Of the {} with only common conditions, the suite caught "
+      "{}.\nMissed:\n",
+      paths.conjunctions, paths.caught_by_suite, paths.added_by_search, paths.common,
+      paths.common_caught);
   for (const std::string& missed : paths.missed) text += fmt::format("  {}\n", missed);
   return text + "\n";
 }

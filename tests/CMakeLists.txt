@@ -7,7 +7,7 @@ add_executable(attncheck-tests
   oracle/options_test.cpp oracle/exponential_test.cpp
   gradcheck/gradcheck_test.cpp
   cases/case_test.cpp cases/limits_test.cpp cases/shrink_test.cpp cases/stored_call_test.cpp
-  cases/suites_test.cpp
+  cases/paths_test.cpp cases/suites_test.cpp
   results/baseline_test.cpp results/bench_test.cpp results/report_test.cpp
   results/wrong_elements_test.cpp
   released/case_ids_test.cpp

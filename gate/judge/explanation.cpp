@@ -44,6 +44,10 @@ std::vector<Method> tilings(const FaultInfo& info, const Problem& problem) {
   if (info.kind == "finite sentinel" || info.kind == "softcap" || info.kind == "types") {
     all.push_back({.rows = kWholeRow, .keys = kWholeRow});
   }
+  // A finite mask also shows whether the tiles that a query does not see are skipped.
+  if (info.kind == "finite sentinel") {
+    for (const Index size : kTileSizes) all.push_back({.rows = kWholeRow, .keys = size});
+  }
   if (info.kind == "types") all.push_back({.keys = kWholeRow, .normalises_first = true});
   return all;
 }

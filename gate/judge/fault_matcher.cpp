@@ -76,6 +76,21 @@ bool FaultMatcher::is_distinctive() const {
   });
 }
 
+bool FaultMatcher::has_blank_errors() const {
+  const Operand output = focus_.value().output;
+  const Truth truth = judge_.truth(output);
+  Index blank = 0;
+  Index other = 0;
+  truth.for_each_used_row([&](Position at) {
+    for (at.column = 0; at.column < truth.values.shape().columns; ++at.column) {
+      const double x = observed_[output][at];
+      if (x == truth.values[at] || std::abs(x - truth.values[at]) <= truth.bounds[at]) continue;
+      ++(std::isfinite(x) && x != 0 ? other : blank);
+    }
+  });
+  return blank > 0 && other == 0;
+}
+
 void FaultMatcher::predict(const Explanation& explanation, const std::optional<Focus>& focus) {
   const Problem& problem = judge_.problem();
   const Model model = explanation.model.with_splits(splits_);

@@ -30,6 +30,9 @@ class FaultMatcher {
   /// Whether the wrong tensors hold more than zeros and NaN, which too many faults give.
   [[nodiscard]] bool is_distinctive() const;
 
+  /// Whether the elements that are out of bounds are only zeros and NaN, whatever the others hold.
+  [[nodiscard]] bool has_blank_errors() const;
+
   /// Tries every explanation, and returns all that reproduce the wrong output about as well as the
   /// best one, which is first.
   std::vector<Explanation> explain();

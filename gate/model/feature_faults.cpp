@@ -27,6 +27,9 @@ constexpr auto kHasEmptySequence = [](const Problem& p) -> bool {
 constexpr auto kMasks = [](const Problem& p) -> bool {
   return (p.mask || p.bias) && !p.is_merge();
 };
+constexpr auto kHides = [](const Problem& p) -> bool {
+  return kMasks(p) || p.window.limited() || p.causal == Causal::bottom_right;
+};
 constexpr auto kHasBias = [](const Problem& p) -> bool { return p.bias && !p.is_merge(); };
 constexpr auto kCapsBias = [](const Problem& p) -> bool { return p.bias && p.softcap > 0; };
 constexpr auto kHasDbias = [](const Problem& p) -> bool { return p.bias_gradient; };
@@ -95,7 +98,7 @@ constexpr std::array kFaults = std::to_array<FaultInfo>({
      "a broadcast mask or bias is addressed as if it were whole, and hides nothing past its end",
      both, Tiling::none, kMasks},
     {last_mask_row, "last-mask-row", "mask tensor",
-     "the last query takes the first one's row of the mask or bias", both, Tiling::none, kMasks},
+     "the last query takes the first one's row of the mask or bias", both, Tiling::none, kHides},
     {mask_dropped, "mask-dropped", "mask tensor", "the mask or bias is not applied", both,
      Tiling::none, kMasks},
     {mask_by_tile, "mask-by-tile", "mask tensor",

@@ -147,6 +147,9 @@ Range Head::visible(Index row) const {
   if (is(Fault::last_key_dropped)) --limit;
   if (is(Fault::position_in_16_bits)) limit = std::min<Index>(limit, INT16_MAX + 1);
   row = position(row);
+  // PyTorch's attention is given every mask but the top-left one as a tensor.
+  const bool is_last = row == call.problem.queries - 1;
+  if (is(Fault::last_mask_row) && is_last && call.problem.causal != Causal::top_left) row = 0;
   Index end = row + upper_ + 1;
   if (is(Fault::leak_at_tile_edge) && end > 0 && end % method.keys == 0) ++end;
   const Range band{std::max<Index>(row + lower_, 0), std::min(end, limit)};
@@ -157,6 +160,7 @@ Range Head::visible(Index row) const {
 }
 
 bool Head::meets(const Range& rows, const Range& tile) const {
+  if (is(Fault::last_mask_row)) return true;
   return !intersect({visible(rows.begin).begin, visible(rows.end - 1).end}, tile).empty();
 }
 

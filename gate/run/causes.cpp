@@ -39,10 +39,14 @@ std::optional<std::vector<Tally>> agreements(const std::vector<Explanation>& fou
 
 /// Zeros and NaN say little. So to be believed inside a trigger, an explanation of them must
 /// account for one of its conditions: it must predict that the neighbours which lack only that one
-/// pass.
+/// pass. No kernel dispatches on its values, so if the trigger has conditions on those, it must be
+/// one of them.
 bool accounts_for_a_condition(const Explanation& explanation, const Trigger& trigger,
                               Subject& subject, const CaseOptions& options) {
-  return std::ranges::any_of(members_of(trigger.conditions()), [&](std::size_t condition) {
+  std::vector<std::size_t> conditions = members_of(trigger.conditions());
+  const auto is_of_call = [](std::size_t n) { return all_conditions()[n].is_of_call(); };
+  if (!std::ranges::all_of(conditions, is_of_call)) std::erase_if(conditions, is_of_call);
+  return std::ranges::any_of(conditions, [&](std::size_t condition) {
     const std::vector<Case> witnesses = trigger.witnesses_of(condition);
     auto tallies = agreements({explanation}, witnesses, subject, options);
     return !witnesses.empty() && tallies &&
@@ -55,9 +59,11 @@ bool accounts_for_a_condition(const Explanation& explanation, const Trigger& tri
 /// exactly the model's edges, so one that fails differently in another case stays, as long as it
 /// reproduces as many other failures, and the case itself is distinctive.
 std::vector<Explanation> confirm(const std::vector<Explanation>& found, const Case& c,
-                                 const Trigger& trigger, bool distinctive, Subject& subject,
-                                 const CaseOptions& options) {
+                                 const Trigger& trigger, const FaultMatcher& matcher,
+                                 Subject& subject, const CaseOptions& options) {
   if (found.empty()) return {};
+  const bool distinctive = matcher.is_distinctive();
+  const bool blank = matcher.has_blank_errors();
   const Capabilities& declared = subject.info().capabilities;
   const Conditions conditions = trigger.conditions();
   std::vector<Case> inside;
@@ -83,7 +89,7 @@ std::vector<Explanation> confirm(const std::vector<Explanation>& found, const Ca
     const bool is_confined = out[Agreement::contradiction] > 0 || all_misses > allowed;
     if (is_confined &&
         (in[Agreement::wrong_alike] < kLeastReproduced ||
-         !(distinctive || accounts_for_a_condition(found[n], trigger, subject, options)))) {
+         (blank && !accounts_for_a_condition(found[n], trigger, subject, options)))) {
       continue;
     }
     ranked[{is_confined, is_confined ? misses : all_misses}].push_back(found[n]);
@@ -120,7 +126,7 @@ std::vector<Explanation> search_for_causes(const TestCase& test, const Trigger& 
 
   std::vector<Explanation> found = matcher.explain();
   if (test.generated) {
-    found = confirm(found, *test.generated, trigger, matcher.is_distinctive(), subject, options);
+    found = confirm(found, *test.generated, trigger, matcher, subject, options);
   }
   name_in(result, found, *again.judge);
   return result.diagnosis.causes.empty() ? std::vector<Explanation>{} : found;

@@ -65,7 +65,7 @@ void run_cases(std::vector<RunCase>& cases, Subject& subject, const Run& run, Re
   const auto done = [&](std::size_t n) {
     if (options.judged) options.judged(n, completed(cases[n], run, report));
   };
-  runner.judge(cases, "cases", done);
+  runner.judge(cases, done);
   if (options.search_seconds > 0) report.search = search(runner, jobs, options, cases, done);
   report.code = runner.code();
   if (options.diagnose && !runner.has_hung()) diagnose(cases, jobs, options);

@@ -12,12 +12,19 @@ constexpr int kMostHangs = 3;
 
 }  // namespace
 
-void Runner::judge(std::span<RunCase> cases, std::string_view what,
-                   const std::function<void(std::size_t)>& done) {
-  jobs_.for_each(cases.size(), what, [&](std::size_t n, const GetSubject& subject) {
+void Runner::judge(std::span<RunCase> cases, const std::function<void(std::size_t)>& done) {
+  jobs_.for_each(cases.size(), "cases", [&](std::size_t n, const GetSubject& subject) {
     judge(cases[n], subject);
-    if (done) done(n);
+    done(n);
   });
+}
+
+void Runner::judge_while(std::vector<RunCase>& cases, const std::function<bool()>& go_on) {
+  std::atomic<std::size_t> started = 0;
+  jobs_.for_each(cases.size(), "", [&](std::size_t /*n*/, const GetSubject& subject) {
+    if (started == 0 || go_on()) judge(cases[started++], subject);
+  });
+  cases.erase(cases.begin() + Index(started), cases.end());
 }
 
 void Runner::judge(RunCase& c, const GetSubject& subject) {

@@ -20,9 +20,11 @@ class Runner {
   Runner(Jobs& jobs, const RunOptions& options) : jobs_(jobs), options_(options) {}
 
   /// Fills in each one's result, which does not depend on the number of jobs. `done` is given each
-  /// one's number, from any thread, and may be empty.
-  void judge(std::span<RunCase> cases, std::string_view what,
-             const std::function<void(std::size_t)>& done);
+  /// one's number, from any thread.
+  void judge(std::span<RunCase> cases, const std::function<void(std::size_t)>& done);
+
+  /// The same, for as long as `go_on` holds. It removes the cases that were not started by then.
+  void judge_while(std::vector<RunCase>& cases, const std::function<bool()>& go_on);
 
   [[nodiscard]] bool has_hung() const { return hangs_ > 0; }
 

@@ -9,7 +9,7 @@
 namespace attncheck {
 namespace {
 
-// The time is looked at between rounds, and jobs idle at the end of each.
+// Cases are chosen in rounds, and jobs idle at the end of each.
 constexpr std::size_t kCasesPerJob = 8;
 
 // A case that reaches new code is followed by this many that are near it.
@@ -28,7 +28,7 @@ constexpr int kMostRepeats = 200;
 class Chooser {
  public:
   Chooser(const Capabilities& subject, const RunOptions& options)
-      : finder_(subject, "search", Crossing::fine, options.seed), profile_(options.profile) {}
+      : finder_(subject, "search", Crossing::none, options.seed), profile_(options.profile) {}
 
   void note(const RunCase& run) {
     if (!run.test.generated) return;
@@ -77,11 +77,11 @@ std::vector<RunCase> next_round(Chooser& chooser, std::size_t size, std::uint64_
 Search search(Runner& runner, const Jobs& jobs, const RunOptions& options,
               std::vector<RunCase>& cases, const std::function<void(std::size_t)>& kept) {
   using Clock = std::chrono::steady_clock;
-  const auto start = Clock::now();
-  const auto seconds = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
   Search done{options.search_seconds};
   Chooser chooser(jobs.info().capabilities, options);
   for (const RunCase& c : cases) chooser.note(c);
+  const auto start = Clock::now();
+  const auto seconds = [&] { return std::chrono::duration<double>(Clock::now() - start).count(); };
 
   while (seconds() < done.seconds && cases.size() < kMostCases && !runner.has_hung()) {
     if (options.progress) {
@@ -89,7 +89,7 @@ Search search(Runner& runner, const Jobs& jobs, const RunOptions& options,
     }
     std::vector<RunCase> round = next_round(chooser, kCasesPerJob * jobs.count(), options.seed);
     if (round.empty()) break;
-    runner.judge(round, "", {});
+    runner.judge_while(round, [&] { return seconds() < done.seconds; });
     for (RunCase& c : round) {
       ++done.cases;
       done.with_new_code += Index(c.reached_new_code);

@@ -41,8 +41,7 @@ std::vector<std::vector<std::size_t>> conditions_by_quantity(bool of_shape) {
   std::map<std::string_view, std::vector<std::size_t>> by_name;
   for (std::size_t n = 0; n < all_conditions().size(); ++n) {
     const Condition& condition = all_conditions()[n];
-    const bool is_of_call =
-        condition.about != "the scores" && condition.about != "the configuration";
+    const bool is_of_call = condition.is_of_call() && condition.about != "the configuration";
     if (is_of_call && condition.is_shape == of_shape) by_name[condition.about].push_back(n);
   }
   std::vector<std::vector<std::size_t>> all;
@@ -89,7 +88,7 @@ bool can_show(Fault fault, const Conditions& path, const Capabilities& subject, 
 
 std::vector<Case> minute_of_search(const std::vector<Case>& suite, const Capabilities& subject,
                                    std::uint64_t seed) {
-  CaseFinder finder(subject, "search", Crossing::fine, seed);
+  CaseFinder finder(subject, "search", Crossing::none, seed);
   for (const Case& c : suite) finder.note(c);
   std::vector<Case> cases;
   for (double spent = 0; spent < kSearchBudget; spent += cost_of(cases.back(), subject)) {
@@ -139,6 +138,12 @@ void audit_conjunctions(AuditState& state) {
       const bool by_search = !by_suite && catches(searched, fault, path, seed);
       const std::scoped_lock lock(state.mutex);
       audit.caught_by_suite += Index(by_suite);
+      if (std::ranges::none_of(members_of(path), [](std::size_t m) {
+            return all_conditions()[m].crossing == Crossing::none;
+          })) {
+        ++audit.common;
+        audit.common_caught += Index(by_suite);
+      }
       audit.added_by_search += Index(by_search);
       if (by_suite || by_search) return;
       audit.missed.insert(
