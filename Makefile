@@ -24,6 +24,7 @@ record_triton = $(call record_subject,$(subst _,-,$(1)),ATTNCHECK_PYTHON=$(SUBJE
 export CCACHE_BASEDIR := $(CURDIR)
 # Without these, ccache keeps no file that uses a precompiled header.
 export CCACHE_SLOPPINESS := pch_defines,time_macros
+export CCACHE_PCH_EXTSUM := 1
 
 .PHONY: build run test test-build lint format record record-audit record-subjects benchmark \
 	gpu-bundle fuzz clean

@@ -9,8 +9,8 @@ namespace {
 // In the milliseconds of cost_of(). The last stands for what any case costs besides: a kernel to
 // compile, a line of the report, a test of pytest.
 constexpr double kLeastBudget = 12'000;
-constexpr double kMostBudget = 72'000;
-constexpr double kToFinish = 15'000;  // the triples of main conditions that the budget left out
+constexpr double kMostBudget = 48'000;
+constexpr double kToFinish = 12'000;  // the triples of main conditions that the budget left out
 constexpr double kMostCost = 2'500;
 constexpr double kOverhead = 100;
 

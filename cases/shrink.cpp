@@ -130,6 +130,8 @@ std::vector<Case> at_other_lengths(const Case& c, const Capabilities& subject) {
     add(20, 64, "low-scores");
     add(20, 64, "shifted");
   }
+  // An overflow, unlike a finite stand-in for -inf, comes with either sign.
+  if (c.pattern == "very-low-scores") add(20, 64, "very-high-scores");
   if (c.problem.head_size != c.problem.value_size) {
     const auto square = [](Case& other) { other.problem.value_size = other.problem.head_size; };
     const std::optional<Case> fitted = edited(c, square, subject);

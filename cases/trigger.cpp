@@ -15,8 +15,8 @@ constexpr Index kWitnesses = 2;
 
 // In the milliseconds of cost_of(). A case is made cheaper only down to the first, since a small
 // one shows a slight fault less surely. A neighbour may always cost the second.
-constexpr double kCheap = 60;
-constexpr double kAffordable = 400;
+constexpr double kCheap = 30;
+constexpr double kAffordable = 100;
 
 std::vector<Neighbour> neighbours_of(const Case& c, const Factor& factor,
                                      const Capabilities& subject) {

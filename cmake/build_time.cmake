@@ -1,11 +1,18 @@
 # A third of the time to compile a file goes into the same standard headers, and much of the rest
 # into optimising code that no run spends its time in.
+function(precompile_headers target)
+  set(headers <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory> <numeric>
+              <optional> <set> <span> <string> <variant> <vector> <fmt/format.h>)
+  target_precompile_headers(${target} PRIVATE ${headers})
+  # The compiler never writes the same file twice, so ccache is given this to go by instead.
+  file(CONFIGURE OUTPUT CMakeFiles/${target}.dir/cmake_pch.hxx.gch.sum
+       CONTENT "@headers@ @fmt_VERSION@" @ONLY)
+endfunction()
+
 file(CONFIGURE OUTPUT common_headers.cpp CONTENT "")
 add_library(attncheck_common_headers OBJECT ${PROJECT_BINARY_DIR}/common_headers.cpp)
 target_link_libraries(attncheck_common_headers PRIVATE attncheck_options)
-target_precompile_headers(attncheck_common_headers PRIVATE
-  <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory> <numeric> <optional> <set>
-  <span> <string> <variant> <vector> <fmt/format.h>)
+precompile_headers(attncheck_common_headers)
 
 function(use_common_headers)
   foreach(target IN LISTS ARGN)

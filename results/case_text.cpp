@@ -2,9 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <cstdlib>
 
 #include "results/failure_groups.hpp"
+#include "results/kernel_names.hpp"
 #include "support/wording.hpp"
 
 namespace attncheck {
@@ -65,11 +67,14 @@ std::string format_findings(const std::vector<Finding>& findings, ShownFindings&
   std::set<std::string> here;
   for (const Finding& finding : findings) {
     const std::string place = place_of(finding);
+    // The same lines may race within a warp and between warps, and each needs its own cure.
+    const std::string key =
+        place + (finding.message.ends_with("no barrier between them") ? "+" : "");
     if (finding.sites.empty()) {
       text += format_finding(finding);
-    } else if (here.insert(place).second && ++with_sites[finding.check] <= kMostHazardsShown) {
-      text += shown.insert(place).second ? format_finding(finding)
-                                         : fmt::format("  {}, as above\n", place);
+    } else if (here.insert(key).second && ++with_sites[finding.check] <= kMostHazardsShown) {
+      text += shown.insert(key).second ? format_finding(finding)
+                                       : fmt::format("  {}, as above\n", place);
     }
   }
   for (const auto& [check, count] : with_sites) {
@@ -148,6 +153,10 @@ std::string format_verdict(const CaseResult& result, ShownFindings& shown) {
   }
   for (const std::string& caveat : result.caveats) text += fmt::format("  note: {}\n", caveat);
   for (const std::string& note : result.notes) text += fmt::format("  note: {}\n", note);
+  // The emulator's messages name kernels too.
+  for (const std::string& kernel : result.kernels) {
+    boost::replace_all(text, kernel, short_name(kernel));
+  }
   return text;
 }
 

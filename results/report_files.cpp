@@ -27,6 +27,7 @@ void write_report_files(const Report& report, const std::filesystem::path& folde
     for (const auto& file : std::span(kFiles).first(2)) {
       std::filesystem::remove(folder / file.first, ignored);
     }
+    std::filesystem::remove(folder / kCoverageFile, ignored);
     throw;
   }
 }

@@ -23,8 +23,7 @@ add_executable(attncheck-tests
   gpu/emulator/eight_bit_test.cpp gpu/emulator/fusion_test.cpp gpu/emulator/tensor_core_test.cpp)
 # The tests compile twice as fast like this, and spend their time in the libraries.
 target_compile_options(attncheck-tests PRIVATE -O1)
-target_precompile_headers(attncheck-tests PRIVATE
-  <algorithm> <filesystem> <functional> <map> <set> <vector> <fmt/format.h>)
+precompile_headers(attncheck-tests)
 target_compile_definitions(attncheck-tests PRIVATE
   DOCTEST_CONFIG_SUPER_FAST_ASSERTS DOCTEST_CONFIG_USE_STD_HEADERS)
 set_source_files_properties(released/case_ids_test.cpp PROPERTIES

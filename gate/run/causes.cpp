@@ -54,43 +54,68 @@ bool accounts_for_a_condition(const Explanation& explanation, const Trigger& tri
   });
 }
 
-/// Keeps the explanations that best predict what the subject does in other cases. A fault may be in
-/// one code path alone, so only inside the trigger must they all agree. A real fault seldom has
-/// exactly the model's edges, so one that fails differently in another case stays, as long as it
-/// reproduces as many other failures, and the case itself is distinctive.
+/// The cases on which an explanation is tried. A fault may be in one code path alone, so it need
+/// hold only on the first kind.
+struct OtherCases {
+  std::vector<Case> on_path;  // they meet the trigger, apart perhaps from its conditions on values
+  std::vector<Case> off_path;
+};
+
+OtherCases other_cases(const Case& c, const Conditions& trigger, const Capabilities& subject) {
+  Conditions path;
+  for (const std::size_t n : members_of(trigger)) path[n] = all_conditions()[n].is_of_call();
+  OtherCases others;
+  std::size_t lacking = kCasesInside;
+  for (Case& other : at_other_lengths(c, subject)) {
+    const Conditions met = conditions_of(other);
+    if (includes(met, trigger) && lacking > 0) --lacking;
+    (includes(met, path) ? others.on_path : others.off_path).push_back(std::move(other));
+  }
+  std::ranges::move(inside_trigger(c, trigger, subject, lacking),
+                    std::back_inserter(others.on_path));
+  return others;
+}
+
+/// Zeros, NaN and stale values fit many faults, so an explanation of them must foresee the other
+/// failures with this trigger too.
+bool foresees(const Explanation& explanation, const std::vector<Case>& fellows, Subject& subject,
+              const CaseOptions& options) {
+  auto tallies = agreements({explanation}, fellows, subject, options);
+  return tallies && tallies->front()[Agreement::contradiction] == 0;
+}
+
+/// Keeps the explanations that best predict what the subject does in other cases. A real fault
+/// seldom has exactly the model's edges, so one that fails differently in another case stays, as
+/// long as it reproduces as many other failures, and the case itself is distinctive.
 std::vector<Explanation> confirm(const std::vector<Explanation>& found, const Case& c,
-                                 const Trigger& trigger, const FaultMatcher& matcher,
+                                 const Context& context, const FaultMatcher& matcher,
                                  Subject& subject, const CaseOptions& options) {
   if (found.empty()) return {};
-  const bool distinctive = matcher.is_distinctive();
-  const bool blank = matcher.has_blank_errors();
-  const Capabilities& declared = subject.info().capabilities;
-  const Conditions conditions = trigger.conditions();
-  std::vector<Case> inside;
-  std::vector<Case> outside;
-  for (Case& other : at_other_lengths(c, declared)) {
-    (includes(conditions_of(other), conditions) ? inside : outside).push_back(std::move(other));
-  }
-  const std::size_t lacking = kCasesInside - std::min(kCasesInside, inside.size());
-  std::ranges::move(inside_trigger(c, conditions, declared, lacking), std::back_inserter(inside));
-  auto within = agreements(found, inside, subject, options);
-  auto beyond = agreements(found, outside, subject, options);
-  if (!within || !beyond) return {};
+  const OtherCases others =
+      other_cases(c, context.trigger.conditions(), subject.info().capabilities);
+  auto on_path = agreements(found, others.on_path, subject, options);
+  auto off_path = agreements(found, others.off_path, subject, options);
+  if (!on_path || !off_path) return {};
 
   // One that holds everywhere is better than one that needs the trigger.
   std::map<std::pair<bool, int>, std::vector<Explanation>> ranked;
   for (std::size_t n = 0; n < found.size(); ++n) {
-    Tally& in = (*within)[n];
-    Tally& out = (*beyond)[n];
-    const int misses = in[Agreement::wrong_differently];
-    const int allowed = distinctive ? in[Agreement::wrong_alike] + out[Agreement::wrong_alike] : 0;
-    if (in[Agreement::contradiction] > 0 || misses > allowed) continue;
-    const int all_misses = misses + out[Agreement::wrong_differently];
-    const bool is_confined = out[Agreement::contradiction] > 0 || all_misses > allowed;
-    if (is_confined &&
-        (in[Agreement::wrong_alike] < kLeastReproduced ||
-         (blank && !accounts_for_a_condition(found[n], trigger, subject, options)))) {
-      continue;
+    Tally& on = (*on_path)[n];
+    Tally& off = (*off_path)[n];
+    const int misses = on[Agreement::wrong_differently];
+    const int alike = on[Agreement::wrong_alike];
+    const int allowed = matcher.is_distinctive() ? alike + off[Agreement::wrong_alike] : 0;
+    if (on[Agreement::contradiction] > 0 || misses > allowed) continue;
+    const int all_misses = misses + off[Agreement::wrong_differently];
+    const bool is_confined = off[Agreement::contradiction] > 0 || all_misses > allowed;
+    if (is_confined && alike < kLeastReproduced) continue;
+    if (matcher.has_blank_errors() || found[n].model.marks_unknown) {
+      if (is_confined && !accounts_for_a_condition(found[n], context.trigger, subject, options))
+        continue;
+      // Stale values fit whatever the kernel gave, so they get the harder test.
+      if (!foresees(found[n], found[n].model.marks_unknown ? context.others : context.fellows,
+                    subject, options))
+        continue;
     }
     ranked[{is_confined, is_confined ? misses : all_misses}].push_back(found[n]);
   }
@@ -108,7 +133,7 @@ bool needs_no_search(const CaseResult& result) {
 
 }  // namespace
 
-std::vector<Explanation> search_for_causes(const TestCase& test, const Trigger& trigger,
+std::vector<Explanation> search_for_causes(const TestCase& test, const Context& context,
                                            Subject& subject, const CaseOptions& options,
                                            CaseResult& result) {
   if (needs_no_search(result)) return {};
@@ -126,7 +151,7 @@ std::vector<Explanation> search_for_causes(const TestCase& test, const Trigger& 
 
   std::vector<Explanation> found = matcher.explain();
   if (test.generated) {
-    found = confirm(found, *test.generated, trigger, matcher, subject, options);
+    found = confirm(found, *test.generated, context, matcher, subject, options);
   }
   name_in(result, found, *again.judge);
   return result.diagnosis.causes.empty() ? std::vector<Explanation>{} : found;

@@ -7,9 +7,16 @@
 
 namespace attncheck {
 
+/// What the run knows about a failure, beyond the case itself.
+struct Context {
+  Trigger trigger;
+  std::vector<Case> fellows;  // a few other cases that meet the trigger and fail in the same way
+  std::vector<Case> others;   // and a few that fail so, whether or not they meet it
+};
+
 /// Tries every explanation. For a generated case, one must also predict what the subject does in
 /// other cases that meet the trigger. Names those that hold in the result, and returns them.
-std::vector<Explanation> search_for_causes(const TestCase& test, const Trigger& trigger,
+std::vector<Explanation> search_for_causes(const TestCase& test, const Context& context,
                                            Subject& subject, const CaseOptions& options,
                                            CaseResult& result);
 

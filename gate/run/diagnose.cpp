@@ -15,6 +15,7 @@ namespace {
 // Each search for a trigger runs up to a hundred cases, and each for a cause hundreds of models.
 constexpr std::size_t kMostTriggers = 12;
 constexpr std::size_t kMostFurtherSearches = 6;
+constexpr std::size_t kMostFellows = 4;
 
 // So many failures are tried in a fresh subject, which may take seconds to open.
 constexpr std::size_t kMostTriedAfresh = 3;
@@ -24,6 +25,9 @@ constexpr double kLeastFailing = 0.75;
 
 // An error of this many times its bound shows in any neighbour that has the fault.
 constexpr double kGross = 4;
+
+// With no more, many faults give the same numbers.
+constexpr Index kFewKeys = 16;
 
 /// The suspect cases: the first of each family, then the second, and so on.
 std::vector<std::size_t> choose_suspects(std::span<const RunCase> cases) {
@@ -60,7 +64,8 @@ class Diagnoser {
       const CaseResult& r = result(n);
       const bool is_slight = std::ranges::all_of(r.findings, is_about_rounding, &Finding::check) &&
                              r.worst_ratio() < kGross;
-      return std::tuple(r.verdict != Verdict::fail, is_slight, !r.id.ends_with("/normal"));
+      return std::tuple(r.verdict != Verdict::fail, is_slight, r.problem.keys <= kFewKeys,
+                        !r.id.ends_with("/normal"));
     };
     std::ranges::stable_sort(left_, {}, rank);
   }
@@ -72,6 +77,7 @@ class Diagnoser {
       std::erase_if(left_, [&](std::size_t n) { return join_a_group(n); });
     }
     search_further();
+    drop_lesser_rivals();
     for (const Group& group : groups_) {
       const std::vector<std::string> names = names_of(group.trigger.conditions());
       for (const std::size_t n : group.members) result(n).diagnosis.trigger = names;
@@ -120,8 +126,8 @@ class Diagnoser {
       }
       const std::optional<Case>& generated = c.test.generated;
       if (generated) triggers[i] = try_neighbours(*generated, c.result, subject, options_);
-      found[i] =
-          search_for_causes(c.test, triggers[i].value_or(Trigger{}), subject, options_, c.result);
+      found[i] = search_for_causes(c.test, context_of(examples[i], triggers[i].value_or(Trigger{})),
+                                   subject, options_, c.result);
       if (!generated || c.result.verdict != Verdict::fail) return;
       diagnosis.shrunk = shrink_failure(*generated, subject, options_, c.result, options_.failures);
     });
@@ -131,6 +137,39 @@ class Diagnoser {
       learn(found[i]);
       if (auto& trigger = triggers[i]) add_group({{examples[i]}, std::move(*trigger)});
     }
+  }
+
+  std::vector<Case> fellows_of(std::size_t n, const Conditions& conditions) {
+    std::vector<Case> fellows;
+    for (const std::size_t other : suspects_) {
+      const std::optional<Case>& c = cases_[other].test.generated;
+      if (fellows.size() == kMostFellows) break;
+      if (c && other != n && c->pattern == "normal" && includes(met_[other], conditions) &&
+          fail_alike(n, other)) {
+        fellows.push_back(*c);
+      }
+    }
+    return fellows;
+  }
+
+  Context context_of(std::size_t n, const Trigger& trigger) {
+    return {trigger, fellows_of(n, trigger.conditions()), fellows_of(n, {})};
+  }
+
+  /// Of two causes that one case cannot tell apart, the run may show that one explains no more than
+  /// a part of what the other does.
+  void drop_lesser_rivals() {
+    std::map<std::string, std::set<std::size_t>> reproduced;
+    for (const std::size_t n : suspects_) {
+      for (const Cause& cause : result(n).diagnosis.causes) reproduced[cause.name].insert(n);
+    }
+    const auto is_lesser = [&](const Cause& cause) {
+      const std::set<std::size_t>& own = reproduced.at(cause.name);
+      return std::ranges::any_of(reproduced, [&](const auto& other) {
+        return other.second.size() > own.size() && std::ranges::includes(other.second, own);
+      });
+    };
+    for (const std::size_t n : suspects_) std::erase_if(result(n).diagnosis.causes, is_lesser);
   }
 
   void learn(const std::vector<Explanation>& found) {
@@ -166,8 +205,8 @@ class Diagnoser {
     numbers.resize(std::min(numbers.size(), kMostFurtherSearches));
     std::vector<std::vector<Explanation>> found(numbers.size());
     for_each(numbers, "more failures diagnosed", [&](std::size_t i, RunCase& c, Subject& subject) {
-      found[i] =
-          search_for_causes(c.test, group_of(numbers[i])->trigger, subject, options_, c.result);
+      found[i] = search_for_causes(c.test, context_of(numbers[i], group_of(numbers[i])->trigger),
+                                   subject, options_, c.result);
     });
     for (const std::vector<Explanation>& some : found) learn(some);
     match_known_causes();

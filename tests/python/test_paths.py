@@ -107,7 +107,7 @@ def test_a_last_row_that_takes_the_wrong_row_of_the_mask():
     report = attncheck.verify(wrong_last_row_of_mask, style="sdpa", suite="ci", **FP16)
     needed = {"Sq one more than a multiple of 64", "K and V with a head stride of 0"}
     assert report.failures and all(needed <= set(trigger) for trigger in triggers(report))
-    assert causes(report) == {"last-mask-row"}
+    assert causes(report) == {"last-mask-row"}, str(report)
 
 
 def finite_max_and_mask(q, k, v, causal):

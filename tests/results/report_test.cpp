@@ -2,6 +2,8 @@
 
 #include "results/report.hpp"
 
+#include <fmt/core.h>
+
 #include "results/text.hpp"
 #include "tests/support.hpp"
 
@@ -68,6 +70,29 @@ TEST_CASE("a run passes only if everything ran and each type and pass has eviden
   CHECK(verdict_of({good, ran(kHalf, no_bound)}) == Verdict::undecided);
   CHECK(verdict_of({good, ran(DType::bf16, no_bound, no_bound, kMarked)}) == Verdict::undecided);
   CHECK(verdict_of({ran(kHalf, sighted, blind, kMarked)}) == Verdict::undecided);
+}
+
+TEST_CASE("failures with one trigger read as one, and a finding is printed once") {
+  const std::string traits = "Traits<" + std::string(70, 'x') + ", Shape<1, 2>>";
+  Report report;
+  for (int n = 0; n < 300; ++n) {
+    const std::string kernel = fmt::format("fwd<{}, {}>", traits, n);
+    CaseResult& c = report.cases.emplace_back(ran(kHalf, sighted));
+    c.id = fmt::format("case-{}", n);
+    c.verdict = Verdict::fail;
+    c.kernels = {kernel};
+    c.findings = {
+        {Check::race, "", 0, "a race in " + kernel, {}, {{"read", kernel, {}, {}, "a.cu:7"}}}};
+    c.diagnosis.trigger = n < 290 ? std::vector<std::string>{"one query", "pages"}
+                                  : std::vector<std::string>{"a softcap"};
+  }
+  const std::string text = format_report(report, false);
+  CHECK(mentions(text, "290 of the 300: fails only with one query, and pages."));
+  CHECK(mentions(text, "10 of the 300: fails only with a softcap."));
+  CHECK(mentions(text, "a race in fwd<Traits<...>, 0>"));
+  CHECK(mentions(text, "FAIL  case-290\n  race at a.cu:7, as above"));
+  CHECK_FALSE(mentions(text, "case-1"));
+  CHECK_FALSE(mentions(text, "xxx"));
 }
 
 TEST_CASE("a user's text stays text") {
