@@ -81,13 +81,14 @@ bool FaultMatcher::has_blank_errors() const {
   const Truth truth = judge_.truth(output);
   Index blank = 0;
   Index other = 0;
-  truth.for_each_used_row([&](Position at) {
-    for (at.column = 0; at.column < truth.values.shape().columns; ++at.column) {
-      const double x = observed_[output][at];
-      if (x == truth.values[at] || std::abs(x - truth.values[at]) <= truth.bounds[at]) continue;
-      ++(std::isfinite(x) && x != 0 ? other : blank);
-    }
-  });
+  for_each_judged_row(
+      judge_.problem(), output, judge_.conventions(), [&](Index b, Index h, Index i) {
+        for (Position at{b, h, i}; at.column < truth.values.shape().columns; ++at.column) {
+          const double x = observed_[output][at];
+          if (x == truth.values[at] || std::abs(x - truth.values[at]) <= truth.bounds[at]) continue;
+          ++(std::isfinite(x) && x != 0 ? other : blank);
+        }
+      });
   return blank > 0 && other == 0;
 }
 

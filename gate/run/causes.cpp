@@ -77,11 +77,14 @@ OtherCases other_cases(const Case& c, const Conditions& trigger, const Capabilit
 }
 
 /// Zeros, NaN and stale values fit many faults, so an explanation of them must foresee the other
-/// failures with this trigger too.
+/// failures with this trigger too, and reproduce one.
 bool foresees(const Explanation& explanation, const std::vector<Case>& fellows, Subject& subject,
               const CaseOptions& options) {
   auto tallies = agreements({explanation}, fellows, subject, options);
-  return tallies && tallies->front()[Agreement::contradiction] == 0;
+  if (!tallies) return false;
+  Tally& tally = tallies->front();
+  return tally[Agreement::contradiction] == 0 &&
+         (tally[Agreement::wrong_alike] > 0 || tally[Agreement::wrong_differently] == 0);
 }
 
 /// Keeps the explanations that best predict what the subject does in other cases. A real fault
