@@ -101,8 +101,9 @@ double Triples::gain(const Case& c, bool backward) const {
   for_each_set(
       c, backward, [&](std::size_t place, const Conditions& thirds, double worth, double of_main) {
         const Conditions fresh = thirds & ~thirds_[place];
-        if (fresh.any())
+        if (fresh.any()) {
           gain += worth * double(fresh.count()) + of_main * double((fresh & main_).count());
+        }
       });
   return gain;
 }
@@ -134,7 +135,7 @@ void CaseFinder::note(const Case& c) {
 const Edit& CaseFinder::draw_level(const Factor& factor) {
   Index total = 0;
   for (const Level& level : factor) total += level.weight;
-  Index left = random_.below(total);
+  Index left = random_.below(std::max<Index>(total, 1));
   return std::ranges::find_if(factor,
                               [&](const Level& level) { return (left -= level.weight) < 0; })
       ->set;

@@ -18,8 +18,9 @@ constexpr std::array kFiles{std::pair("report.html", &report_html),
 
 void write_report_files(const Report& report, const std::filesystem::path& folder) {
   try {
-    if (!report.code.lines.empty())
+    if (!report.code.lines.empty()) {
       write_atomically(folder / kCoverageFile, {lcov_text(report.code)});
+    }
     for (const auto& [name, render] : kFiles) write_atomically(folder / name, {render(report)});
   } catch (const std::exception&) {
     // They would tell of a pass that report.json does not have.

@@ -105,8 +105,9 @@ Json to_json(const Diagnosis& diagnosis) {
   Json json{{"searched", diagnosis.searched}, {"causes", list(diagnosis.causes)}};
   if (diagnosis.accepted_under) json["accepted_under"] = name_of(*diagnosis.accepted_under);
   if (!diagnosis.rounding.empty()) json["rounding"] = diagnosis.rounding;
-  for (const Profile profile : diagnosis.accepted_by)
+  for (const Profile profile : diagnosis.accepted_by) {
     json["accepted_by"].push_back(name_of(profile));
+  }
   if (diagnosis.trigger) json["trigger"] = *diagnosis.trigger;
   if (diagnosis.depends_on_earlier_calls) json["depends_on_earlier_calls"] = true;
   if (const auto& shrunk = diagnosis.shrunk) {

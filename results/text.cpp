@@ -28,8 +28,9 @@ std::vector<const CaseResult*> examples_of(const FailureGroup& group) {
   std::set<std::string> causes;
   for (const CaseResult* result : group) {
     bool is_other = !result->diagnosis.causes.empty();
-    for (const Cause& cause : result->diagnosis.causes)
+    for (const Cause& cause : result->diagnosis.causes) {
       is_other &= causes.insert(cause.name).second;
+    }
     // Where no trigger was looked for, the cases may have nothing in common.
     const bool is_ungrouped = trigger_text(result->diagnosis).empty();
     if (is_ungrouped || examples.empty() || is_other) examples.push_back(result);

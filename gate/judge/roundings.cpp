@@ -102,8 +102,9 @@ const Rounding* best_of(bool reproducible, double limit, const Judge& judge,
                         const Outputs& observed, const CaseResult& result) {
   const Rounding* best = nullptr;
   for (const Rounding& rounding : all_roundings()) {
-    if (rounding.is_reproducible != reproducible || admits(judge.profile(), rounding.profile))
+    if (rounding.is_reproducible != reproducible || admits(judge.profile(), rounding.profile)) {
       continue;
+    }
     for (const Method& method : rounding.methods) {
       if (!can_happen(method, judge.problem(), result)) continue;
       const double measure = worst_of(method, judge, observed, result,

@@ -53,8 +53,9 @@ class HeadGradients {
     h_.call.store(dq_, outputs_[Operand::dq], h_.origin);
     of_keys_.dv *= h_.dropout_gain();
     const auto overflows = [&](float lse) { return lse > -kInf && h_.exp(-lse) == kInf; };
-    if (h_.is(Fault::padding_overflows_dv) && std::ranges::any_of(lse_, overflows))
+    if (h_.is(Fault::padding_overflows_dv) && std::ranges::any_of(lse_, overflows)) {
       of_keys_.dv = NAN;
+    }
     if (outputs_[Operand::dsinks]) add_to_dsinks();
     return std::move(of_keys_);
   }

@@ -35,8 +35,9 @@ ModelPass::ModelPass(const Model& model, const Problem& asked, const Inputs& giv
 }
 
 Index ModelPass::kv_head(Index head) const {
-  if (is(Fault::group_rounded_up))
+  if (is(Fault::group_rounded_up)) {
     return head / Index(std::bit_ceil(std::uint64_t(problem.group())));
+  }
   return is(Fault::kv_head_modulo) ? head % problem.kv_heads : head / problem.group();
 }
 

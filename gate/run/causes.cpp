@@ -87,6 +87,17 @@ bool foresees(const Explanation& explanation, const std::vector<Case>& fellows, 
          (tally[Agreement::wrong_alike] > 0 || tally[Agreement::wrong_differently] == 0);
 }
 
+/// The further tests of an explanation of zeros, NaN or stale values.
+bool is_borne_out(const Explanation& explanation, bool is_confined, const Context& context,
+                  Subject& subject, const CaseOptions& options) {
+  if (is_confined && !accounts_for_a_condition(explanation, context.trigger, subject, options)) {
+    return false;
+  }
+  // Stale values fit whatever the kernel gave, so they get the harder test.
+  const bool is_stale = explanation.model.marks_unknown;
+  return foresees(explanation, is_stale ? context.others : context.fellows, subject, options);
+}
+
 /// Keeps the explanations that best predict what the subject does in other cases. A real fault
 /// seldom has exactly the model's edges, so one that fails differently in another case stays, as
 /// long as it reproduces as many other failures, and the case itself is distinctive.
@@ -112,14 +123,8 @@ std::vector<Explanation> confirm(const std::vector<Explanation>& found, const Ca
     const int all_misses = misses + off[Agreement::wrong_differently];
     const bool is_confined = off[Agreement::contradiction] > 0 || all_misses > allowed;
     if (is_confined && alike < kLeastReproduced) continue;
-    if (matcher.has_blank_errors() || found[n].model.marks_unknown) {
-      if (is_confined && !accounts_for_a_condition(found[n], context.trigger, subject, options))
-        continue;
-      // Stale values fit whatever the kernel gave, so they get the harder test.
-      if (!foresees(found[n], found[n].model.marks_unknown ? context.others : context.fellows,
-                    subject, options))
-        continue;
-    }
+    const bool is_weak = matcher.has_blank_errors() || found[n].model.marks_unknown;
+    if (is_weak && !is_borne_out(found[n], is_confined, context, subject, options)) continue;
     ranked[{is_confined, is_confined ? misses : all_misses}].push_back(found[n]);
   }
   return ranked.empty() ? std::vector<Explanation>{} : ranked.begin()->second;
@@ -149,8 +154,9 @@ std::vector<Explanation> search_for_causes(const TestCase& test, const Context& 
   if (!matcher.has_errors()) return {};
   result.diagnosis.searched = true;
   if (!test.generated &&
-      (!matcher.is_distinctive() || why_degenerate(test.setup.problem, again.inputs)))
+      (!matcher.is_distinctive() || why_degenerate(test.setup.problem, again.inputs))) {
     return {};
+  }
 
   std::vector<Explanation> found = matcher.explain();
   if (test.generated) {

@@ -60,14 +60,16 @@ class Diagnoser {
       met_.push_back(c.test.generated ? conditions_of(*c.test.generated) : Conditions{});
     }
     suspects_ = left_;
+    std::map<std::size_t, std::size_t> turn;
+    for (const std::size_t n : left_) turn.emplace(n, turn.size());
     const auto rank = [&](std::size_t n) {
       const CaseResult& r = result(n);
       const bool is_slight = std::ranges::all_of(r.findings, is_about_rounding, &Finding::check) &&
                              r.worst_ratio() < kGross;
       return std::tuple(r.verdict != Verdict::fail, is_slight, r.problem.keys <= kFewKeys,
-                        !r.id.ends_with("/normal"));
+                        !r.id.ends_with("/normal"), turn.at(n));
     };
-    std::ranges::stable_sort(left_, {}, rank);
+    std::ranges::sort(left_, {}, rank);
   }
 
   void run() && {

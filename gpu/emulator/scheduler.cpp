@@ -106,6 +106,13 @@ bool Scheduler::take_turn(Context& context) {
   return true;
 }
 
+inline Mask Scheduler::pass_guard(Warp& warp, const Op& op, Mask lanes) {
+  const Mask set = true_lanes(warp[op.guard]);
+  const Mask active = lanes & (op.guard_negated ? ~set : set);
+  if (active == 0 && sanitizer_ != nullptr) sanitizer_->skip();
+  return active;
+}
+
 void Scheduler::run_path(Context& context, Path path, u32& loops) {
   Warp& warp = context.warp;
   const Op* const ops = ops_.data();
@@ -114,12 +121,7 @@ void Scheduler::run_path(Context& context, Path path, u32& loops) {
     while (path.pc != meeting) {
       const Op& op = ops[path.pc];
       if (sanitizer_ != nullptr) sanitizer_->issue(path.pc);
-      Mask active = path.lanes;
-      if (op.guard != kNoSlot) {
-        const Mask set = true_lanes(warp[op.guard]);
-        active &= op.guard_negated ? ~set : set;
-        if (active == 0 && sanitizer_ != nullptr) sanitizer_->skip();
-      }
+      const Mask active = op.guard == kNoSlot ? path.lanes : pass_guard(warp, op, path.lanes);
       if (op.uses_unset && sanitizer_ != nullptr) [[unlikely]] {
         sanitizer_->use_registers({warp.index, path.lanes, path.pc}, active);
       }

@@ -40,6 +40,8 @@ class Scheduler {
   bool take_turn(Context& context);
   /// Runs until the path waits, diverges, ends or has used up `loops`.
   void run_path(Context& context, Path path, u32& loops);
+  /// Those of the lanes for which the op's guard holds.
+  Mask pass_guard(Warp& warp, const Op& op, Mask lanes);
   /// Deals with an op that is not Flow::next. Returns whether the path goes on, at `path.pc`.
   bool steer(Context& context, Path& path, Mask active);
   bool gather(Context& context, Path& path);

@@ -119,8 +119,9 @@ TEST_CASE("ci has the heads and batches of real models") {
   const std::vector<Case> cases = make_suite(Suite::ci, all_capabilities());
   const Axis large{WHERE(p.group() == 128), WHERE(p.heads >= 32 && p.kv_heads == 8),
                    WHERE(p.group() == 7), WHERE(p.sequences() >= 64 && queries(c) == 1)};
-  for (const auto& entry : large)
+  for (const auto& entry : large) {
     CHECK_MESSAGE(std::ranges::any_of(cases, entry.second), entry.first);
+  }
 }
 
 TEST_CASE("a trigger is the conditions that a failure needs, and no others") {

@@ -65,7 +65,8 @@ def test_a_search_reaches_code_that_the_cases_did_not(emulate):
     launched = [
         sum(k["launches"] > 0 for k in o.report["kernel_coverage"]) for o in (alone, searched)
     ]
-    assert searched.status == 0 and launched[0] < launched[1]
+    assert searched.status == 0
+    assert launched[0] < launched[1]
     assert searched.report["search"]["with_new_code"] > 0
 
 

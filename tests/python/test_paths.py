@@ -106,7 +106,8 @@ def test_a_last_row_that_takes_the_wrong_row_of_the_mask():
 
     report = attncheck.verify(wrong_last_row_of_mask, style="sdpa", suite="ci", **FP16)
     needed = {"Sq one more than a multiple of 64", "K and V with a head stride of 0"}
-    assert report.failures and all(needed <= set(trigger) for trigger in triggers(report))
+    assert report.failures
+    assert all(needed <= set(trigger) for trigger in triggers(report))
     assert causes(report) == {"last-mask-row"}, str(report)
 
 
@@ -180,7 +181,8 @@ def test_a_search_finds_what_the_suite_has_no_case_for():
 
 def test_a_search_keeps_to_the_declaration_and_passes_a_right_function():
     def right(q, k, v, causal):
-        assert q.shape[1] % 16 == k.shape[1] % 16 == 0 and k.shape[1] <= 256
+        assert q.shape[1] % 16 == k.shape[1] % 16 == 0
+        assert k.shape[1] <= 256
         return mix(weights_of(scores_of(q, k) + mask_of(q, k, causal)), v)
 
     report = attncheck.verify(right, search=2, length_multiple=16, max_keys=256, **FP16)

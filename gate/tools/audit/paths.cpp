@@ -45,6 +45,7 @@ std::vector<std::vector<std::size_t>> conditions_by_quantity(bool of_shape) {
     if (is_of_call && condition.is_shape == of_shape) by_name[condition.about].push_back(n);
   }
   std::vector<std::vector<std::size_t>> all;
+  all.reserve(by_name.size());
   for (auto& [name, conditions] : by_name) all.push_back(std::move(conditions));
   return all;
 }
@@ -71,8 +72,9 @@ bool can_show(Fault fault, const Conditions& path, const Capabilities& subject, 
   const Factors factors = factors_of(subject);
   Factor levels = factors.queries;
   levels.insert(levels.end(), factors.keys.begin(), factors.keys.end());
-  for (const Factor& factor : factors.others)
+  for (const Factor& factor : factors.others) {
     levels.insert(levels.end(), factor.begin(), factor.end());
+  }
   const auto merit = [&](const Case& c) {
     return std::pair((conditions_of(c) & path).count(),
                      c.pattern == "normal" ? -std::max(cost_of(c, subject), 300.0) : -HUGE_VAL);
@@ -91,9 +93,8 @@ std::vector<Case> minute_of_search(const std::vector<Case>& suite, const Capabil
   CaseFinder finder(subject, "search", Crossing::none, seed);
   for (const Case& c : suite) finder.note(c);
   std::vector<Case> cases;
-  for (double spent = 0; spent < kSearchBudget; spent += cost_of(cases.back(), subject)) {
-    cases.push_back(finder.further());
-  }
+  double spent = 0;
+  while (spent < kSearchBudget) spent += cost_of(cases.emplace_back(finder.further()), subject);
   return cases;
 }
 
@@ -112,8 +113,9 @@ Conditions draw_path(const Case& failing, Random& random) {
     return !all_conditions()[n].is_shape || all_conditions()[n].crossing == Crossing::none;
   });
   Conditions path;
-  while (path.count() < std::min<std::size_t>(2, met.size()))
+  while (path.count() < std::min<std::size_t>(2, met.size())) {
     path.set(met[random.below(std::ssize(met))]);
+  }
   return path;
 }
 
