@@ -6,12 +6,16 @@
 
 namespace attncheck {
 
+bool is_forward_wrong(const CaseResult& result) {
+  return result.is_suspect(Operand::o) || result.is_suspect(Operand::lse);
+}
+
 std::string way_of_failing(const CaseResult& result) {
   const Finding first = result.findings.empty() ? Finding{Check::models} : result.findings.front();
   const bool numeric =
       is_about_rounding(first.check) || first.check == Check::finite || first.check == Check::zero;
-  const bool forward = numeric ? result.is_suspect(Operand::o) || result.is_suspect(Operand::lse)
-                               : !first.message.starts_with("backward pass");
+  const bool forward =
+      numeric ? is_forward_wrong(result) : !first.message.starts_with("backward pass");
   // The type of the exception, if a Python function raised one.
   const std::string exception = first.message.starts_with("it raised ")
                                     ? first.message.substr(0, first.message.find(':'))

@@ -6,6 +6,9 @@
 
 namespace attncheck {
 
+/// Whether O or LSE is suspect.
+bool is_forward_wrong(const CaseResult& result);
+
 /// Cases for which this is equal fail in the same way. Wrong numbers in one pass count as one way,
 /// whichever check sees them.
 std::string way_of_failing(const CaseResult& result);

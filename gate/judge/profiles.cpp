@@ -1,6 +1,7 @@
 #include "gate/judge/profiles.hpp"
 
 #include "gate/judge/roundings.hpp"
+#include "results/failure_groups.hpp"
 
 namespace attncheck {
 namespace {
@@ -18,7 +19,7 @@ std::set<Profile> accepting_profiles(const Judge& judge, const Outputs& observed
   if (problem.sampled() && std::ranges::count(result.findings, Check::range, &Finding::check) > 0) {
     return {};
   }
-  const bool forward_is_wrong = result.is_suspect(Operand::o) || result.is_suspect(Operand::lse);
+  const bool forward_is_wrong = is_forward_wrong(result);
 
   std::set<Profile> accepting;
   for (const Profile profile : kTightestFirst) {

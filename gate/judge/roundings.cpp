@@ -1,5 +1,7 @@
 #include "gate/judge/roundings.hpp"
 
+#include "results/failure_groups.hpp"
+
 namespace attncheck {
 namespace {
 
@@ -71,7 +73,7 @@ Errors compare(const Truth& truth, const Tensor& kernel, const Tensor& model) {
 /// wrong, the gradients follow from that.
 double worst_of(const Method& method, const Judge& judge, const Outputs& observed,
                 const CaseResult& result, double (Errors::*measure)() const) {
-  const bool forward = result.is_suspect(Operand::o) || result.is_suspect(Operand::lse);
+  const bool forward = is_forward_wrong(result);
   const Problem& problem = judge.problem();
   const Model model = Model{method}.with_splits(result.splits > 0 ? result.splits : problem.splits);
   Outputs predicted = zero_outputs<double>(problem, !forward);
@@ -89,7 +91,7 @@ double worst_of(const Method& method, const Judge& judge, const Outputs& observe
 }
 
 bool can_happen(const Method& method, const Problem& problem, const CaseResult& result) {
-  const bool forward = result.is_suspect(Operand::o) || result.is_suspect(Operand::lse);
+  const bool forward = is_forward_wrong(result);
   if ((method.narrow_gradients && forward) || (method.narrow_partials && result.splits == 1)) {
     return false;
   }

@@ -111,6 +111,8 @@ std::vector<Explanation> confirm(const std::vector<Explanation>& found, const Ca
   auto off_path = agreements(found, others.off_path, subject, options);
   if (!on_path || !off_path) return {};
 
+  const bool is_distinctive = matcher.is_distinctive();
+  const bool is_blank = matcher.has_blank_errors();
   // One that holds everywhere is better than one that needs the trigger.
   std::map<std::pair<bool, int>, std::vector<Explanation>> ranked;
   for (std::size_t n = 0; n < found.size(); ++n) {
@@ -118,12 +120,12 @@ std::vector<Explanation> confirm(const std::vector<Explanation>& found, const Ca
     Tally& off = (*off_path)[n];
     const int misses = on[Agreement::wrong_differently];
     const int alike = on[Agreement::wrong_alike];
-    const int allowed = matcher.is_distinctive() ? alike + off[Agreement::wrong_alike] : 0;
+    const int allowed = is_distinctive ? alike + off[Agreement::wrong_alike] : 0;
     if (on[Agreement::contradiction] > 0 || misses > allowed) continue;
     const int all_misses = misses + off[Agreement::wrong_differently];
     const bool is_confined = off[Agreement::contradiction] > 0 || all_misses > allowed;
     if (is_confined && alike < kLeastReproduced) continue;
-    const bool is_weak = matcher.has_blank_errors() || found[n].model.marks_unknown;
+    const bool is_weak = is_blank || found[n].model.marks_unknown;
     if (is_weak && !is_borne_out(found[n], is_confined, context, subject, options)) continue;
     ranked[{is_confined, is_confined ? misses : all_misses}].push_back(found[n]);
   }
