@@ -9,13 +9,13 @@ namespace {
 // In the milliseconds of cost_of(). The last stands for what any case costs besides: a kernel to
 // compile, a line of the report, a test of pytest.
 constexpr double kLeastBudget = 12'000;
-constexpr double kMostBudget = 48'000;
+constexpr double kMostBudget = 72'000;
 constexpr double kToFinish = 12'000;  // the triples of main conditions that the budget left out
 constexpr double kMostCost = 2'500;
 constexpr double kOverhead = 100;
 
 // What the family may cost, beside the cases that come before it.
-constexpr double kShareOfSuite = 0.8;
+constexpr double kShareOfSuite = 1.0;
 
 // How much more a triple of main conditions is worth, with none, one or more of them on the shape.
 constexpr std::array<double, 3> kMainWeights{0, 6, 40};

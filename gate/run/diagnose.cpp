@@ -1,6 +1,6 @@
 #include "gate/run/diagnose.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "gate/judge/profiles.hpp"
 #include "gate/run/causes.hpp"
@@ -141,21 +141,26 @@ class Diagnoser {
     }
   }
 
-  std::vector<Case> fellows_of(std::size_t n, const Conditions& conditions) {
+  /// A few other failures that are like this one, and whose cases are admitted.
+  std::vector<Case> fellows_of(std::size_t n, const std::function<bool(std::size_t)>& admits) {
     std::vector<Case> fellows;
     for (const std::size_t other : suspects_) {
       const std::optional<Case>& c = cases_[other].test.generated;
       if (fellows.size() == kMostFellows) break;
-      if (c && other != n && c->pattern == "normal" && includes(met_[other], conditions) &&
-          fail_alike(n, other)) {
-        fellows.push_back(*c);
-      }
+      if (c && other != n && admits(other) && fail_alike(n, other)) fellows.push_back(*c);
     }
     return fellows;
   }
 
+  /// A hard pattern may fail for a reason of its own, so those serve only for want of others.
   Context context_of(std::size_t n, const Trigger& trigger) {
-    return {trigger, fellows_of(n, trigger.conditions()), fellows_of(n, {})};
+    const Conditions conditions = trigger.conditions();
+    const auto is_plain = [&](std::size_t m) { return result(m).id.ends_with("/normal"); };
+    const auto is_inside = [&](std::size_t m) { return includes(met_[m], conditions); };
+    std::vector<Case> others = fellows_of(n, is_plain);
+    if (others.empty()) others = fellows_of(n, is_inside);
+    return {trigger, fellows_of(n, [&](std::size_t m) { return is_plain(m) && is_inside(m); }),
+            std::move(others)};
   }
 
   /// Of two causes that one case cannot tell apart, the run may show that one explains no more than
