@@ -19,6 +19,8 @@ inline constexpr u32 kMostThreads = 1024;
 inline constexpr u32 kRegistersPerMultiprocessor = 65536;
 inline constexpr std::size_t kDefaultSharedBytes = 48UL << 10;  // unless a kernel opts in
 inline constexpr std::size_t kReservedSharedBytes = 1024;       // for each block
+inline constexpr std::size_t kSharedUnit = 128;  // in which a block's bytes are allotted
+inline constexpr std::size_t kGlobalBytes = 40UL << 30;
 
 /// How many warps a multiprocessor has registers for. Each of its four schedulers has a quarter of
 /// them, and a thread's are allotted in eights.
@@ -41,6 +43,16 @@ struct Architecture {
   /// The shared memory that a block may have, if its kernel opts in.
   [[nodiscard]] constexpr std::size_t most_shared_bytes() const {
     return (shared_kib_per_multiprocessor << 10) - kReservedSharedBytes;
+  }
+
+  /// How many blocks a multiprocessor can hold at once.
+  [[nodiscard]] constexpr int resident_blocks(int threads, std::size_t shared_bytes,
+                                              int thread_registers) const {
+    const int warps = (threads + kLanes - 1) / kLanes;
+    const std::size_t units = (shared_bytes + kReservedSharedBytes + kSharedUnit - 1) / kSharedUnit;
+    return std::min({blocks_per_multiprocessor, threads_per_multiprocessor / kLanes / warps,
+                     int((shared_kib_per_multiprocessor << 10) / kSharedUnit / units),
+                     warps_that_fit(thread_registers) / warps});
   }
 
   /// The name by which reports know the emulated device.

@@ -11,6 +11,11 @@ bool fits(Dim3 size, Dim3 most) {
   return size.count() > 0 && size.x <= most.x && size.y <= most.y && size.z <= most.z;
 }
 
+std::size_t most_shared_bytes(const LoadedKernel& kernel, const Program& program) {
+  return kernel.dynamic_shared_limit ? program.static_shared_bytes + *kernel.dynamic_shared_limit
+                                     : kDefaultSharedBytes;
+}
+
 void check_limits(const LoadedKernel& kernel, const Program& program, const Launch& launch) {
   const Dim3& grid = launch.grid;
   const Dim3& block = launch.block;
@@ -23,9 +28,7 @@ void check_limits(const LoadedKernel& kernel, const Program& program, const Laun
     throw Refused(Limit::threads, "the kernel takes at most {} threads", program.max_threads);
   }
   const std::size_t shared = program.static_shared_bytes + launch.dynamic_shared_bytes;
-  const std::size_t most_shared = kernel.dynamic_shared_limit
-                                      ? program.static_shared_bytes + *kernel.dynamic_shared_limit
-                                      : kDefaultSharedBytes;
+  const std::size_t most_shared = most_shared_bytes(kernel, program);
   if (shared > most_shared) {
     throw Refused(Limit::shared_memory, "it needs {} bytes of shared memory, and may have {}",
                   shared, most_shared);
@@ -55,6 +58,14 @@ Module& Device::load(std::string ptx) {
 
 const Program& Device::program_of(const LoadedKernel& kernel) const {
   return kernel.module.kernel(kernel.name, settings_.fuse ? Fusion::fused : Fusion::separate);
+}
+
+int Device::resident_blocks(const LoadedKernel& kernel, int threads,
+                            std::size_t dynamic_shared_bytes) const {
+  const Program& program = program_of(kernel);
+  const std::size_t shared = program.static_shared_bytes + dynamic_shared_bytes;
+  if (u32(threads) > kMostThreads || shared > most_shared_bytes(kernel, program)) return 0;
+  return architecture->resident_blocks(threads, shared, kernel.registers);
 }
 
 void Device::launch(const LoadedKernel& kernel, const LaunchShape& shape,

@@ -40,6 +40,10 @@ class Device {
   /// The kernel as it is decoded under the present settings.
   [[nodiscard]] const Program& program_of(const LoadedKernel& kernel) const;
 
+  /// How many such blocks a multiprocessor holds at once; 0 if they are too large to launch.
+  [[nodiscard]] int resident_blocks(const LoadedKernel& kernel, int threads,
+                                    std::size_t dynamic_shared_bytes) const;
+
   /// `arguments` has a pointer to each parameter. Throws Refused if a GPU would not start the
   /// launch, and otherwise Fault, Timeout or Unmodelled, saying where the kernel was.
   void launch(const LoadedKernel& kernel, const LaunchShape& shape,

@@ -32,7 +32,7 @@ struct Launch : LaunchShape {
   }
 };
 
-/// Runs a kernel to its end, a block at a time. `arguments` has a pointer to each parameter.
+/// Runs a kernel to its end, as if a block at a time. `arguments` has a pointer to each parameter.
 /// Throws Fault, Timeout or Unmodelled, saying where the kernel was.
 void run_kernel(const Program& program, const Launch& launch, GlobalMemory& memory,
                 std::span<const void* const> arguments);

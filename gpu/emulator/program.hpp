@@ -13,6 +13,8 @@
 #include <string_view>
 #include <vector>
 
+#include "gpu/emulator/ptx/type.hpp"
+
 namespace ptxemu {
 
 using u8 = std::uint8_t;
@@ -37,6 +39,8 @@ template <class Visit>
 void for_each_lane(Mask mask, const Visit& visit) {
   for (; mask != 0; mask &= mask - 1) visit(std::countr_zero(mask));
 }
+
+struct alignas(64) Plane : std::array<u32, kLanes> {};
 
 using Slot = u32;  // a plane of the register file
 inline constexpr Slot kNoSlot = ~Slot{0};
@@ -93,8 +97,9 @@ struct Op {
   bool guard_negated = false;
   Flow flow = Flow::next;
   Fusable fusable = Fusable::no;
-  u8 mode = 0;                // the handler's own
-  Scope scope = Scope::none;  // of an access that is atomic, volatile or ordered
+  u8 mode = 0;                   // the handler's own
+  Space space = Space::generic;  // of an access
+  Scope scope = Scope::none;     // of an access that is atomic, volatile or ordered
   CasRole cas_role = CasRole::none;
   bool updates_in_place = false;  // a store that stands for its load in races, or that load
   bool uses_unset = false;        // whether it reads or writes one of the program's unset registers
@@ -189,6 +194,9 @@ struct Program {
   std::size_t dynamic_shared_offset = 0;
   u64 max_threads = 0;                  // 0 for no limit of its own
   std::vector<std::string> unmodelled;  // instructions that stop the launch if they are reached
+  bool has_fences = false;
+
+  [[nodiscard]] u32 pc_of(const Op& op) const { return static_cast<u32>(&op - ops.data()); }
 };
 
 }  // namespace ptxemu

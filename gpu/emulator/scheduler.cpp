@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <numeric>
+#include <random>
 
 #include "gpu/emulator/errors.hpp"
+#include "gpu/emulator/global_port.hpp"
 #include "gpu/emulator/sanitizer/sanitizer.hpp"
 #include "gpu/emulator/sanitizer/site.hpp"
 
@@ -14,6 +16,9 @@ using State = Path::State;
 
 // Backward branches in one turn of a warp. Bounded, so that a warp may spin on another's flag.
 constexpr u32 kLoopsPerTurn = 4096;
+
+// Spreads neighbouring seeds over all 64 bits.
+constexpr u64 kGolden = 0x9e3779b97f4a7c15;
 
 /// A predicate has two values, so it is true under the first poison that is tried and false under
 /// either of the others.
@@ -67,17 +72,23 @@ void Scheduler::start(Context& context) {
   }
   warp.local.assign(kLanes * block_.program.local_bytes, byte_of(block_.poison));
   warp.copies.clear();
+  warp.committed_groups = {};
+  warp.clock = 0;
   context.arrived = {};
+  context.long_turns = 0;
+  context.paths = {};
   context.paths.add({.lanes = context.live});
 }
 
-void Scheduler::run_block(const Dim3& index, std::mt19937_64& random) {
+void Scheduler::run_block(u64 turn, const Dim3& index) {
   block_index_ = index;
   barriers_ = {};
-  if (sanitizer_ != nullptr) sanitizer_->start_block(index);
+  if (sanitizer_ != nullptr) sanitizer_->start_block(turn);
   std::ranges::fill(block_.shared, byte_of(block_.poison));
   for (Context& context : contexts_) start(context);
 
+  // A generator for each block, so that its schedule does not depend on the thread that runs it.
+  std::minstd_rand random((launch_.settings.schedule_seed + turn * kGolden) * kGolden >> 33);
   std::vector<u32> order(contexts_.size());
   std::iota(order.begin(), order.end(), 0);
   while (std::ranges::any_of(contexts_, [](const Context& c) { return c.live != 0; })) {
@@ -94,6 +105,7 @@ bool Scheduler::take_turn(Context& context) {
   std::optional<Path> path = context.paths.take(context.long_turns);
   if (!path) return release_warp_syncs(context);
 
+  block_.port.poll();
   if (Clock::now() > launch_.deadline) {
     throw Timeout("still running at the time limit, {}",
                   where(context, path->pc, std::countr_zero(path->lanes)));

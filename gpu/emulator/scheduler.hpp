@@ -2,7 +2,6 @@
 #pragma once
 
 #include <array>
-#include <random>
 #include <string>
 #include <vector>
 
@@ -16,7 +15,8 @@ class Scheduler {
  public:
   Scheduler(BlockState& block, const Launch& launch);
 
-  void run_block(const Dim3& index, std::mt19937_64& random);
+  /// `turn` is the block's place in the order of the launch.
+  void run_block(u64 turn, const Dim3& index);
 
  private:
   static constexpr int kBarriers = 16;

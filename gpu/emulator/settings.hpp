@@ -19,6 +19,7 @@ struct Settings {
   double seconds = 0;  // after which kernels are stopped; 0 for never
   bool sanitize = true;
   Poison poison = Poison::nan;
+  int threads = 1;  // that a launch may use. They change nothing but its speed
 };
 
 }  // namespace ptxemu

@@ -6,6 +6,7 @@
 #include <array>
 #include <span>
 
+#include "gpu/emulator/program.hpp"
 #include "gpu/emulator/ptx/type.hpp"
 
 namespace ptxemu {
@@ -24,22 +25,30 @@ inline constexpr int kMmaRows = 16;
 inline constexpr int kMmaColumns = 8;
 inline constexpr int kMmaMaxDepth = 16;
 
-/// The operands of C += A B. Every value is exact in its own type.
-struct MmaTile {
-  Type input = Type::f16;        // f16, bf16 or tf32
-  Type accumulator = Type::f32;  // f32 or f16
-  int depth = kMmaMaxDepth;
-  alignas(32) std::array<std::array<float, kMmaMaxDepth>, kMmaRows> a;
-  alignas(32) std::array<std::array<float, kMmaColumns>, kMmaMaxDepth> b;
-  alignas(32) std::array<std::array<float, kMmaColumns>, kMmaRows> c;
-};
+/// Stands for the exponent of zero. Any sum with it loses every maximum.
+inline constexpr int kZeroExponent = -1000;
 
-void multiply_accumulate(const TensorCore& core, MmaTile& tile);
-
-/// One block of one element, over the whole range of the types. multiply_accumulate() gives the
-/// same bits faster where it can, and comes here otherwise.
+/// One block of one element, over the whole range of the types.
 float sum_block(const TensorCore& core, Type input, Type accumulator, std::span<const float> a,
                 std::span<const float> b, float c);
+
+/// The registers of D = A B + C, for 16 rows and 8 columns. The depth is one or two steps, each of
+/// eight 16-bit values or four of tf32. Lane 4g + t of a step holds the t-th word of A's row g, and
+/// of B's column g.
+struct MmaOperands {
+  Type input = Type::f16;        // f16, bf16 or tf32
+  Type accumulator = Type::f32;  // f32 or f16
+  int steps = 2;
+  std::array<std::array<const Plane*, 2>, 2> a;  // by step, and then by half of the rows
+  std::array<const Plane*, 2> b;                 // by step
+  /// In float32, whatever the accumulator. Lane 4g + t of plane 2h + p is row 8h + g, column
+  /// 2t + p. D may share planes with the others.
+  std::array<const Plane*, 4> c;
+  std::array<Plane*, 4> d;
+};
+
+/// Gives the bits of sum_block(), with the widest vectors that the processor has.
+void multiply_accumulate(const TensorCore& core, const MmaOperands& operands);
 
 /// An FP8 value, with the exponent by which its products are aligned.
 struct Factor {

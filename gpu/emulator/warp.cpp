@@ -1,20 +1,18 @@
 #include "gpu/emulator/warp.hpp"
 
+#include <fmt/format.h>
 #include <hwy/highway.h>
-
-#include "gpu/emulator/errors.hpp"
-#include "gpu/emulator/sanitizer/sanitizer.hpp"
 
 namespace ptxemu {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-Mask true_lanes(const Plane& predicate) {
+Mask lanes_equal_to(u32 value, const Plane& plane) {
   const hn::FixedTag<u32, 8> d;
   std::array<u8, 8> bits{};  // Highway may write eight bytes
   Mask mask = 0;
   for (int first = 0; first < kLanes; first += 8) {
-    hn::StoreMaskBits(d, hn::Load(d, &predicate[first]) != hn::Zero(d), bits.data());
+    hn::StoreMaskBits(d, hn::Load(d, &plane[first]) == hn::Set(d, value), bits.data());
     mask |= Mask{bits[0]} << first;
   }
   return mask;
@@ -29,10 +27,6 @@ void blend(Plane& to, const Plane& from, Mask active) {
   }
 }
 
-std::string_view name_of(Access access) {
-  return std::array{"read", "write", "atomic", "cp.async"}.at(static_cast<u8>(access));
-}
-
 std::string BlockState::describe(Space space, u64 address) const {
   const auto inside = [&](std::string_view name, std::size_t size) {
     return fmt::format("offset {} of {} bytes of {}", s32(address), size, name);
@@ -43,16 +37,6 @@ std::string BlockState::describe(Space space, u64 address) const {
     case Space::param: return inside("parameters", parameters.size());
     default: return global.describe(address);
   }
-}
-
-void Warp::refuse(Touch touch) const {
-  throw Fault("{} {} of {} bytes at {}", touch.host != nullptr ? "misaligned" : "out-of-bounds",
-              name_of(touch.access), touch.bytes, block->describe(touch.space, touch.address))
-      .in_lane(touch.lane);
-}
-
-void Warp::watch(Touch touch) const {
-  block->sanitizer->touch(*this, touch);
 }
 
 }  // namespace ptxemu

@@ -183,7 +183,7 @@ std::size_t Decoding::add_destinations(Op& op, std::size_t index, Type type) {
   return operand(index).terms.size();
 }
 
-Space Decoding::add_address(Op& op, std::size_t index, Space space) {
+void Decoding::add_address(Op& op, std::size_t index, Space space) {
   require(operand(index).form == Operand::Form::address);
   Term base = term(index);
   op.immediate = static_cast<s64>(std::exchange(base.bits, 0));
@@ -195,8 +195,8 @@ Space Decoding::add_address(Op& op, std::size_t index, Space space) {
   } else {
     append(op.src, source(base, Type::u64));
   }
-  if (symbol.space != Space::reg) return symbol.space;
-  return space == Space::param && builder_.in_callee ? Space::local : space;
+  if (space == Space::param && builder_.in_callee) space = Space::local;
+  op.space = symbol.space == Space::reg ? space : symbol.space;
 }
 
 Op& Decoding::emit(Op op) {

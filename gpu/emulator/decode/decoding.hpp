@@ -63,8 +63,8 @@ class Decoding {
   /// Adds the words of each element of an operand to an op, and returns how many elements it has.
   std::size_t add_sources(Op& op, std::size_t index, Type type);
   std::size_t add_destinations(Op& op, std::size_t index, Type type);
-  /// Adds a base address as two sources, sets the offset, and returns the space that it lies in.
-  Space add_address(Op& op, std::size_t index, Space space);
+  /// Adds a base address as two sources, and sets the offset and the space that it lies in.
+  void add_address(Op& op, std::size_t index, Space space);
 
   /// Appends an op under the instruction's guard.
   Op& emit(Op op);

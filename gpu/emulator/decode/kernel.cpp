@@ -7,6 +7,7 @@
 #include "gpu/emulator/decode/passes.hpp"
 #include "gpu/emulator/errors.hpp"
 #include "gpu/emulator/instructions/families.hpp"
+#include "gpu/emulator/instructions/system_calls.hpp"
 #include "gpu/emulator/warp.hpp"
 
 namespace ptxemu {
@@ -21,10 +22,6 @@ void stop_unmodelled(Warp& warp, const Op& /*op*/, Mask /*active*/) {
     names += (names.empty() ? "" : ", ") + name;
   }
   throw Unmodelled("instructions that the emulator does not model: {}", names);
-}
-
-void fail_assertion(Warp& /*warp*/, const Op& /*op*/, Mask active) {
-  throw Fault("a device-side assertion failed").in_lane(std::countr_zero(active));
 }
 
 // NOLINTBEGIN(misc-no-recursion): calls are inlined, and a recursive one is refused
@@ -173,13 +170,7 @@ class KernelDecoder {
     const bool has_results = decoding.operand(0).form == Operand::Form::list;
     const std::size_t at = has_results ? 1 : 0;
     const std::string_view name = decoding.term(at).name;
-    if (name == "vprintf") return nullptr;  // device-side printf prints nothing
-    if (name == "__assertfail") {
-      Op op;
-      op.run = fail_assertion;
-      decoding.emit(op);
-      return nullptr;
-    }
+    if (decode_system_call(decoding, at)) return nullptr;
 
     const auto found = module_.syntax().functions.find(name);
     if (found == module_.syntax().functions.end()) throw Unmodelled("through a pointer");

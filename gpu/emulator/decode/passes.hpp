@@ -22,6 +22,9 @@ void find_updates_in_place(Program& program);
 /// Fuses a mul with the adds and subs that use its product, if nothing else uses it.
 void fuse_multiplications(Program& program);
 
+/// Makes a red of each atom whose result nothing reads, so that it need not wait for its turn.
+void drop_unread_results(Program& program);
+
 /// Lets values that live inside one basic block share slots, which keeps a warp in the cache.
 void reuse_slots(Program& program);
 

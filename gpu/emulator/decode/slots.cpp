@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <vector>
 
 #include "gpu/emulator/decode/data_flow.hpp"
@@ -43,6 +44,20 @@ std::vector<Lifetime> find_lifetimes(const Program& program) {
 }
 
 }  // namespace
+
+void drop_unread_results(Program& program) {
+  std::vector<bool> is_read(program.slots);
+  for (const Op& op : program.ops) {
+    for (const Slot slot : op.src) is_read[slot] = true;
+  }
+  for (std::size_t pc = 0; pc < program.ops.size(); ++pc) {
+    Op& op = program.ops[pc];
+    if (program.origins[pc].kind == InstructionClass::atomic && op.scope != Scope::none &&
+        std::ranges::none_of(op.dst, [&](Slot slot) { return is_read[slot]; })) {
+      op.dst = {};
+    }
+  }
+}
 
 // Diverged lanes may be in different blocks at once. That is safe, since an op writes only the
 // lanes that run it.

@@ -44,6 +44,7 @@ class Symbols {
 
   Slot new_slot() { return program_.slots++; }
   Slot constant(u32 value);
+  Slot carry_flag() { return carry_flag_ == kNoSlot ? carry_flag_ = new_slot() : carry_flag_; }
 
   /// The slots of the predicate registers, in order.
   [[nodiscard]] const std::vector<Slot>& predicates() const { return predicates_; }
@@ -76,6 +77,7 @@ class Symbols {
   std::map<const char*, Symbol> shared_;  // by declaration: every call of a function shares them
   std::unordered_map<u32, Slot> constants_;
   std::vector<Slot> predicates_;
+  Slot carry_flag_ = kNoSlot;
   std::vector<std::size_t> dynamic_constants_;  // indices into the program's constants
   std::size_t dynamic_alignment_ = 1;  // the largest declared, since all dynamic arrays coincide
 };

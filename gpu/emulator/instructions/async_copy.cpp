@@ -12,30 +12,53 @@
 namespace ptxemu {
 namespace {
 
+/// Nearly all copies have 16 bytes, which then take one instruction.
+void copy_bytes(std::byte* to, const std::byte* from, std::size_t count) {
+  count == 16 ? std::memcpy(to, from, 16) : std::memcpy(to, from, count);
+}
+
+/// Reads `count` bytes for each of the lanes, into their data.
+void read_source(Warp& warp, const Op& op, Mask lanes, u32 count, const Accesses& targets) {
+  if (count > targets.bytes) {
+    throw Fault("cp.async reads {} bytes for a copy of {}", count, targets.bytes)
+        .in_lane(std::countr_zero(lanes));
+  }
+  if (count == 0) return;
+  Accesses reads = accesses_of(warp, op, Access::read, count, lanes);
+  reads.alignment = targets.bytes;
+  perform(warp, reads);
+  for_each_lane(lanes,
+                [&](int lane) { copy_bytes(targets.data_of(lane), reads.host[lane], count); });
+}
+
 /// Sources: the global address, the shared address and its offset, and how many bytes to read.
-/// The rest of the `mode` bytes are zero.
+/// The rest of the bytes are zero.
+template <u32 Bytes>
 void copy(Warp& warp, const Op& op, Mask active) {
-  const Addresses from(warp, op);
+  std::array<std::byte, std::size_t{kLanes} * Bytes> data{};
+  Accesses targets(op, Access::copy, Bytes, active);
+  targets.space = Space::shared;
+  targets.data = data.data();
   const Plane& to = warp[op.src[2]];
   const Plane& to_offset = warp[op.src[3]];
-  const Plane& read = warp[op.src[4]];
-  const u32 bytes = op.mode;
+  for (int lane = 0; lane < kLanes; ++lane) targets.address[lane] = to[lane] + to_offset[lane];
 
+  const Plane& counts = warp[op.src[4]];
+  for (Mask left = active; left != 0;) {
+    const u32 count = counts[std::countr_zero(left)];
+    const Mask alike = left & lanes_equal_to(count, counts);
+    read_source(warp, op, alike, count, targets);
+    left &= ~alike;
+  }
+  perform(warp, targets);
   for_each_lane(active, [&](int lane) {
-    if (read[lane] > bytes) {
-      throw Fault("cp.async reads {} bytes for a copy of {}", read[lane], bytes).in_lane(lane);
-    }
-    PendingCopy pending{nullptr, {}, op.mode, static_cast<u8>(lane), warp.committed_groups[lane]};
-    if (read[lane] != 0) {
-      const Touch source{Space::global, Access::read,
-                         lane,          read[lane],
-                         from[lane],    warp.block->global.find(from[lane], read[lane])};
-      std::memcpy(pending.data.data(), warp.admit(source, bytes), read[lane]);
-    }
-    pending.to = warp.resolve<Space::shared>(to[lane] + to_offset[lane], bytes, lane, Access::copy,
-                                             pending.data.data());
-    std::fill_n(pending.to, bytes, byte_of(Poison::nan));
-    warp.copies.push_back(pending);
+    PendingCopy& pending = warp.copies.emplace_back();
+    pending.to = targets.host[lane];
+    pending.bytes = Bytes;
+    pending.lane = static_cast<u8>(lane);
+    pending.group = warp.committed_groups[lane];
+    std::memcpy(pending.data.data(), &data[Bytes * lane], Bytes);
+    std::fill_n(pending.to, Bytes, byte_of(Poison::nan));
   });
 }
 
@@ -48,7 +71,7 @@ void wait_group(Warp& warp, const Op& op, Mask active) {
   std::erase_if(warp.copies, [&](const PendingCopy& pending) {
     const u32 age = warp.committed_groups[pending.lane] - pending.group;
     if (!has_lane(active, pending.lane) || age <= op.immediate) return false;
-    std::memcpy(pending.to, pending.data.data(), pending.bytes);
+    copy_bytes(pending.to, pending.data.data(), pending.bytes);
     if (warp.block->sanitizer != nullptr) warp.block->sanitizer->land(warp, pending);
     return true;
   });
@@ -76,8 +99,7 @@ void decode_copy(Decoding& d) {
   d.add_address(target, 0, Space::shared);
 
   Op op;
-  op.run = copy;
-  op.mode = static_cast<u8>(bytes);
+  op.run = std::array{copy<4>, copy<8>, copy<16>}.at(bytes / 8);
   d.add_address(op, 1, Space::global);
   op.src.push(target.src[0]);
   op.src.push(d.constant(target.immediate, Type::u32)[0]);

@@ -44,52 +44,58 @@ T add_halves(Update /*kind*/, T old, T b, T /*c*/) {
   return T(sum(old, b) | sum(u32{old} >> 16, u32{b} >> 16) << 16);
 }
 
-/// Sources: the address, b, and c, which repeats b unless this is a cas.
-template <Space S, class T, T (*Function)(Update, T, T, T)>
-void atomic(Warp& warp, const Op& op, Mask active) {
-  const Addresses addresses(warp, op);
-  const LaneReader<T> b(warp, op.src.begin() + 2);
-  const LaneReader<T> c(warp, op.src.begin() + 2 + kWords<T>);
-  for_each_lane(active, [&](int lane) {
-    std::byte* at = warp.resolve<S>(addresses[lane], sizeof(T), lane, Access::atomic);
-    T old;
-    std::memcpy(&old, at, sizeof old);
-    const T updated = Function(static_cast<Update>(op.mode), old, b[lane], c[lane]);
-    std::memcpy(at, &updated, sizeof updated);
-    if (op.dst.size != 0) write_lane(warp[op.dst[0]], warp[op.dst[kWords<T> - 1]], lane, old);
-  });
+template <class T, T (*Function)(Update, T, T, T)>
+void update(const Op& op, Space /*space*/, std::byte* at, std::byte* operands) {
+  T old;
+  std::array<T, 2> b_and_c;
+  std::memcpy(&old, at, sizeof old);
+  std::memcpy(b_and_c.data(), operands, sizeof b_and_c);
+  const T updated = Function(static_cast<Update>(op.mode), old, b_and_c[0], b_and_c[1]);
+  std::memcpy(at, &updated, sizeof updated);
+  std::memcpy(operands, &old, sizeof old);
 }
 
 /// The manual: a float32 sum flushes subnormals in global memory, but not in shared.
-template <Space S>
-void add_float32(Warp& warp, const Op& op, Mask active) {
-  Mask in_shared = S == Space::shared ? active : 0;
-  if constexpr (S == Space::generic) {
-    const Addresses addresses(warp, op);
-    for_each_lane(active, [&](int lane) {
-      in_shared |= Mask(addresses[lane] >> 32 << 32 == kSharedWindow) << lane;
-    });
+void add_float32(const Op& op, Space space, std::byte* at, std::byte* operands) {
+  if (space == Space::shared) {
+    update<float, add_float<float, false>>(op, space, at, operands);
+  } else {
+    update<float, add_float<float, true>>(op, space, at, operands);
   }
-  atomic<S, float, add_float<float, false>>(warp, op, in_shared);
-  atomic<S, float, add_float<float, true>>(warp, op, active & ~in_shared);
 }
 
-template <Space S>
+/// Sources: the address, b, and c, which repeats b unless this is a cas. `Bits` has their size.
+template <class Bits, AtomicUpdate Function>
+void atomic(Warp& warp, const Op& op, Mask active) {
+  const LaneReader<Bits> b(warp, op.src.begin() + 2);
+  const LaneReader<Bits> c(warp, op.src.begin() + 2 + kWords<Bits>);
+  std::array<std::array<Bits, 2>, kLanes> operands;
+  for (int lane = 0; lane < kLanes; ++lane) operands[lane] = {b[lane], c[lane]};
+  Accesses updates = accesses_of(warp, op, Access::atomic, sizeof(Bits), active);
+  updates.data = reinterpret_cast<std::byte*>(operands.data());
+  updates.update = Function;
+  perform(warp, updates);
+  if (op.dst.size == 0) return;
+  for_each_lane(active, [&](int lane) {
+    write_lane(warp[op.dst[0]], warp[op.dst[kWords<Bits> - 1]], lane, operands[lane][0]);
+  });
+}
+
 Handler handler_for(Type type) {
   switch (type) {
-    case Type::b16: return atomic<S, u16, update_integer<u16>>;
+    case Type::b16: return atomic<u16, update<u16, update_integer<u16>>>;
     case Type::b32:
-    case Type::u32: return atomic<S, u32, update_integer<u32>>;
+    case Type::u32: return atomic<u32, update<u32, update_integer<u32>>>;
     case Type::b64:
-    case Type::u64: return atomic<S, u64, update_integer<u64>>;
-    case Type::s32: return atomic<S, s32, update_integer<s32>>;
-    case Type::s64: return atomic<S, s64, update_integer<s64>>;
-    case Type::f32: return add_float32<S>;
-    case Type::f64: return atomic<S, double, add_float<double, false>>;
-    case Type::f16: return atomic<S, u16, add_halves<F16, u16>>;
-    case Type::f16x2: return atomic<S, u32, add_halves<F16, u32>>;
-    case Type::bf16: return atomic<S, u16, add_halves<BF16, u16>>;
-    case Type::bf16x2: return atomic<S, u32, add_halves<BF16, u32>>;
+    case Type::u64: return atomic<u64, update<u64, update_integer<u64>>>;
+    case Type::s32: return atomic<u32, update<s32, update_integer<s32>>>;
+    case Type::s64: return atomic<u64, update<s64, update_integer<s64>>>;
+    case Type::f32: return atomic<u32, add_float32>;
+    case Type::f64: return atomic<u64, update<double, add_float<double, false>>>;
+    case Type::f16: return atomic<u16, update<u16, add_halves<F16, u16>>>;
+    case Type::f16x2: return atomic<u32, update<u32, add_halves<F16, u32>>>;
+    case Type::bf16: return atomic<u16, update<u16, add_halves<BF16, u16>>>;
+    case Type::bf16x2: return atomic<u32, update<u32, add_halves<BF16, u32>>>;
     default: Decoding::reject();
   }
 }
@@ -107,8 +113,8 @@ void decode(Decoding& d) {
   if (kind == Update::cas) op.cas_role = CasRole::swap;
   op.mode = static_cast<u8>(kind);
   const std::size_t address = d.opcode() == "atom" ? d.add_destinations(op, 0, type) : 0;
-  op.run = in_space(d.add_address(op, address, d.take_space()),
-                    [type]<Space S>() { return handler_for<S>(type); });
+  d.add_address(op, address, d.take_space());
+  op.run = handler_for(type);
   d.add_sources(op, address + 1, type);
   d.add_sources(op, address + (kind == Update::cas ? 2 : 1), type);
   Decoding::require(address <= 1 && op.src.size == u32(2 + 2 * words_of(type)));

@@ -92,13 +92,10 @@ void decode_barrier(Decoding& d) {
 }  // namespace
 
 DecoderTable control_instructions() {
-  return {{"bra", decode_bra},
-          {"brx", decode_brx},
-          {"exit", decode_exit},
-          {"trap", decode_trap},
-          {"bar", decode_barrier},
-          {"barrier", decode_barrier},
-          {"nanosleep", [](Decoding& d) { d.take_one({"u32"}); }}};
+  return {{"bra", decode_bra},         {"brx", decode_brx},
+          {"exit", decode_exit},       {"trap", decode_trap},
+          {"brkpt", decode_trap},      {"bar", decode_barrier},
+          {"barrier", decode_barrier}, {"nanosleep", [](Decoding& d) { d.take_one({"u32"}); }}};
 }
 
 }  // namespace ptxemu

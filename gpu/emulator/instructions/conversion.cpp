@@ -247,7 +247,9 @@ void decode_float8(Decoding& d, std::string_view pair) {
 }
 
 void decode_cvt(Decoding& d) {
-  if (d.has_any({"e4m3x2"})) {
+  if (d.take("pack")) {
+    decode_cvt_pack(d);
+  } else if (d.has_any({"e4m3x2"})) {
     decode_float8<E4M3>(d, "e4m3x2");
   } else if (d.has_any({"e5m2x2"})) {
     decode_float8<E5M2>(d, "e5m2x2");

@@ -84,6 +84,25 @@ void reduce(Warp& warp, const Op& op, Mask active) {
   });
 }
 
+/// Gives each lane the members that hold its value. With `All`, it gives none unless that is all of
+/// them, and says which in a predicate.
+template <class T, bool All>
+void match(Warp& warp, const Op& op, Mask active) {
+  const LaneReader<T> values(warp, op.src.begin());
+  Plane result{};
+  Plane all_match{};
+  for_each_lane(active, [&](int lane) {
+    const Mask members = warp[op.src[kWords<T>]][lane] & active;
+    Mask alike = 0;
+    for_each_lane(members,
+                  [&](int other) { alike |= Mask(values[other] == values[lane]) << other; });
+    all_match[lane] = u32(alike == members);
+    result[lane] = All && alike != members ? 0 : alike;
+  });
+  assign(warp[op.dst[0]], result, active);
+  if (op.dst.size > 1) assign(warp[op.dst[1]], all_match, active);
+}
+
 void active_mask(Warp& warp, const Op& op, Mask active) {
   for_each_lane(active, [&](int lane) { warp[op.dst[0]][lane] = active; });
 }
@@ -95,7 +114,7 @@ void emit_collective(Decoding& d, Op op, Type result, std::initializer_list<Type
   d.guard_by_branch();
   op.flow = Flow::collective;
   std::size_t index = 1;
-  for (const Type type : sources) op.src.push(d.source(index++, type)[0]);
+  for (const Type type : sources) Decoding::require(d.add_sources(op, index++, type) == 1);
   op.src.push(d.source(index, Type::b32)[0]);
   for (const Term& term : d.operand(0).terms) {
     Decoding::require(op.dst.size < 2);
@@ -128,6 +147,15 @@ void decode_redux(Decoding& d) {
   emit_collective(d, op, Type::b32, {Type::b32});
 }
 
+void decode_match(Decoding& d) {
+  constexpr std::array kForms{match<u32, false>, match<u32, true>, match<u64, false>,
+                              match<u64, true>};
+  const int wide = d.take_one({"b32", "b64"});
+  Op op;
+  op.run = kForms.at(2 * wide + d.take_one({"any", "all"}));
+  emit_collective(d, op, Type::b32, {wide == 1 ? Type::b64 : Type::b32});
+}
+
 void decode_activemask(Decoding& d) {
   d.take_one({"b32"});
   Op op;
@@ -141,6 +169,7 @@ void decode_activemask(Decoding& d) {
 DecoderTable exchange_instructions() {
   return {{"shfl", decode_shfl},
           {"vote", decode_vote},
+          {"match", decode_match},
           {"redux", decode_redux},
           {"activemask", decode_activemask}};
 }

@@ -11,10 +11,17 @@ Decoder find(const DecoderTable& table, std::string_view opcode) {
 
 void decode_arithmetic(Decoding& d) {
   static const DecoderTable kInteger = integer_arithmetic();
+  static const DecoderTable kCarry = carry_arithmetic();
   static const DecoderTable kFloat = float_arithmetic();
   static const DecoderTable kHalf = half_arithmetic();
+  if (d.has_any({"u16x2", "s16x2"}) || (d.has_any({"relu"}) && d.has_any({"s32"}))) {
+    decode_simd_arithmetic(d);
+    return;
+  }
   const Type type = d.peek_type();
-  if (is_half(type)) {
+  if (d.has_any({"cc"})) {
+    find(kCarry, d.opcode())(d);
+  } else if (is_half(type)) {
     find(kHalf, d.opcode())(d);
   } else {
     find(is_float(type) ? kFloat : kInteger, d.opcode())(d);
@@ -27,9 +34,10 @@ DecoderTable all_decoders() {
     for (const auto& entry : family()) all[entry.first] = decode_arithmetic;
   }
   for (const auto family :
-       {logic_instructions, comparison_instructions, conversion_instructions, move_instructions,
-        memory_instructions, atomic_instructions, async_copy_instructions, exchange_instructions,
-        matrix_instructions, wmma_instructions, control_instructions}) {
+       {carry_arithmetic, packed_integer_instructions, logic_instructions, comparison_instructions,
+        conversion_instructions, move_instructions, memory_instructions, atomic_instructions,
+        async_copy_instructions, exchange_instructions, matrix_instructions, wmma_instructions,
+        control_instructions}) {
     all.merge(family());
   }
   return all;

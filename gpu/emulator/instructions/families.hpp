@@ -12,11 +12,13 @@ namespace ptxemu {
 using Decoder = void (*)(Decoding&);
 using DecoderTable = std::map<std::string_view, Decoder>;
 
-// These three share opcodes, and the instruction's type chooses among them.
+// These four share opcodes, and the instruction's type and its .cc choose among them.
 DecoderTable integer_arithmetic();
+DecoderTable carry_arithmetic();
 DecoderTable float_arithmetic();
 DecoderTable half_arithmetic();
 
+DecoderTable packed_integer_instructions();
 DecoderTable logic_instructions();
 DecoderTable comparison_instructions();
 DecoderTable conversion_instructions();
@@ -28,6 +30,12 @@ DecoderTable exchange_instructions();
 DecoderTable matrix_instructions();
 DecoderTable wmma_instructions();
 DecoderTable control_instructions();
+
+// What one family takes from another.
+Lanewise integer_product(bool high_part, Type type);
+void decode_cvt_pack(Decoding& d);
+/// add, min and max on pairs of 16-bit integers, or with .relu.
+void decode_simd_arithmetic(Decoding& d);
 
 /// Throws Unmodelled for an unknown opcode.
 Decoder decoder_for(std::string_view opcode);

@@ -120,6 +120,17 @@ struct Max {
   }
 };
 
+struct Sad {
+  template <class T>
+  static T apply(T a, T b, T c) {
+    return Add::apply(c, Sub::apply(std::max(a, b), std::min(a, b)));
+  }
+};
+
+s32 mad_hi_sat(s32 a, s32 b, s32 c) {
+  return add_sat(MulHi::apply(a, b), c);
+}
+
 template <class Family, auto Saturating>
 void decode_sum(Decoding& d) {
   d.emit(d.take("sat") && d.take("s32") ? lanewise<Saturating>
@@ -133,14 +144,28 @@ void decode_product(Decoding& d) {
   d.emit(kParts.at(part)(d.take_type()));
 }
 
+void decode_mad(Decoding& d) {
+  if (d.take("sat")) {
+    Decoding::require(d.take("hi") && d.take("s32"));
+    d.emit(lanewise<mad_hi_sat>);
+  } else {
+    decode_product<Mad<MulLo>, Mad<MulHi>, Mad<MulWide>>(d);
+  }
+}
+
 }  // namespace
+
+Lanewise integer_product(bool high_part, Type type) {
+  return high_part ? for_integer<MulHi>(type) : for_integer<MulLo>(type);
+}
 
 DecoderTable integer_arithmetic() {
   return {
       {"add", decode_sum<Add, add_sat>},
       {"sub", decode_sum<Sub, sub_sat>},
       {"mul", decode_product<MulLo, MulHi, MulWide>},
-      {"mad", decode_product<Mad<MulLo>, Mad<MulHi>, Mad<MulWide>>},
+      {"mad", decode_mad},
+      {"sad", decode_integer<Sad>},
       {"div", decode_integer<Div>},
       {"rem", decode_integer<Rem>},
       {"neg", decode_integer<Neg>},

@@ -105,6 +105,41 @@ u32 prmt(u32 a, u32 b, u32 selectors) {
   return result;
 }
 
+/// What each of prmt's other modes selects, for each value of the selector's last two bits.
+constexpr std::array<u64, 6> kPermutations{0x6543'5432'4321'3210, 0x0123'7012'6701'5670,
+                                           0x3333'2222'1111'0000, 0x3333'3222'3211'3210,
+                                           0x3210'2210'1110'0000, 0x3232'1010'3232'1010};
+
+u32 prmt_in_mode(u32 a, u32 b, u32 selector, u64 permutations) {
+  return prmt(a, b, u32(permutations >> 16 * (selector & 3)));
+}
+
+u32 limited(u32 count, bool clamps) {
+  return clamps ? std::min(count, 32U) : count & 31;
+}
+
+template <bool Clamp>
+u32 bmsk(u32 position, u32 width) {
+  return u32(low_bits(limited(width, Clamp)) << limited(position, Clamp));
+}
+
+template <class T, bool Clamp>
+T szext(T a, u32 width) {
+  const u32 spare = 32 - limited(width, Clamp);
+  return spare == 32 ? 0 : T(u32(a) << spare) >> spare;
+}
+
+/// The position of the n-th set bit from `base`, which counts too: upwards, or down if n < 0.
+u32 fns(u32 mask, u32 base, s32 n) {
+  s64 left = std::max<s64>(std::abs(s64{n}), 1);
+  for (u32 at = base; at < 32; at += n > 0 ? 1 : -1) {
+    left -= mask >> at & 1;
+    if (left == 0) return at;
+    if (n == 0) break;
+  }
+  return ~u32{0};
+}
+
 struct Bfe {
   template <class T>
   static T apply(T a, u32 position, u32 length) {
@@ -178,6 +213,30 @@ void decode_shf(Decoding& d) {
   kForms.at(2 * left + d.take_one({"wrap", "clamp"}))(d);
 }
 
+void decode_prmt(Decoding& d) {
+  const std::optional<int> mode = d.take_any({"f4e", "b4e", "rc8", "ecl", "ecr", "rc16"});
+  if (!mode) {
+    decode_b32<prmt>(d);
+    return;
+  }
+  d.take_one({"b32"});
+  d.expect_operands(4);
+  d.emit(lanewise<prmt_in_mode>, d.destination(0, Type::b32),
+         {d.source(1, Type::b32), d.source(2, Type::b32), d.source(3, Type::b32),
+          d.constant(kPermutations.at(*mode), Type::b64)});
+}
+
+void decode_bmsk(Decoding& d) {
+  (d.take_one({"wrap", "clamp"}) == 1 ? decode_b32<bmsk<true>> : decode_b32<bmsk<false>>)(d);
+}
+
+void decode_szext(Decoding& d) {
+  constexpr std::array kForms{lanewise<szext<u32, false>>, lanewise<szext<u32, true>>,
+                              lanewise<szext<s32, false>>, lanewise<szext<s32, true>>};
+  const int has_sign = d.take_one({"u32", "s32"});
+  d.emit(kForms.at(2 * has_sign + d.take_one({"wrap", "clamp"})));
+}
+
 void decode_bfind(Decoding& d) {
   (d.take("shiftamt") ? decode_integer<Bfind<true>> : decode_integer<Bfind<false>>)(d);
 }
@@ -195,7 +254,10 @@ DecoderTable logic_instructions() {
       {"shl", decode_integer<Shl>},
       {"shr", decode_integer<Shr>},
       {"shf", decode_shf},
-      {"prmt", decode_b32<prmt>},
+      {"prmt", decode_prmt},
+      {"bmsk", decode_bmsk},
+      {"szext", decode_szext},
+      {"fns", decode_b32<fns>},
       {"bfe", decode_integer<Bfe>},
       {"bfi", decode_integer<Bfi>},
       {"popc", decode_integer<Popc>},

@@ -8,7 +8,7 @@ namespace ptxemu {
 /// An op that all lanes reach together, for an instruction with .sync.aligned.
 Op aligned_op(Decoding& d, std::size_t operands);
 
-/// m16n8, with the depth in the op's immediate. Sources: A, B, C.
+/// m16n8, of any depth. Sources: A, B, C.
 Handler mma_handler(Type input);
 
 /// Decodes the shape, types and operands of an mma on 8-bit values.

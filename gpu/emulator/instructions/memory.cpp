@@ -9,32 +9,45 @@
 namespace ptxemu {
 namespace {
 
-template <Space S, class Cell>
+template <class Cell>
 void load(Warp& warp, const Op& op, Mask active) {
-  const Addresses addresses(warp, op);
-  const u32 cells = op.dst.size;
-  for_each_lane(active, [&](int lane) {
-    const std::byte* from =
-        warp.resolve<S>(addresses[lane], cells * sizeof(Cell), lane, Access::read);
-    for (u32 i = 0; i < cells; ++i) {
+  Accesses reads = accesses_of(warp, op, Access::read, op.dst.size * sizeof(Cell), active);
+  perform(warp, reads);
+  for (u32 i = 0; i < op.dst.size; ++i) {
+    Plane& to = warp[op.dst[i]];
+    for_each_lane(active, [&](int lane) {
       Cell cell;
-      std::memcpy(&cell, from + i * sizeof cell, sizeof cell);
-      warp[op.dst[i]][lane] = static_cast<u32>(cell);  // NOLINT(bugprone-signed-char-misuse)
-    }
-  });
+      std::memcpy(&cell, reads.host[lane] + i * sizeof cell, sizeof cell);
+      to[lane] = static_cast<u32>(cell);  // NOLINT(bugprone-signed-char-misuse)
+    });
+  }
 }
 
-template <Space S, class Cell>
+template <class Cell>
 void store(Warp& warp, const Op& op, Mask active) {
-  const Addresses addresses(warp, op);
   const u32 cells = op.src.size - 2;
-  for_each_lane(active, [&](int lane) {
-    std::array<Cell, 12> data;
-    for (u32 i = 0; i < cells; ++i) data[i] = static_cast<Cell>(warp[op.src[2 + i]][lane]);
-    std::byte* to =
-        warp.resolve<S>(addresses[lane], cells * sizeof(Cell), lane, Access::write, data.data());
-    for (u32 i = 0; i < cells; ++i) std::memcpy(to + i * sizeof(Cell), &data[i], sizeof(Cell));
-  });
+  Accesses writes = accesses_of(warp, op, Access::write, cells * sizeof(Cell), active);
+  LaneData data;
+  writes.data = data.data();
+  for (u32 i = 0; i < cells; ++i) {
+    const Plane& from = warp[op.src[2 + i]];
+    for (std::size_t lane = 0; lane < kLanes; ++lane) {
+      const auto cell = static_cast<Cell>(from[lane]);
+      std::memcpy(&data[(lane * cells + i) * sizeof cell], &cell, sizeof cell);
+    }
+  }
+  perform(warp, writes);
+}
+
+Handler load_of(Type type) {
+  if (bytes_of(type) == 1) return is_signed(type) ? load<s8> : load<u8>;
+  if (bytes_of(type) == 2) return is_signed(type) ? load<s16> : load<u16>;
+  return load<u32>;
+}
+
+Handler store_of(Type type) {
+  if (bytes_of(type) == 1) return store<u8>;
+  return bytes_of(type) == 2 ? store<u16> : store<u32>;
 }
 
 void fence(Warp& warp, const Op& op, Mask /*active*/) {
@@ -47,6 +60,7 @@ void emit_fence(Decoding& d, Scope scope) {
   op.run = fence;
   op.scope = scope;
   d.emit(op);
+  d.builder().program.has_fences = true;
 }
 
 /// The scope is the device by default.
@@ -65,11 +79,8 @@ void decode_ld(Decoding& d) {
   if (op.scope == Scope::none) op.cas_role = CasRole::load;
   const Type type = d.take_type();
   Decoding::require(d.add_destinations(op, 0, type) == take_vector_length(d));
-  op.run = in_space(d.add_address(op, 1, d.take_space()), [type]<Space S>() -> Handler {
-    if (bytes_of(type) == 1) return is_signed(type) ? load<S, s8> : load<S, u8>;
-    if (bytes_of(type) == 2) return is_signed(type) ? load<S, s16> : load<S, u16>;
-    return load<S, u32>;
-  });
+  d.add_address(op, 1, d.take_space());
+  op.run = load_of(type);
   d.emit(op);
 }
 
@@ -77,10 +88,8 @@ void decode_st(Decoding& d) {
   Op op;
   op.scope = take_memory_order(d);
   const Type type = d.take_type();
-  op.run = in_space(d.add_address(op, 0, d.take_space()), [type]<Space S>() -> Handler {
-    if (bytes_of(type) == 1) return store<S, u8>;
-    return bytes_of(type) == 2 ? store<S, u16> : store<S, u32>;
-  });
+  d.add_address(op, 0, d.take_space());
+  op.run = store_of(type);
   Decoding::require(d.add_sources(op, 1, type) == take_vector_length(d));
   d.emit(op);
 }

@@ -65,6 +65,19 @@ void unpack(Decoding& d, Type type) {
   }
 }
 
+/// No time is modelled. A clock only has to advance, so that a wait for it ends.
+void read_clock(Warp& warp, const Op& op, Mask active) {
+  constexpr u64 kTick = 1000;
+  const u64 now = warp.clock += kTick;
+  for_each_lane(active, [&](int lane) {
+    for (u32 n = 0; n < op.dst.size; ++n) warp[op.dst[n]][lane] = u32(now >> 32 * n);
+  });
+}
+
+bool is_clock(std::string_view name) {
+  return name == "%clock" || name == "%clock64" || name == "%globaltimer";
+}
+
 void decode_mov(Decoding& d) {
   const Type type = d.take_type();
   d.expect_operands(2);
@@ -72,6 +85,11 @@ void decode_mov(Decoding& d) {
     pack(d, type);
   } else if (d.operand(0).terms.size() > 1) {
     unpack(d, type);
+  } else if (is_clock(d.term(1).name)) {
+    Op op;
+    op.run = read_clock;
+    d.add_destinations(op, 0, type);
+    d.emit(op);
   } else {
     d.copy(d.destination(0, type), d.source(1, type));
   }

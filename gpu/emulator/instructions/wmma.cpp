@@ -54,51 +54,70 @@ struct Fragment {
     return block * block_registers();
   }
 
-  /// Calls visit(row, column, register, lane, byte in the register) for each element.
+  [[nodiscard]] int columns_of_a_lane() const { return block_columns() / 4; }
+
+  /// Calls visit(row, column, register, byte in the register) for each element that lane 0 holds.
+  /// Lane 4g + t holds the one that is g rows further down, and t lanes' columns to the right.
   template <class Visit>
   void for_each_element(const Visit& visit) const {
-    for (int row = 0; row < rows(); ++row) {
-      for (int column = 0; column < columns(); ++column) {
-        const int within = column % block_columns();
-        const int lane = 4 * (row % 8) + (block_columns() == 4 ? within : within / 2);
-        const int odd = block_columns() == 4 ? 0 : within % 2;
-        visit(row, column, register_at(row, column) + (wide ? odd : 0), lane, wide ? 0 : 2 * odd);
+    for (int row = 0; row < rows(); row += 8) {
+      for (int column = 0; column < columns(); column += block_columns()) {
+        for (int odd = 0; odd < columns_of_a_lane(); ++odd) {
+          visit(row, column + odd, register_at(row, column) + (wide ? odd : 0), wide ? 0 : 2 * odd);
+        }
       }
     }
   }
 };
 
-/// Sources: the address, the stride in elements, and for a store the fragment.
-template <Space S, Access Way>
-void transfer(Warp& warp, const Op& op, Mask /*active*/) {
-  const auto fragment = std::bit_cast<Fragment>(op.mode);
-  const Addresses addresses(warp, op);
-  const Plane strides = warp[op.src[2]];
+/// Where a matrix lies in memory.
+struct Placement {
+  u64 start;
+  s64 row_step;  // in bytes
+  s64 column_step;
+};
+
+Placement placement_of(Warp& warp, const Op& op, const Fragment& fragment) {
+  const LaneReader<u64> bases(warp, op.src.begin());
+  const Plane& strides = warp[op.src[2]];
   for (int lane = 1; lane < kLanes; ++lane) {
-    if (addresses[lane] == addresses[0] && strides[lane] == strides[0]) continue;
+    if (bases[lane] == bases[0] && strides[lane] == strides[0]) continue;
     throw Fault("the lanes of a wmma give different addresses or strides").in_lane(lane);
   }
-  const u64 start = addresses[0];
+  const u64 start = bases[0] + op.immediate;
   const s64 pitch = s64{static_cast<s32>(strides[0])} * fragment.bytes();
   if (start % 16 != 0 || pitch % 16 != 0) {
     throw Fault("the rows of a wmma matrix must start at multiples of 16 bytes").in_lane(0);
   }
+  return fragment.transposed ? Placement{start, fragment.bytes(), pitch}
+                             : Placement{start, pitch, fragment.bytes()};
+}
 
-  fragment.for_each_element([&](int row, int column, int index, int lane, int byte) {
-    if (fragment.transposed) std::swap(row, column);
-    const u64 address = start + row * pitch + s64{column} * fragment.bytes();
-    const auto place = [&](Slot slot) {
+/// Sources: the address, the stride in elements, and for a store the fragment.
+template <Access Way, u32 Bytes>
+void transfer(Warp& warp, const Op& op, Mask active) {
+  const auto fragment = std::bit_cast<Fragment>(op.mode);
+  const Placement place = placement_of(warp, op, fragment);
+  fragment.for_each_element([&](int row, int column, int index, int byte) {
+    const auto element = [&](Slot slot, int lane) {
       return reinterpret_cast<std::byte*>(&warp[slot][lane]) + byte;
     };
-    if constexpr (Way == Access::write) {
-      const std::byte* data = place(op.src[3 + index]);
-      std::memcpy(warp.resolve<S>(address, fragment.bytes(), lane, Way, data), data,
-                  fragment.bytes());
-    } else {
-      const std::byte* memory = warp.resolve<S>(address, fragment.bytes(), lane, Way);
-      // An fp16 operand always has eight registers, so a small one is repeated.
-      for (u32 n = index; n < op.dst.size; n += fragment.registers()) {
-        std::memcpy(place(op.dst[n]), memory, fragment.bytes());
+    std::array<std::byte, std::size_t{kLanes} * Bytes> data;
+    Accesses accesses(op, Way, Bytes, active);
+    accesses.data = data.data();
+    for (int lane = 0; lane < kLanes; ++lane) {
+      accesses.address[lane] =
+          place.start + (row + lane / 4) * place.row_step +
+          (column + lane % 4 * fragment.columns_of_a_lane()) * place.column_step;
+      if constexpr (Way == Access::write) {
+        std::memcpy(accesses.data_of(lane), element(op.src[3 + index], lane), Bytes);
+      }
+    }
+    perform(warp, accesses);
+    // An fp16 operand always has eight registers, so a small one is repeated.
+    for (u32 n = index; n < op.dst.size; n += fragment.registers()) {
+      for (int lane = 0; lane < kLanes; ++lane) {
+        std::memcpy(element(op.dst[n], lane), accesses.host[lane], Bytes);
       }
     }
   });
@@ -127,9 +146,12 @@ void decode_transfer(Decoding& d, bool is_store) {
   Decoding::require(part == Part::c || fragment.wide == (kShapes.at(shape).k == 8));
   op.mode = std::bit_cast<u8>(fragment);
 
-  op.run = in_space(d.add_address(op, address, d.take_space()), [is_store]<Space S>() -> Handler {
-    return is_store ? transfer<S, Access::write> : transfer<S, Access::read>;
-  });
+  d.add_address(op, address, d.take_space());
+  if (is_store) {
+    op.run = fragment.wide ? transfer<Access::write, 4> : transfer<Access::write, 2>;
+  } else {
+    op.run = fragment.wide ? transfer<Access::read, 4> : transfer<Access::read, 2>;
+  }
   const int packed = fragment.transposed ? fragment.rows() : fragment.columns();
   op.src.push((has_stride ? d.source(2, Type::u32) : d.constant(packed, Type::u32))[0]);
   Decoding::require(d.operand(1 - address).terms.size() == registers_of(fragment, type));
@@ -182,7 +204,6 @@ void decode_product(Decoding& d) {
   const bool wide = input == Type::tf32;
   Decoding::require(wide == (kShapes.at(shape).k == 8));
   op.run = mma_handler(input);
-  op.immediate = kShapes.at(shape).k;
 
   Product p{{{{shape, Part::a, wide}, {shape, Part::b, wide}, {shape, Part::c, sum == Type::f32}}}};
   for (std::size_t n = 0; n < 3; ++n) {

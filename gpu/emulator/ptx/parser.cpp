@@ -127,12 +127,20 @@ Variable parse_attributes(Lexer& lexer) {
   return variable;
 }
 
-/// Nested braces only group the elements. A symbol, such as generic(x), is kept as a name.
+/// Nested braces only group the elements. A variable's address is kept as its name, since those of
+/// global memory are generic already.
 std::vector<Term> parse_initialiser(Lexer& lexer) {
   std::vector<Term> terms;
   while (lexer.peek() != ";") {
     if (lexer.accept("{") || lexer.accept("}") || lexer.accept(",")) continue;
-    terms.push_back(parse_term(lexer));
+    if (!lexer.accept("generic")) {
+      terms.push_back(parse_term(lexer));
+      continue;
+    }
+    lexer.expect("(");
+    Term& address = terms.emplace_back(parse_term(lexer));
+    lexer.expect(")");
+    if (lexer.accept("+")) address.bits += parse_number(lexer).bits;
   }
   return terms;
 }

@@ -7,7 +7,7 @@
 namespace ptxemu {
 
 /// The registers of a thread, for each function in an ELF file of machine code. Empty if the file
-/// is not as nvcc 13 writes it.
+/// is not as nvcc writes it.
 std::map<std::string, int> registers_in(std::string_view cubin);
 
 }  // namespace ptxemu

@@ -2,9 +2,13 @@
 
 #include <utility>
 
+#include "gpu/emulator/runtime/properties.hpp"
 #include "gpu/emulator/runtime/runtime.hpp"
 
-using ptxemu::device_properties;
+// The headers of CUDA 12 rename it.
+#undef cudaGetDeviceProperties
+
+using ptxemu::answer;
 using ptxemu::Runtime;
 
 namespace {
@@ -18,38 +22,16 @@ cudaError_t check_device(int device) {
       [&](Runtime&) { return device == 0 ? cudaSuccess : cudaErrorInvalidDevice; });
 }
 
-template <class T>
-cudaError_t answer(T* to, T value) {
-  *to = value;
-  return cudaSuccess;
-}
-
 /// Streams and events hold no state, so any handle that is not null will do.
 template <class Handle>
 cudaError_t new_handle(Handle* to) {
   return answer(to, reinterpret_cast<Handle>(&Runtime::instance()));
 }
 
-int attribute_value(cudaDeviceAttr attribute) {
-  const cudaDeviceProp p = device_properties();
-  switch (attribute) {
-    case cudaDevAttrComputeCapabilityMajor: return p.major;
-    case cudaDevAttrComputeCapabilityMinor: return p.minor;
-    case cudaDevAttrMultiProcessorCount: return p.multiProcessorCount;
-    case cudaDevAttrWarpSize: return p.warpSize;
-    case cudaDevAttrMaxThreadsPerBlock: return p.maxThreadsPerBlock;
-    case cudaDevAttrMaxThreadsPerMultiProcessor: return p.maxThreadsPerMultiProcessor;
-    case cudaDevAttrMaxBlocksPerMultiprocessor: return p.maxBlocksPerMultiProcessor;
-    case cudaDevAttrMaxGridDimX: return p.maxGridSize[0];
-    case cudaDevAttrMaxGridDimY: return p.maxGridSize[1];
-    case cudaDevAttrMaxGridDimZ: return p.maxGridSize[2];
-    case cudaDevAttrMaxRegistersPerBlock: return p.regsPerBlock;
-    case cudaDevAttrL2CacheSize: return p.l2CacheSize;
-    case cudaDevAttrMaxSharedMemoryPerBlock: return int(p.sharedMemPerBlock);
-    case cudaDevAttrMaxSharedMemoryPerBlockOptin: return int(p.sharedMemPerBlockOptin);
-    case cudaDevAttrMaxSharedMemoryPerMultiprocessor: return int(p.sharedMemPerMultiprocessor);
-    default: throw ptxemu::Unmodelled("cudaDeviceGetAttribute with attribute {}", int(attribute));
-  }
+cudaError_t get_properties(int cuda, cudaDeviceProp* properties, int device) {
+  write_properties(*Runtime::instance().device.architecture, cuda,
+                   reinterpret_cast<std::byte*>(properties));
+  return check_device(device);
 }
 
 struct ErrorText {
@@ -92,21 +74,23 @@ cudaError_t cudaGetDevice(int* device) {
 cudaError_t cudaSetDevice(int device) {
   return check_device(device);
 }
-cudaError_t cudaRuntimeGetVersion(int* version) {
-  return answer(version, CUDART_VERSION);
-}
-cudaError_t cudaDriverGetVersion(int* version) {
-  return answer(version, CUDART_VERSION);
+cudaError_t cudaSetDeviceFlags(unsigned /*flags*/) {
+  return cudaSuccess;
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
-  *properties = device_properties();
-  return check_device(device);
+  return get_properties(13, properties, device);
+}
+// NOLINTNEXTLINE(readability-identifier-naming): what CUDA 12 calls it
+cudaError_t cudaGetDeviceProperties_v2(cudaDeviceProp* properties, int device) {
+  return get_properties(12, properties, device);
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
   if (device != 0) return check_device(device);
-  return Runtime::enter([&](Runtime&) { return answer(value, attribute_value(attribute)); });
+  return Runtime::enter([&](const Runtime& runtime) {
+    return answer(value, attribute_of(*runtime.device.architecture, attribute));
+  });
 }
 
 cudaError_t cudaGetLastError() {
@@ -126,6 +110,18 @@ cudaError_t cudaDeviceSynchronize() {
   return pending_fault();
 }
 
+// NOLINTNEXTLINE(readability-identifier-naming): only CUDA 12 declares it
+cudaError_t cudaThreadSynchronize() {
+  return pending_fault();
+}
+
+cudaError_t cudaStreamIsCapturing(cudaStream_t /*stream*/, cudaStreamCaptureStatus* status) {
+  return answer(status, cudaStreamCaptureStatusNone);
+}
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned /*flags*/,
+                                         int /*priority*/) {
+  return new_handle(stream);
+}
 cudaError_t cudaStreamCreate(cudaStream_t* stream) {
   return new_handle(stream);
 }

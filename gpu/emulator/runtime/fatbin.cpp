@@ -1,6 +1,7 @@
 #include "gpu/emulator/runtime/fatbin.hpp"
 
 #include <fatbinary_section.h>
+#include <lz4.h>
 #include <zstd.h>
 
 #include <algorithm>
@@ -13,7 +14,7 @@
 namespace ptxemu {
 namespace {
 
-// NVIDIA does not publish this layout. It is what nvcc 13 writes.
+// NVIDIA does not publish this layout. It is what nvcc 12 and 13 write.
 struct Header {
   u32 magic;
   u16 version;
@@ -54,11 +55,15 @@ T read(const char* from) {
 }
 
 std::string contents_of(const Entry& entry) {
-  if ((entry.header.flags & kLz4) != 0) {
-    throw Unmodelled("the PTX is compressed with LZ4: build without --compress-mode=speed");
-  }
-  if ((entry.header.flags & kZstd) == 0) return {entry.payload, entry.header.padded_bytes};
+  if ((entry.header.flags & (kLz4 | kZstd)) == 0) return {entry.payload, entry.header.padded_bytes};
   std::string bytes(entry.header.plain_bytes, '\0');
+  if ((entry.header.flags & kLz4) != 0) {
+    if (LZ4_decompress_safe(entry.payload, bytes.data(), int(entry.header.compressed_bytes),
+                            int(bytes.size())) < 0) {
+      throw Unmodelled("bad device code: it is not valid LZ4");
+    }
+    return bytes;
+  }
   const std::size_t result =
       ZSTD_decompress(bytes.data(), bytes.size(), entry.payload, entry.header.compressed_bytes);
   if (ZSTD_isError(result) != 0) throw Unmodelled("bad device code: {}", ZSTD_getErrorName(result));

@@ -26,6 +26,29 @@ Runtime::Image* image_of(void** handle) {
   return reinterpret_cast<Runtime::Image*>(handle);
 }
 
+/// Runs call(runtime, symbol) as Runtime::enter() would, if there is such a kernel.
+template <class Call>
+cudaError_t with_kernel(const void* kernel, const Call& call) {
+  return Runtime::enter([&](Runtime& runtime) {
+    const auto found = runtime.kernels.find(kernel);
+    return found == runtime.kernels.end() ? cudaErrorInvalidDeviceFunction
+                                          : call(runtime, found->second);
+  });
+}
+
+bool is_only_a_hint(const cudaLaunchAttribute& attribute) {
+  const auto& cluster = attribute.val.clusterDim;
+  switch (attribute.id) {
+    case cudaLaunchAttributeIgnore:
+    case cudaLaunchAttributeAccessPolicyWindow:
+    case cudaLaunchAttributePriority:
+    case cudaLaunchAttributeProgrammaticStreamSerialization: return true;
+    case cudaLaunchAttributeCooperative: return attribute.val.cooperative == 0;
+    case cudaLaunchAttributeClusterDimension: return cluster.x * cluster.y * cluster.z == 1;
+    default: return false;
+  }
+}
+
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): NVIDIA's names
@@ -90,15 +113,54 @@ cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** a
   return __cudaLaunchKernel(kernel, grid, block, arguments, shared_bytes, stream);
 }
 
-cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
+/// Launches run one after another, which is always allowed, so hints about their overlap or about
+/// caches change nothing.
+cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* kernel,
+                                void** arguments) {
   return Runtime::enter([&](Runtime& runtime) {
-    const auto found = runtime.kernels.find(kernel);
-    if (found == runtime.kernels.end()) return cudaErrorInvalidDeviceFunction;
+    for (const cudaLaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
+      if (!is_only_a_hint(attribute)) {
+        throw ptxemu::Unmodelled("cudaLaunchKernelEx with attribute {}", int(attribute.id));
+      }
+    }
+    return runtime.launch(kernel, config->gridDim, config->blockDim, arguments,
+                          config->dynamicSmemBytes);
+  });
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* kernel,
+                                                          int threads, size_t shared_bytes) {
+  return with_kernel(kernel, [&](Runtime& runtime, Runtime::Symbol& symbol) {
+    if (threads <= 0) return cudaErrorInvalidValue;
+    *blocks = runtime.device.resident_blocks(runtime.kernel_of(symbol), threads, shared_bytes);
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void* kernel,
+                                                                   int threads, size_t shared_bytes,
+                                                                   unsigned /*flags*/) {
+  return cudaOccupancyMaxActiveBlocksPerMultiprocessor(blocks, kernel, threads, shared_bytes);
+}
+
+cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t* bytes, const void* kernel, int blocks,
+                                                      int threads) {
+  return with_kernel(kernel, [&](Runtime& runtime, Runtime::Symbol& symbol) {
+    if (threads <= 0 || blocks <= 0) return cudaErrorInvalidValue;
+    const ptxemu::LoadedKernel loaded = runtime.kernel_of(symbol);
+    *bytes = runtime.device.architecture->most_shared_bytes();
+    while (*bytes > 0 && runtime.device.resident_blocks(loaded, threads, *bytes) < blocks) --*bytes;
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
+  return with_kernel(kernel, [&](Runtime& runtime, Runtime::Symbol& symbol) {
     if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) return cudaSuccess;
     if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) {
       throw ptxemu::Unmodelled("cudaFuncSetAttribute with attribute {}", int(attribute));
     }
-    const ptxemu::Program& program = runtime.device.program_of(runtime.kernel_of(found->second));
+    const ptxemu::Program& program = runtime.device.program_of(runtime.kernel_of(symbol));
     const std::size_t total = program.static_shared_bytes + value;
     if (const std::size_t most = runtime.device.architecture->most_shared_bytes();
         value < 0 || total > most) {
@@ -108,16 +170,14 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute
       }
       return cudaErrorInvalidValue;
     }
-    found->second.shared_limit = value;
+    symbol.shared_limit = value;
     return cudaSuccess;
   });
 }
 
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* kernel) {
-  return Runtime::enter([&](Runtime& runtime) {
-    const auto found = runtime.kernels.find(kernel);
-    if (found == runtime.kernels.end()) return cudaErrorInvalidDeviceFunction;
-    const ptxemu::LoadedKernel loaded = runtime.kernel_of(found->second);
+  return with_kernel(kernel, [&](Runtime& runtime, Runtime::Symbol& symbol) {
+    const ptxemu::LoadedKernel loaded = runtime.kernel_of(symbol);
     const ptxemu::Program& program = runtime.device.program_of(loaded);
     const int registers = loaded.registers;
     const ptxemu::u32 most = program.max_threads == 0 ? ptxemu::kMostThreads : program.max_threads;
@@ -126,8 +186,8 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* attributes, const void* ke
     attributes->numRegs = registers;
     attributes->maxThreadsPerBlock =
         std::min<int>(most, ptxemu::warps_that_fit(registers) * ptxemu::kLanes);
-    attributes->maxDynamicSharedSizeBytes = int(found->second.shared_limit.value_or(
-        ptxemu::kDefaultSharedBytes - program.static_shared_bytes));
+    attributes->maxDynamicSharedSizeBytes = int(
+        symbol.shared_limit.value_or(ptxemu::kDefaultSharedBytes - program.static_shared_bytes));
     attributes->ptxVersion = attributes->binaryVersion = runtime.device.architecture->capability;
     return cudaSuccess;
   });

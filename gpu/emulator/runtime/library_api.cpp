@@ -10,20 +10,11 @@ using ptxemu::Runtime;
 
 namespace {
 
-cudaError_t load(cudaLibrary_t* library, const char* text) {
-  return Runtime::enter([&](Runtime& runtime) {
-    Runtime::Image& image = runtime.images.emplace_back(nullptr, &runtime.device.load(text));
-    *library = reinterpret_cast<cudaLibrary_t>(&image);
-    return cudaSuccess;
-  });
-}
-
 /// It throws, since a caller that is given an error tends to call exit().
 int refuse_library(const char* name) {
   const ptxemu::Unmodelled error(
       "it calls {}, whose kernels the emulator cannot run: use --device cuda, or keep that call "
-      "out of "
-      "the path that is checked",
+      "out of the path that is checked",
       name);
   Runtime::enter([&](Runtime&) -> cudaError_t { throw ptxemu::Unmodelled(error); });
   throw ptxemu::Unmodelled(error);
@@ -34,11 +25,18 @@ int refuse_library(const char* name) {
 // NOLINTBEGIN(readability-identifier-naming): NVIDIA's names
 extern "C" {
 
+// Before CUDA 12.8 the headers lack these calls and their types.
+#if CUDART_VERSION >= 12080
 cudaError_t cudaLibraryLoadData(cudaLibrary_t* library, const void* code,
                                 cudaJitOption* /*options*/, void** /*values*/, unsigned /*count*/,
                                 cudaLibraryOption* /*library_options*/, void** /*library_values*/,
                                 unsigned /*library_count*/) {
-  return load(library, static_cast<const char*>(code));
+  return Runtime::enter([&](Runtime& runtime) {
+    Runtime::Image& image =
+        runtime.images.emplace_back(nullptr, &runtime.device.load(static_cast<const char*>(code)));
+    *library = reinterpret_cast<cudaLibrary_t>(&image);
+    return cudaSuccess;
+  });
 }
 
 cudaError_t cudaLibraryLoadFromFile(cudaLibrary_t* library, const char* path,
@@ -47,7 +45,8 @@ cudaError_t cudaLibraryLoadFromFile(cudaLibrary_t* library, const char* path,
                                     void** /*library_values*/, unsigned /*library_count*/) {
   std::ifstream file(path);
   if (!file) return Runtime::enter([](Runtime&) { return cudaErrorFileNotFound; });
-  return load(library, std::string(std::istreambuf_iterator<char>(file), {}).c_str());
+  const std::string text(std::istreambuf_iterator<char>(file), {});
+  return cudaLibraryLoadData(library, text.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
 }
 
 /// The handle is the address of the kernel's syntax.
@@ -62,6 +61,7 @@ cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library, co
     return cudaSuccess;
   });
 }
+#endif
 
 int cublasCreate_v2() {
   return refuse_library("cuBLAS");

@@ -1,5 +1,6 @@
 // The runtime calls that allocate, copy and fill memory.
 
+#include <cstdlib>
 #include <cstring>
 
 #include "gpu/emulator/runtime/runtime.hpp"
@@ -61,6 +62,23 @@ cudaError_t cudaFree(void* pointer) {
     const bool freed = pointer == nullptr || runtime.device.memory.release(address_of(pointer));
     return freed ? runtime.fault : cudaErrorInvalidValue;
   });
+}
+
+cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned /*flags*/) {
+  *pointer = std::malloc(bytes);  // NOLINT(cppcoreguidelines-no-malloc): the caller frees it
+  return *pointer != nullptr || bytes == 0 ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+cudaError_t cudaMallocHost(void** pointer, size_t bytes) {
+  return cudaHostAlloc(pointer, bytes, 0);
+}
+cudaError_t cudaFreeHost(void* pointer) {
+  std::free(pointer);  // NOLINT(cppcoreguidelines-no-malloc)
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  *free = *total = ptxemu::kGlobalBytes;
+  return cudaSuccess;
 }
 
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
@@ -129,6 +147,12 @@ cudaError_t cudaFreeAsync(void* pointer, cudaStream_t /*stream*/) {
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t /*stream*/) {
   return cudaMemcpy(to, from, bytes, kind);
+}
+
+cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch,
+                              size_t width, size_t rows, cudaMemcpyKind kind,
+                              cudaStream_t /*stream*/) {
+  return cudaMemcpy2D(to, to_pitch, from, from_pitch, width, rows, kind);
 }
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t /*stream*/) {

@@ -8,12 +8,6 @@
 namespace ptxemu {
 namespace {
 
-void copy(Dim3 size, int* to) {
-  to[0] = int(size.x);
-  to[1] = int(size.y);
-  to[2] = int(size.z);
-}
-
 cudaError_t error_for(Refused::Limit limit) {
   if (limit == Refused::Limit::shape) return cudaErrorInvalidConfiguration;
   return limit == Refused::Limit::registers ? cudaErrorLaunchOutOfResources : cudaErrorInvalidValue;
@@ -26,31 +20,6 @@ std::string advice_on(const Refused& refused, const Architecture& architecture) 
 }
 
 }  // namespace
-
-cudaDeviceProp device_properties() {
-  const Architecture& arch = *Runtime::instance().device.architecture;
-  cudaDeviceProp p{};
-  arch.description().copy(p.name, sizeof p.name - 1);
-  p.major = arch.capability / 10;
-  p.minor = arch.capability % 10;
-  p.multiProcessorCount = arch.multiprocessors;
-  p.warpSize = kLanes;
-  p.maxThreadsPerBlock = kMostThreads;
-  copy(kLargestBlock, p.maxThreadsDim);
-  copy(kLargestGrid, p.maxGridSize);
-  p.maxThreadsPerMultiProcessor = arch.threads_per_multiprocessor;
-  p.maxBlocksPerMultiProcessor = arch.blocks_per_multiprocessor;
-  p.regsPerBlock = p.regsPerMultiprocessor = kRegistersPerMultiprocessor;
-  p.sharedMemPerBlock = kDefaultSharedBytes;
-  p.sharedMemPerBlockOptin = arch.most_shared_bytes();
-  p.sharedMemPerMultiprocessor = arch.shared_kib_per_multiprocessor << 10;
-  p.reservedSharedMemPerBlock = kReservedSharedBytes;
-  p.totalConstMem = std::size_t{64} << 10;
-  p.l2CacheSize = arch.l2_mib << 20;
-  p.totalGlobalMem = std::size_t{40} << 30;
-  p.unifiedAddressing = 1;
-  return p;
-}
 
 Runtime& Runtime::instance() {
   // Never destroyed: libraries unregister their code while the process exits.

@@ -17,7 +17,11 @@
 
 namespace ptxemu {
 
-cudaDeviceProp device_properties();
+template <class T>
+cudaError_t answer(T* to, T value) {
+  *to = value;
+  return cudaSuccess;
+}
 
 class Runtime {
  public:

@@ -1,6 +1,6 @@
 #include "gpu/emulator/sanitizer/code_coverage.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <sstream>
 

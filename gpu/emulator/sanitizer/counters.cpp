@@ -40,7 +40,8 @@ InstructionClass class_of(std::string_view mnemonic) {
   }
   if (is_among(opcode, {"ld", "ldu", "st", "cp", "ldmatrix", "wmma"})) return memory;
   if (is_among(opcode, {"atom", "red"})) return atomic;
-  if (is_among(opcode, {"shfl", "vote", "redux", "movmatrix", "activemask"})) return shuffle;
+  if (is_among(opcode, {"shfl", "vote", "match", "redux", "movmatrix", "activemask"}))
+    return shuffle;
   if (is_among(opcode, {"bra", "brx", "ret", "exit", "call", "trap"})) return control;
   if (is_among(opcode, {"ex2", "lg2", "rcp", "sqrt", "rsqrt", "sin", "cos", "tanh"})) {
     return special;
@@ -48,6 +49,23 @@ InstructionClass class_of(std::string_view mnemonic) {
   if (opcode == "cvt") return convert;
   const std::optional<Type> type = type_named(mnemonic.substr(mnemonic.rfind('.') + 1));
   return type && is_float(*type) ? floating : integer;
+}
+
+void Counters::touch(const Accesses& accesses) {
+  std::vector<Piece>& pieces = accesses.space == Space::global ? global_ : shared_;
+  const std::size_t before = pieces.size();
+  pieces.resize(before + std::popcount(accesses.lanes));
+  Piece* next = &pieces[before];
+  for_each_lane(accesses.lanes,
+                [&](int lane) { *next++ = {accesses.address[lane], accesses.bytes, lane}; });
+}
+
+void Counters::add(const Counters& other) {
+  for (const auto member : {&Counters::issues_, &Counters::skips_, &Counters::conflicts_}) {
+    std::ranges::transform(this->*member, other.*member, (this->*member).begin(), std::plus{});
+  }
+  sectors_ += other.sectors_;
+  fewest_sectors_ += other.fewest_sectors_;
 }
 
 void Counters::tally() {
@@ -115,21 +133,20 @@ void Counters::tally_banks() {
 std::vector<bool> Counters::ran() const {
   std::vector<bool> ran(issues_.size());
   for (std::size_t pc = 0; pc < ran.size(); ++pc) {
-    ran[pc] = issues_[pc] > (program_.ops[pc].flow == Flow::branch ? 0 : skips_[pc]);
+    ran[pc] = issues_[pc] > (program_->ops[pc].flow == Flow::branch ? 0 : skips_[pc]);
   }
   return ran;
 }
 
-void Counters::add_to(KernelCounts& counts) {
-  tally();
+void Counters::add_to(KernelCounts& counts) const {
   ++counts.launches;
   counts.sectors += sectors_;
   counts.fewest_sectors += fewest_sectors_;
   std::array<u64, kClassNames.size()> by_class{};
   for (u32 pc = 0; pc < issues_.size(); ++pc) {
-    const Origin& origin = program_.origins[pc];
+    const Origin& origin = program_->origins[pc];
     if (origin.is_first) by_class.at(static_cast<u8>(origin.kind)) += issues_[pc];
-    if (conflicts_[pc] != 0) counts.bank_conflicts[line_of(program_, pc)] += conflicts_[pc];
+    if (conflicts_[pc] != 0) counts.bank_conflicts[line_of(*program_, pc)] += conflicts_[pc];
   }
   for (std::size_t n = 0; n < by_class.size(); ++n) {
     if (by_class.at(n) != 0) counts.instructions[kClassNames.at(n)] += by_class.at(n);

@@ -1,8 +1,10 @@
 // Counts what a launch costs: instructions, sectors of global memory and conflicts of shared banks.
 #pragma once
 
+#include <span>
+
+#include "gpu/emulator/access.hpp"
 #include "gpu/emulator/sanitizer/observations.hpp"
-#include "gpu/emulator/warp.hpp"
 
 namespace ptxemu {
 
@@ -11,7 +13,7 @@ InstructionClass class_of(std::string_view mnemonic);
 class Counters {
  public:
   explicit Counters(const Program& program)
-      : program_(program),
+      : program_(&program),
         issues_(program.ops.size()),
         skips_(program.ops.size()),
         conflicts_(program.ops.size()) {}
@@ -30,13 +32,16 @@ class Counters {
 
   [[nodiscard]] u32 pc() const { return pc_; }
 
-  void touch(const Touch& touch) {
-    if (touch.space == Space::global) global_.push_back({touch.address, touch.bytes, touch.lane});
-    if (touch.space == Space::shared) shared_.push_back({touch.address, touch.bytes, touch.lane});
-  }
+  /// Accesses to global or shared memory.
+  void touch(const Accesses& accesses);
+
+  /// Counts the accesses of the op that was issued last.
+  void tally();
+
+  void add(const Counters& other);
 
   /// Adds what was counted to a kernel's totals, at the end of the launch.
-  void add_to(KernelCounts& counts);
+  void add_to(KernelCounts& counts) const;
 
  private:
   struct Piece {
@@ -45,12 +50,11 @@ class Counters {
     int lane;
   };
 
-  void tally();
   void tally_sectors();
   void tally_banks();
   static u32 conflicts_among(std::span<const Piece> pieces);
 
-  const Program& program_;
+  const Program* program_;
   std::vector<u64> issues_;     // of each op
   std::vector<u64> skips_;      // likewise
   std::vector<u64> conflicts_;  // likewise

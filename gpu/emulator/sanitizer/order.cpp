@@ -38,10 +38,10 @@ Facts share(List list) {
 
 }  // namespace
 
-Mask Order::lanes_in(const List& facts, u32 warp, u32 time) {
+Mask Past::lanes_in(const List& facts, u32 other, u32 time) {
   Mask lanes = 0;
-  for (const Fact& fact : std::ranges::equal_range(facts, warp / kWarpsPerBlock, {}, block_of)) {
-    if (covers(fact, warp) && time < fact.time) lanes |= fact.lanes;
+  for (const Fact& fact : std::ranges::equal_range(facts, other / kWarpsPerBlock, {}, block_of)) {
+    if (covers(fact, other) && time < fact.time) lanes |= fact.lanes;
   }
   return lanes;
 }
@@ -59,8 +59,9 @@ const Facts& Order::join(Memo& memo, const Facts& a, const Facts& b) {
   return memo.result;
 }
 
-void Order::start_block() {
-  if (now_ != 0) first_warp_ += kWarpsPerBlock;
+void Order::start_block(u64 turn) {
+  first_warp_ = static_cast<u32>(turn * kWarpsPerBlock);
+  warps_with_facts_ = 0;
   floor_ = ++now_;
   block_flags_.fence = device_flags_.fence = 0;
   std::ranges::fill(known_, nullptr);
@@ -82,6 +83,11 @@ void Order::arrive(Facts& meeting, u32 warp, Mask lanes) {
 
 void Order::leave(const Facts& meeting, u32 warp, Mask lanes) {
   for_each_lane(lanes, [&](int lane) { known_[warp * kLanes + lane] = meeting; });
+  if (meeting) {
+    warps_with_facts_ |= 1U << warp;
+  } else if (lanes == kAllLanes) {
+    warps_with_facts_ &= ~(1U << warp);
+  }
 }
 
 void Order::close_epoch(Facts& meeting) {
@@ -128,6 +134,7 @@ void Order::acquire_from(Flags& flags, const std::byte* flag, u32 warp, int lane
   if (published == flags.published.end()) return;
   Facts& known = known_[warp * kLanes + lane];
   known = join(flags.acquired, known, published->second);
+  warps_with_facts_ |= 1U << warp;
 }
 
 }  // namespace ptxemu

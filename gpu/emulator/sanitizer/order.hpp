@@ -27,22 +27,40 @@ struct Fact {
 /// In the order of their blocks. Null for none; shared by the threads that know the same.
 using Facts = std::shared_ptr<const std::vector<Fact>>;
 
+/// What the lanes of one warp come after, at one instruction. Other warps' numbers are launch-wide
+/// too, and none is of a later block.
+struct Past {
+  u32 warp = 0;
+  u32 now = 0;
+  u32 floor = 0;                 // the last barrier that the whole block passed
+  const Facts* facts = nullptr;  // for each lane; null if none has any
+
+  [[nodiscard]] bool is_before_epoch(u32 other, u32 time) const {
+    return time < floor && other >= warp / kWarpsPerBlock * kWarpsPerBlock;
+  }
+
+  /// The lanes of `other` whose accesses at `time`, since that barrier, come before a lane.
+  [[nodiscard]] Mask ordered_lanes(u32 other, u32 time, int lane) const {
+    const Mask own = other == warp ? Mask{1} << lane : 0;
+    return facts != nullptr && facts[lane] ? own | lanes_in(*facts[lane], other, time) : own;
+  }
+
+  static Mask lanes_in(const std::vector<Fact>& facts, u32 other, u32 time);
+};
+
 class Order {
  public:
   explicit Order(u32 warps) : known_(std::size_t{warps} * kLanes) {}
 
-  void start_block();
+  void start_block(u64 turn);
 
-  [[nodiscard]] u32 now() const { return now_; }
   [[nodiscard]] u32 first_warp() const { return first_warp_; }
 
-  /// The lanes of `other`, a launch-wide number, whose accesses at `time` come before the present
-  /// of a thread of this block.
-  [[nodiscard]] Mask ordered_lanes(u32 other, u32 time, u32 warp, int lane) const {
-    if (other >= first_warp_ && time < floor_) return kAllLanes;
-    const Mask own = other == first_warp_ + warp ? Mask{1} << lane : 0;
-    const Facts& facts = known_[warp * kLanes + lane];
-    return facts ? own | lanes_in(*facts, other, time) : own;
+  /// It holds until the next barrier or flag.
+  [[nodiscard]] Past past_of(u32 warp) const {
+    const bool has_facts = (warps_with_facts_ >> warp & 1) != 0;
+    return {first_warp_ + warp, now_, floor_,
+            has_facts ? &known_[std::size_t{warp} * kLanes] : nullptr};
   }
 
   /// The two halves of a barrier: `meeting` gathers what its members know, and they leave with it.
@@ -91,13 +109,13 @@ class Order {
 
   void release_to(Flags& flags, const std::byte* flag, u32 warp, int lane);
   void acquire_from(Flags& flags, const std::byte* flag, u32 warp, int lane);
-  static Mask lanes_in(const std::vector<Fact>& facts, u32 warp, u32 time);
   static const Facts& join(Memo& memo, const Facts& a, const Facts& b);
 
   u32 now_ = 0;
   u32 floor_ = 0;
   u32 first_warp_ = 0;
   std::vector<Facts> known_;
+  u32 warps_with_facts_ = 0;  // a bit for each
   Flags block_flags_;
   Flags device_flags_;
 };

@@ -1,13 +1,13 @@
-// Watches one launch: the scheduler tells it of each instruction and barrier, and the instructions
-// of each access. What it finds does not stop the kernel, so that the numbers are judged too.
+// Watches the blocks that one thread runs: the scheduler tells it of each instruction and barrier,
+// and the instructions of each access. What it finds does not stop the kernel, so that the numbers
+// are judged too.
 #pragma once
 
 #include <map>
+#include <optional>
 #include <set>
 
-#include "gpu/emulator/launch.hpp"
-#include "gpu/emulator/sanitizer/counters.hpp"
-#include "gpu/emulator/sanitizer/races.hpp"
+#include "gpu/emulator/sanitizer/global_watch.hpp"
 #include "gpu/emulator/sanitizer/registers.hpp"
 
 namespace ptxemu {
@@ -21,16 +21,24 @@ struct Party {
 
 class Sanitizer {
  public:
-  /// What it finds is added to the launch's observations.
-  Sanitizer(const BlockState& block, const Launch& launch);
+  Sanitizer(const BlockState& block, const Launch& launch, GlobalWatch& global);
 
-  void start_block(const Dim3& index);
+  /// If the last block was not finished, what was seen in it is forgotten.
+  void start_block(u64 turn);
+  /// Passes on what was found in the block, which must have its turn.
+  void finish_block();
+  [[nodiscard]] const Counters& counters() const { return counters_; }
+
   void issue(u32 pc) { counters_.issue(pc); }
   void skip() { counters_.skip(); }
-  void finish();
 
-  void touch(const Warp& warp, const Touch& touch);
-  void land(const Warp& warp, const PendingCopy& copy) { races_.land(warp, copy); }
+  void count(const Warp& warp, const Accesses& accesses);
+  /// Accesses to global memory need the block's turn.
+  void check(const Warp& warp, const Accesses& accesses);
+  [[nodiscard]] Past past_of(const Warp& warp) const { return order_.past_of(warp.index); }
+  void land(const Warp& warp, const PendingCopy& copy) {
+    races_.land(static_cast<u32>(copy.to - block_.shared.data()), copy, past_of(warp));
+  }
   void fence(Scope scope) { order_.fence(scope); }
   void shuffle_from_absent(const Warp& warp, int lane, int from);
   /// For an op that uses an unset register. Its guard holds in the `active` lanes.
@@ -45,44 +53,39 @@ class Sanitizer {
   void release(u32 barrier, bool whole_block, std::span<const Mask> live);
 
  private:
-  static constexpr u32 kNowhere = ~u32{0};
-
   struct Barrier {
     Facts facts;
     std::vector<Party> parties;
   };
 
-  bool check_global(const Warp& warp, const Touch& touch);
-  bool check_local(const Warp& warp, const Touch& touch);
+  void check_memory(const Warp& warp, const Accesses& accesses);
+  /// Returns the lanes with bytes that had not been written.
+  Mask check_local(const Warp& warp, const Accesses& accesses);
   void check_same_barrier(std::span<const Party> parties, bool whole_block);
   void check_bypass(const Party& party, u32 warp, Mask exited);
-  void report_race(const Stamp& earlier, const Stamp& later, const Touch& touch);
 
-  /// Whether to report it: the first few of each kind are, and each pair of source lines once.
-  bool is_new(HazardKind kind, u32 pc, u32 other_pc = kNowhere);
-  void add(HazardKind kind, std::string message, std::vector<Site> sites);
-  /// Describes the first of these lanes at an instruction. `warp` counts across the whole launch.
-  [[nodiscard]] Site site(std::string_view action, u32 warp, Mask lanes, u32 pc) const;
+  /// Keeps describe() for the end of the block, unless this thread has seen the same before.
+  template <class Describe>
+  void report(const HazardKey& key, const Describe& describe) {
+    if (seen_.insert(key).second) found_.emplace_back(key, describe());
+  }
   [[nodiscard]] Site site(std::string_view action, const Party& party) const;
-  [[nodiscard]] Site site(const Warp& warp, const Touch& touch) const;
 
   const BlockState& block_;
-  const Launch& launch_;
-  Observations& observations_;
+  GlobalWatch& global_;
   u32 warps_;
   Order order_;
   RaceDetector races_;
   RegisterWatch registers_;
   Counters counters_;
-  std::vector<Dim3> blocks_;         // in the order that they ran
-  std::vector<u32> last_access_;     // the op of each thread's latest
-  std::vector<bool> local_written_;  // thread after thread
+  std::optional<Counters> counters_before_;  // while a block that may start again is unfinished
+  std::vector<u32> last_access_;             // the op of each thread's latest
+  std::vector<bool> local_written_;          // thread after thread
   std::map<u32, Barrier> barriers_;
   std::map<std::pair<u32, u32>, bool> lies_after_;
-  std::set<std::tuple<HazardKind, u32, u32>> seen_ops_;
-  std::set<std::tuple<HazardKind, std::string, std::string>> seen_lines_;
-  std::array<int, 4> found_{};          // of each kind
-  std::map<u32, Site> register_reads_;  // the first few ops that read an unwritten register
+  std::set<HazardKey> seen_;
+  std::vector<std::pair<HazardKey, Hazard>> found_;  // in this block
+  std::vector<Party> register_reads_;                // of unwritten registers, in this block
 };
 
 }  // namespace ptxemu

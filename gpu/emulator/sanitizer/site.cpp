@@ -1,6 +1,6 @@
 #include "gpu/emulator/sanitizer/site.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <fmt/ranges.h>
+
 #include <string_view>
 
 #include "tests/gpu/emulator/harness.hpp"

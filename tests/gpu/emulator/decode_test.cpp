@@ -9,10 +9,9 @@ namespace {
 
 TEST_CASE("what is not modelled stops the launch when it is reached, and is all listed by name") {
   const std::string message = error_of<Unmodelled>(
-      "wgmma.fence.sync.aligned; add.cc.u32 %r0, 1, 2; mov.u32 %r0, %clock; add.f32.sideways %f0, "
+      "wgmma.fence.sync.aligned; alloca.u32 %r0, 8; mov.u32 %r0, %smid; add.f32.sideways %f0, "
       "%f0, %f0;");
-  for (const char* name :
-       {"wgmma.fence.sync.aligned", "add.cc.u32", "%clock", "add.f32.sideways"}) {
+  for (const char* name : {"wgmma.fence.sync.aligned", "alloca.u32", "%smid", "add.f32.sideways"}) {
     CHECK(mentions(message, name));
   }
   CHECK(word("mov.u32 %r0, 4; bra END; wgmma.fence.sync.aligned; END:") == 4);

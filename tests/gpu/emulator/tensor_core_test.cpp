@@ -1,3 +1,5 @@
+#include <hwy/targets.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -149,47 +151,91 @@ TEST_CASE("terms are cut toward zero before they are added") {
   CHECK(a100({-2}, {HUGE_VALF}, 1) == -HUGE_VALF);
 }
 
-/// From a narrow band of exponents, anywhere in the range. If `crowded`, the terms are all large
-/// and of one sign, which is what overflows a sum.
-MmaTile random_tile(std::mt19937& random, Type input, bool crowded) {
-  MmaTile tile{.input = input};
-  const u32 floor = random() % 0x7800;
-  const auto draw = [&] {
-    u32 half = (floor + random() % 0x400) | (random() & 0x8000);
-    if (random() % 8 == 0) half = 0;
-    if (crowded) half = floor | 0x3f8;
-    return input == Type::f16 ? F16::widen(half) : BF16::widen(half);
-  };
-  for (auto& row : tile.a) std::ranges::generate(row, draw);
-  for (auto& row : tile.b) std::ranges::generate(row, draw);
-  for (auto& row : tile.c) std::ranges::generate(row, [&] { return draw() * draw() * 1.0001F; });
-  return tile;
-}
-
-TEST_CASE("the vector path gives the same bits as the plain one, over the whole range") {
-  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat
-  int wrong = 0;
-  for (int round = 0; round < 3000; ++round) {
-    const TensorCore& core = round % 2 == 0 ? kA100 : kH100;
-    MmaTile tile = random_tile(random, round % 4 < 2 ? Type::f16 : Type::bf16, round % 5 == 0);
-    const MmaTile before = tile;
-    multiply_accumulate(core, tile);
-    for (int n = 0; n < kMmaRows * kMmaColumns; ++n) {
-      const int i = n / kMmaColumns;
-      const int j = n % kMmaColumns;
-      std::array<float, kMmaMaxDepth> column{};
-      for (int k = 0; k < kMmaMaxDepth; ++k) column.at(k) = before.b.at(k).at(j);
-      float sum = before.c.at(i).at(j);
-      for (int k = 0; k < kMmaMaxDepth; k += core.block) {
-        sum =
-            sum_block(core, tile.input, Type::f32, std::span(before.a.at(i)).subspan(k, core.block),
-                      std::span(column).subspan(k), sum);
-      }
-      const float got = tile.c.at(i).at(j);
-      wrong += int(bits(got) != bits(sum) && !(std::isnan(got) && std::isnan(sum)));
+/// A product whose registers hold random values from a narrow band of exponents, anywhere in the
+/// range. If `crowded`, the terms are all large and of one sign, which is what overflows a sum.
+class RandomProduct {
+ public:
+  RandomProduct(std::mt19937& random, Type input, Type accumulator, bool crowded)
+      : operands{.input = input, .accumulator = accumulator, .steps = 1 + int(random() % 2)} {
+    const u32 floor = random() % (input == Type::f16 ? 0x7a00 : 0x7c00);
+    const u32 zeros = 1U << random() % 4;
+    const auto half = [&]() -> u32 {
+      if (crowded) return floor | 0x3f8;
+      return random() % 9 < zeros ? 0 : (floor + random() % 0x400) | (random() & 0x8000);
+    };
+    const auto sum = [&] {
+      const float x = value(half() << 16, 1) * value(half() << 16, 1) * 1.0001F;
+      return bits(accumulator == Type::f16 ? F16::widen(F16::narrow(x)) : x);
+    };
+    for (Plane& plane : planes_)
+      std::ranges::generate(plane, [&] { return half() << 16 | half(); });
+    for (std::size_t n = 0; n < 4; ++n) {
+      operands.a.at(n / 2).at(n % 2) = &planes_.at(n);
+      operands.b.at(n % 2) = &planes_.at(4 + n % 2);
+      std::ranges::generate(c_.at(n), sum);
+      operands.c.at(n) = &c_.at(n);
+      operands.d.at(n) = &d.at(n);
     }
   }
-  CHECK(wrong == 0);
+
+  static float sum_of(const std::array<Plane, 4>& sums, int row, int column) {
+    return value_of(sums.at(row / 8 * 2 + column % 2).at(row % 8 * 4 + column / 2));
+  }
+
+  /// One element, a block at a time. A tf32 value counts as two terms, of which one is zero.
+  [[nodiscard]] float plainly(const TensorCore& core, int row, int column) const {
+    std::vector<float> a;
+    std::vector<float> b;
+    for (int k = 0; k < 8 * operands.steps; ++k) {
+      a.push_back(value(operands.a.at(k / 8).at(row / 8)->at(row % 8 * 4 + k % 8 / 2), k % 2));
+      b.push_back(value(operands.b.at(k / 8)->at(4 * column + k % 8 / 2), k % 2));
+    }
+    float sum = sum_of(c_, row, column);
+    const std::size_t block = std::min<std::size_t>(core.block, a.size());
+    for (std::size_t k = 0; k < a.size(); k += block) {
+      sum = sum_block(core, operands.input, operands.accumulator, std::span(a).subspan(k, block),
+                      std::span(b).subspan(k), sum);
+    }
+    return sum;
+  }
+
+  MmaOperands operands;
+  std::array<Plane, 4> d{};
+
+ private:
+  [[nodiscard]] float value(u32 word, int index) const {
+    if (operands.input == Type::tf32) return index == 0 ? 0 : value_of(word & 0xffffe000);
+    return (operands.input == Type::f16 ? F16::widen : BF16::widen)(word >> 16 * index);
+  }
+
+  std::array<Plane, 6> planes_{};
+  std::array<Plane, 4> c_{};
+};
+
+int count_wrong_sums(std::mt19937& random, int round) {
+  const TensorCore& core = round % 2 == 0 ? kA100 : kH100;
+  const int kind = round / 2 % 4;
+  RandomProduct product(random, std::array{Type::f16, Type::f16, Type::bf16, Type::tf32}.at(kind),
+                        kind == 0 ? Type::f16 : Type::f32, round % 5 == 0);
+  multiply_accumulate(core, product.operands);
+  int wrong = 0;
+  for (int n = 0; n < kMmaRows * kMmaColumns; ++n) {
+    const float sum = product.plainly(core, n / kMmaColumns, n % kMmaColumns);
+    const float got = RandomProduct::sum_of(product.d, n / kMmaColumns, n % kMmaColumns);
+    wrong += int(bits(got) != bits(sum) && !(std::isnan(got) && std::isnan(sum)));
+  }
+  return wrong;
+}
+
+TEST_CASE("vectors of each width give the same bits as the plain sum, over the whole range") {
+  for (const bool widest : {false, true}) {
+    CAPTURE(widest);
+    hwy::SetSupportedTargetsForTest(widest ? 0 : HWY_AVX2);
+    std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a test must repeat
+    int wrong = 0;
+    for (int round = 0; round < 6000; ++round) wrong += count_wrong_sums(random, round);
+    CHECK(wrong == 0);
+  }
 }
 
 }  // namespace
