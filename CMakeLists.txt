@@ -1,11 +1,15 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 find_program(any_compiler NAMES $ENV{CXX} c++ g++ clang++ NO_CACHE)
 if(NOT any_compiler AND NOT CMAKE_CXX_COMPILER)
   message(FATAL_ERROR "attncheck needs a C++20 compiler. On Debian: sudo apt-get install g++")
 endif()
 project(attncheck VERSION 0.1.0 LANGUAGES CXX)
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux" OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  message(FATAL_ERROR "attncheck needs Linux on x86-64 with AVX2, and this is ${CMAKE_SYSTEM_NAME} "
+                      "on ${CMAKE_SYSTEM_PROCESSOR}. Arm is not supported.")
+endif()
 
-option(ATTNCHECK_CUDA "Build the CUDA kernels and the emulator's runtime, if nvcc is found" ON)
+option(ATTNCHECK_CUDA "Build the CUDA kernels and the emulator's runtime" ON)
 option(ATTNCHECK_PYTHON "Build the Python package" OFF)
 option(ATTNCHECK_TESTS "Build the tests" OFF)
 option(ATTNCHECK_WERROR "Treat warnings as errors" OFF)

@@ -1,6 +1,7 @@
 BUILD ?= build
 # What is worth keeping between checkouts: the tests' Python packages and clang-tidy's results.
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/attncheck
+DIST ?= dist
 CMAKE_FLAGS ?=
 SECONDS ?= 60
 
@@ -8,8 +9,11 @@ VENV := $(CACHE)/venv
 PYTHON := $(VENV)/bin/python
 # Other people's Triton kernels need a newer PyTorch than the tests have.
 SUBJECTS := $(CACHE)/subjects
+# Used only on a machine that has no nvcc.
+NVCC_WHEELS := $(CACHE)/cuda
+WHEEL_TOOLS := $(CACHE)/wheel
 CUTE = $$(echo $(VENV)/lib/python3*/site-packages/cutlass_library/source/include)
-CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING \
+CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DATTNCHECK_CUDA_WHEELS=$(NVCC_WHEELS) \
 	-DCMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache) \
 	-DCMAKE_CUDA_COMPILER_LAUNCHER=$$(command -v ccache) $(CMAKE_FLAGS)
 SOURCES = $(wildcard $(shell git ls-files -co --exclude-standard '*.h' '*.hpp' '*.cpp' '*.cuh' '*.cu'))
@@ -27,10 +31,10 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros
 export CCACHE_PCH_EXTSUM := 1
 
 .PHONY: build run test test-build lint format record record-audit record-subjects benchmark \
-	gpu-bundle fuzz clean
+	wheel gpu-bundle fuzz clean
 
 build:
-	@scripts/setup.sh build
+	@scripts/setup.sh build $(NVCC_WHEELS)
 	@$(CONFIGURE)
 	@cmake --build $(BUILD) --target attncheck
 
@@ -38,7 +42,7 @@ run: build
 	$(BUILD)/attncheck run
 
 test-build:
-	@scripts/setup.sh build
+	@scripts/setup.sh build $(NVCC_WHEELS)
 	@scripts/setup.sh test $(VENV)
 	@$(CONFIGURE) -DATTNCHECK_TESTS=ON -DATTNCHECK_CUTE=$(CUTE) \
 		-DATTNCHECK_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
@@ -53,6 +57,8 @@ test: test-build
 	$(BUILD)/attncheck-tests
 	ATTNCHECK_BUILD=$(abspath $(BUILD)) PYTHONPATH=$(abspath $(BUILD))/package $(PYTHON) -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 
+# Where the system has no clang-format-22, the environment has it.
+lint format: export PATH := $(PATH):$(VENV)/bin
 lint: test-build
 	@scripts/setup.sh lint $(VENV)
 	@clang-format-22 --dry-run --Werror $(SOURCES)
@@ -100,11 +106,17 @@ benchmark: test-build
 	PYTHONPATH=$(BUILD)/package $(PYTHON) benchmarks/triton_driver.py
 	$(PYTHON) benchmarks/cpu.py $(BUILD)
 
+wheel:
+	@scripts/setup.sh build $(NVCC_WHEELS)
+	@scripts/setup.sh wheel $(WHEEL_TOOLS)
+	$(WHEEL_TOOLS)/bin/python scripts/make_wheel.py $(BUILD)-wheel $(DIST) \
+		-DATTNCHECK_CUDA_WHEELS=$(NVCC_WHEELS) $(CMAKE_FLAGS)
+
 gpu-bundle: build
 	python3 scripts/bundle.py $(BUILD) $(BUILD)/gpu-bundle
 
 fuzz:
-	@scripts/setup.sh build
+	@scripts/setup.sh build $(NVCC_WHEELS)
 	@scripts/setup.sh fuzz
 	@cmake -S . -B $(BUILD)-fuzz -G Ninja --log-level=WARNING -DATTNCHECK_TESTS=ON -DATTNCHECK_CUDA=OFF \
 		-DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_FLAGS_RELEASE=-O1 \
@@ -115,4 +127,4 @@ fuzz:
 		-max_total_time=$(SECONDS) -timeout=10 -artifact_prefix=$(BUILD)-fuzz/
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-fuzz $(BUILD)-wheel
+	rm -rf $(BUILD) $(BUILD)-fuzz $(BUILD)-wheel $(BUILD)-released

@@ -2,7 +2,7 @@
 # into optimising code that no run spends its time in.
 function(precompile_headers target)
   set(headers <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory> <numeric>
-              <optional> <set> <span> <string> <variant> <vector> <fmt/format.h>)
+              <optional> <set> <span> <string> <variant> <vector> <fmt/ranges.h>)
   target_precompile_headers(${target} PRIVATE ${headers})
   # The compiler never writes the same file twice, so ccache is given this to go by instead.
   file(CONFIGURE OUTPUT CMakeFiles/${target}.dir/cmake_pch.hxx.gch.sum

@@ -1,25 +1,40 @@
-# Sets ATTNCHECK_HAVE_CUDA. Without it everything but `attncheck run` is still built.
-set(ATTNCHECK_HAVE_CUDA OFF)
-if(ATTNCHECK_CUDA AND NOT ATTNCHECK_NVCC)
-  execute_process(COMMAND /bin/sh ${CMAKE_CURRENT_LIST_DIR}/find_nvcc.sh
-                  OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE)
-  set(ATTNCHECK_NVCC "${found}" CACHE FILEPATH "The nvcc that builds the kernels" FORCE)
-endif()
-if(ATTNCHECK_CUDA AND ATTNCHECK_NVCC)
-  set(ATTNCHECK_HAVE_CUDA ON)
-endif()
-if(NOT ATTNCHECK_HAVE_CUDA)
-  message(STATUS "No nvcc of CUDA 13: building without the kernels and the emulator's runtime")
+# Finds nvcc, and sets ATTNCHECK_CUDA_INCLUDE and ATTNCHECK_CUDART from its toolkit. With
+# -DATTNCHECK_CUDA=OFF, everything is built but what runs a CUDA library.
+set(ATTNCHECK_HAVE_CUDA ${ATTNCHECK_CUDA})
+if(NOT ATTNCHECK_CUDA)
   return()
 endif()
+
+if(NOT EXISTS "${ATTNCHECK_NVCC}")
+  # NVIDIA's wheels, where `make` or pip has put them.
+  set(wheels ${ATTNCHECK_CUDA_WHEELS} ${CMAKE_PREFIX_PATH})
+  list(TRANSFORM wheels APPEND /nvidia/cu13/bin/nvcc)
+  execute_process(COMMAND /bin/sh ${CMAKE_CURRENT_LIST_DIR}/find_nvcc.sh ${wheels}
+                  OUTPUT_VARIABLE found OUTPUT_STRIP_TRAILING_WHITESPACE)
+  if(NOT found)
+    message(FATAL_ERROR "There is no nvcc of CUDA 12 or 13. `make build` installs one.")
+  endif()
+  set(ATTNCHECK_NVCC "${found}" CACHE FILEPATH "The nvcc that builds the kernels" FORCE)
+endif()
+
+# The toolkit, conda and the wheels each lay their files out differently, so nvcc is asked.
+execute_process(COMMAND ${ATTNCHECK_NVCC} --dryrun -E -x cu /dev/null ERROR_VARIABLE steps)
+string(REGEX MATCH "INCLUDES=\"-I([^\"]+)\"" unused "${steps}")
+find_path(ATTNCHECK_CUDA_INCLUDE cuda_runtime_api.h HINTS ${CMAKE_MATCH_1} NO_CACHE REQUIRED)
+find_library(ATTNCHECK_CUDART NAMES libcudart.so.13 libcudart.so.12 NAMES_PER_DIR
+             HINTS ${ATTNCHECK_CUDA_INCLUDE}/../lib ${ATTNCHECK_CUDA_INCLUDE}/../lib64
+             NO_CACHE REQUIRED)
+cmake_path(GET ATTNCHECK_CUDART PARENT_PATH ATTNCHECK_CUDA_LIBRARIES)
+string(REGEX MATCH "[0-9]+$" ATTNCHECK_CUDA_MAJOR ${ATTNCHECK_CUDART})
 
 # Machine code for sm_80, which also runs on sm_86 and sm_89, and PTX for later GPUs and the emulator.
 set(CMAKE_CUDA_ARCHITECTURES 80 CACHE STRING "GPUs to build the kernels for")
 set(CMAKE_CUDA_COMPILER ${ATTNCHECK_NVCC})
 set(CMAKE_CUDA_STANDARD 17)
-set(CMAKE_CUDA_RUNTIME_LIBRARY Shared)
+# The wheels have no libcudart.so, and their nvcc does not know where their libraries are.
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+set(ENV{LIBRARY_PATH} "$ENV{LIBRARY_PATH}:${ATTNCHECK_CUDA_LIBRARIES}")
 enable_language(CUDA)
-find_package(CUDAToolkit REQUIRED)
 
 # A shared library that implements include/attncheck.h.
 function(add_subject name)
@@ -27,4 +42,5 @@ function(add_subject name)
   set_target_properties(${name} PROPERTIES PREFIX "" CUDA_VISIBILITY_PRESET hidden)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(${name} PRIVATE -lineinfo)
+  target_link_libraries(${name} PRIVATE ${ATTNCHECK_CUDART})
 endfunction()

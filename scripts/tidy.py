@@ -20,6 +20,8 @@ TIDY = "clang-tidy-22"
 CUDA_EXEMPTIONS = "-modernize-avoid-c-arrays,-bugprone-branch-clone"
 ROOT = Path(__file__).resolve().parent.parent
 STAND_INS = ROOT / "include/stand_ins"
+# For a clang-tidy that comes without omp.h.
+OPENMP_HEADER_FOLDER = subprocess.getoutput("g++ -print-file-name=include")
 
 
 def clang_flags(source: Path, command: str) -> list[str]:
@@ -29,7 +31,7 @@ def clang_flags(source: Path, command: str) -> list[str]:
         w for w in words if w.startswith(("-I", "-isystem", "-D", "-std=", "-march", "-fopenmp"))
     ]
     if source.suffix != ".cu":
-        return flags
+        return [*flags, f"-idirafter{OPENMP_HEADER_FOLDER}"]
     toolkit = next(Path(word) for word in words if word.endswith("nvcc")).resolve().parent.parent
     return [
         *flags,
