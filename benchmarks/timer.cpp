@@ -1,7 +1,7 @@
 // attncheck-timer values|bounds|emulate|sanitize CASE-ID [RUNS]
 // Prints the fewest seconds that one of the runs took.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <malloc.h>
 
 #include <chrono>
@@ -11,6 +11,7 @@
 #include "gate/subjects/cuda/cuda_subject.hpp"
 #include "oracle/fast.hpp"
 #include "support/errors.hpp"
+#include "support/parallel.hpp"
 
 namespace attncheck {
 namespace {
@@ -27,8 +28,8 @@ void measure(std::string_view what, std::string_view id, int runs) {
   } else if (what == "emulate" || what == "sanitize") {
     subject = open_cuda_subject(bundled_kernel(), DeviceChoice::emulator);
     run = [&] {
-      const KernelResult done =
-          subject->execute(c, inputs, {.seconds = 600, .sanitize = what == "sanitize"});
+      const KernelResult done = subject->execute(
+          c, inputs, {.seconds = 600, .sanitize = what == "sanitize", .threads = spare_threads()});
       if (!done.outputs[Operand::dv]) throw InputError("the kernel did not run to its end");
     };
   } else {

@@ -22,15 +22,17 @@ void check_longest(std::string_view name, Index longest, Index multiple) {
 }
 
 void reconcile_types(Capabilities& subject) {
-  if (!std::ranges::all_of(subject.kv_dtypes, is_fp8)) {
-    throw InputError("kv_dtypes may hold only e4m3 and e5m2");
-  }
   if (subject.limits.always_fp8_cache && subject.kv_dtypes.empty()) {
-    throw InputError("the cache is declared to be always FP8, but kv_dtypes is empty");
+    throw InputError("K and V are declared always to have one of kv_dtypes, but that is empty");
   }
-  if (!subject.kv_dtypes.empty() && std::ranges::count(subject.dtypes, 2, bytes_of) == 0) {
+  for (const DType of_keys : subject.kv_dtypes) {
+    if (std::ranges::any_of(subject.dtypes, [&](DType of_q) { return may_pair(of_q, of_keys); })) {
+      continue;
+    }
     throw InputError(
-        "kv_dtypes are for a cache beside a 16-bit Q, but dtypes has neither fp16 nor bf16");
+        "kv_dtypes has {}, which goes with none of dtypes: K and V may be FP8 beside a 16-bit Q, "
+        "or 16-bit beside a float32 Q",
+        name_of(of_keys));
   }
   if (std::ranges::none_of(types_of(subject), &Types::quantised)) {
     std::erase(subject.features, Feature::descales);
@@ -57,6 +59,7 @@ void remove_unreachable(Capabilities& subject) {
 void reconcile_merge(Capabilities& subject) {
   for (const Types& types : types_of(subject)) {
     if (types.quantised()) throw InputError("a merge cannot have an FP8 type");
+    if (types.kv_dtype) throw InputError("a merge cannot have kv_dtypes");
   }
   if (!std::ranges::all_of(subject.head_sizes, &HeadSize::is_square)) {
     throw InputError("a merge has one head size, not a pair");
@@ -102,11 +105,12 @@ Capabilities merge_capabilities() {
 std::vector<Types> types_of(const Capabilities& subject) {
   std::vector<Types> all;
   for (const DType type : subject.dtypes) {
-    if (is_fp8(type) || !subject.limits.always_fp8_cache) all.push_back({type});
+    const bool is_listed = is_fp8(type) || std::ranges::count(subject.kv_dtypes, type) > 0;
+    if (is_listed || !subject.limits.always_fp8_cache) all.push_back({type});
   }
   for (const DType of_cache : subject.kv_dtypes) {
     for (const DType type : subject.dtypes) {
-      if (bytes_of(type) == 2) all.push_back({type, of_cache});
+      if (may_pair(type, of_cache)) all.push_back({type, of_cache});
     }
   }
   return all;

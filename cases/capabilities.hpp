@@ -23,7 +23,7 @@ struct Capabilities {
   Index key_multiple = 1;
   std::optional<double> fixed_scale;  // without Feature::any_scale; none means D^-1/2
   Limits limits;
-  std::vector<DType> kv_dtypes;  // the FP8 types that K and V may have beside a 16-bit Q
+  std::vector<DType> kv_dtypes;  // the types that K and V may have beside a wider Q
   Index configurations = 0;      // of its largest autotuner, if it has one
 
   /// The traits above that nobody declared: a Python function's defaults, and what its signature

@@ -106,8 +106,8 @@ std::optional<std::string_view> remove_contradictions(Setup& s) {
           "dSinks needs sinks and a backward pass");
   require(p.descales, p.quantised(), "descales need an FP8 type");
   require(p.scalar_descales, p.descales, "'scalar' needs descales");
-  require(p.dropout, !p.quantised() && cache == Cache{},
-          "dropout goes with neither FP8 nor a cache");
+  require(p.dropout, !p.quantised() && !p.has_wide_q() && cache == Cache{},
+          "dropout goes with neither FP8, a cache, nor a Q that is wider than K");
   return first;
 }
 

@@ -1,6 +1,6 @@
 // Writes and reads the ids of cases.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <charconv>
 #include <cmath>
@@ -245,7 +245,7 @@ bool apply_operand(Setup& s, std::string_view token) {
 void set_types(Problem& problem, std::string_view text) {
   const auto parts = split(text, '+');
   const std::optional<DType> of_q = find_named(parts.front(), kKernelTypes);
-  if (parts.size() > 1) problem.kv_dtype = find_named(parts[1], kFp8Types);
+  if (parts.size() > 1) problem.kv_dtype = find_named(parts[1], kKernelTypes);
   if (!of_q || parts.size() != (problem.kv_dtype ? 2 : 1)) not_understood(text);
   problem.dtype = *of_q;
 }

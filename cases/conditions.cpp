@@ -1,6 +1,6 @@
 #include "cases/conditions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <functional>

@@ -1,6 +1,6 @@
 #include "cases/description.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 

@@ -5,7 +5,7 @@
 #include "cases/masks.hpp"
 #include "oracle/merge.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 

@@ -27,7 +27,7 @@ struct Limits {
   std::vector<Index> page_sizes;
   std::vector<Index> part_counts;  // of a merge
   bool always_paged = false;
-  bool always_fp8_cache = false;  // K and V never have the type of a 16-bit Q
+  bool always_fp8_cache = false;  // K and V are FP8, or have one of kv_dtypes
   bool scalar_descales = false;   // one value serves all sequences and heads
   bool v_in_k = false;            // V is always the first channels of K
   bool dropout_without_softcap = false;

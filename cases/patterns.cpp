@@ -47,7 +47,7 @@ void mark_keys(Draft& d) {
 }
 
 bool is_fp16(const Draft& d) {
-  return d.problem.dtype == DType::fp16;
+  return d.problem.narrow_type() == DType::fp16;
 }
 
 void normal(Draft& /*d*/) {}
@@ -289,7 +289,7 @@ Expectation expectation_of(const Case& c, Profile profile) {
 }
 
 bool is_beyond(const Case& c, Profile profile) {
-  return admits_fp16_scores(profile) && c.problem.dtype == DType::fp16 &&
+  return admits_fp16_scores(profile) && c.problem.narrow_type() == DType::fp16 &&
          (pattern_named(c.pattern).scores == Scores::huge || c.problem.descales);
 }
 

@@ -51,6 +51,10 @@ std::vector<HeadSize> head_sizes_for(const Family& family, const Capabilities& s
 Case fitted(Case c, const Capabilities& subject) {
   if (c.problem.packed()) c.problem.batch = 1;
   static_cast<Setup&>(c) = fit(c, subject);
+  if (Problem& p = c.problem; p.has_wide_q()) {  // nothing is trained in such types
+    p.dropout = 0;
+    p.bias_gradient = p.sink_gradient = false;
+  }
   if (c.problem.quantised()) c.pattern = pattern_for_fp8(c);
   return c;
 }

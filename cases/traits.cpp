@@ -1,6 +1,6 @@
 #include "cases/traits.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <functional>
 

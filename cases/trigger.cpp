@@ -1,6 +1,6 @@
 #include "cases/trigger.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

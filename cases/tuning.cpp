@@ -1,6 +1,6 @@
 #include "cases/tuning.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

@@ -12,6 +12,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* A declaration leaves out the fields that it does not need, and CUTLASS makes that an error. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -104,7 +107,8 @@ enum {
   ATTNCHECK_LEFT_WINDOWS = 8,             /* window_right is always -1 */
   ATTNCHECK_SYMMETRIC_WINDOWS = 16,       /* window_left equals window_right */
   ATTNCHECK_ALWAYS_PAGED = 32,            /* implies ATTNCHECK_PAGED */
-  ATTNCHECK_ALWAYS_FP8_CACHE = 64,        /* K and V always have one of kv_dtypes */
+  ATTNCHECK_ALWAYS_KV_DTYPES = 64,        /* K and V always have one of kv_dtypes */
+  ATTNCHECK_ALWAYS_FP8_CACHE = 64,        /* the same */
   ATTNCHECK_SCALAR_DESCALES = 128,        /* a descale is the same for all sequences and heads */
   ATTNCHECK_V_IN_K = 256,                 /* V is the first value_size channels of K */
   ATTNCHECK_DROPOUT_WITHOUT_SOFTCAP = 512 /* the two never come together */
@@ -137,7 +141,7 @@ typedef struct attncheck_declaration {
   int32_t value_sizes[ATTNCHECK_MAX_HEAD_SIZES];
   int32_t page_sizes[ATTNCHECK_MAX_LISTED];  /* imply ATTNCHECK_PAGED; none listed is any */
   int32_t part_counts[ATTNCHECK_MAX_LISTED]; /* of a merge; none listed is any */
-  uint64_t kv_dtypes; /* the FP8 types that K and V may have beside a 16-bit Q */
+  uint64_t kv_dtypes; /* of K and V: FP8 beside a 16-bit Q, or 16 bits beside a float32 Q */
 } attncheck_declaration;
 
 /* Device memory. Strides count elements, and the channels of a row are adjacent. */

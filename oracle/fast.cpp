@@ -17,8 +17,8 @@ constexpr Index kKeysAtOnce = 512;
 /// Enough rows for the products to run near their peak rate. A thread holds about ten matrices
 /// of them by all keys, so with very many keys they are fewer.
 Index block_rows(const Problem& problem) {
-  if (problem.keys <= 16384) return 128;
-  return problem.keys <= 32768 ? 64 : 32;
+  if (problem.keys <= 8192) return 128;
+  return problem.keys <= 16384 ? 64 : 32;
 }
 
 /// What a block adds to the gradients that other blocks add to as well.

@@ -119,4 +119,9 @@ double load(DType type, const std::byte* from) {
   return read<double>(from);
 }
 
+bool may_pair(DType of_q, DType of_keys) {
+  const auto is_half = [](DType type) { return type == DType::fp16 || type == DType::bf16; };
+  return is_fp8(of_keys) ? is_half(of_q) : is_half(of_keys) && of_q == DType::fp32;
+}
+
 }  // namespace attncheck

@@ -29,6 +29,9 @@ inline constexpr std::array kKernelTypes{DType::fp16, DType::bf16, DType::fp32, 
 
 inline constexpr std::array kFp8Types{DType::e4m3, DType::e5m2};
 
+/// Whether K and V may have another type than Q: FP8 beside 16 bits, or 16 bits beside float32.
+bool may_pair(DType of_q, DType of_keys);
+
 constexpr bool is_fp8(DType type) {
   return type == DType::e4m3 || type == DType::e5m2;
 }

@@ -1,6 +1,6 @@
 #include "oracle/problem.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

@@ -102,7 +102,7 @@ struct Problem {
   Index head_size = 1;
   Index value_size = 1;           // V's head size
   DType dtype = DType::fp16;      // of Q
-  std::optional<DType> kv_dtype;  // FP8, if K and V have that beside a 16-bit Q
+  std::optional<DType> kv_dtype;  // if K and V are narrower than Q; see may_pair()
   Causal causal = Causal::none;
   double scale = 1;
   Window window;
@@ -145,13 +145,17 @@ struct Problem {
 
   [[nodiscard]] DType kv_type() const { return kv_dtype.value_or(dtype); }
   [[nodiscard]] bool quantised() const { return is_fp8(kv_type()); }
+  /// Whether Q and O are float32 beside 16-bit K and V.
+  [[nodiscard]] bool has_wide_q() const { return kv_dtype && !quantised(); }
+  /// The type that such a kernel may compute in, or else that of Q.
+  [[nodiscard]] DType narrow_type() const { return has_wide_q() ? kv_type() : dtype; }
   /// The type of O, a bias and the gradients.
   [[nodiscard]] DType output_type() const { return is_fp8(dtype) ? DType::bf16 : dtype; }
 
   [[nodiscard]] bool is_merge() const { return merged_queries > 0; }
   /// Whether it is of a kind that only inference has, so that there is no backward pass.
   [[nodiscard]] bool is_forward_only() const {
-    return quantised() || is_merge() || cache != Cache{};
+    return quantised() || has_wide_q() || is_merge() || cache != Cache{};
   }
 
   [[nodiscard]] bool sampled() const { return sample.of != 0; }

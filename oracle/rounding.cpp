@@ -55,7 +55,12 @@ Rounding::Rounding(DType dtype, Profile admitted)
       weight_eta(eta) {}
 
 Rounding::Rounding(const Problem& problem, Profile admitted)
-    : Rounding(problem.output_type(), admitted) {
+    : Rounding(problem.has_wide_q() && admitted != Profile::strict ? problem.kv_type()
+                                                                   : problem.output_type(),
+               admitted) {
+  // A float32 Q may be rounded before it is scaled, and again after.
+  rounds_q_ = problem.has_wide_q() && admitted != Profile::strict;
+  if (rounds_q_) prescale = (1 + u) * (1 + u) - 1;
   descaled_ = has_operand(problem, Operand::v_descale);
   // p is a float32, and so are 1 - p, its reciprocal and the product with that.
   // Eager attention rounds those last two to the type.
@@ -140,7 +145,8 @@ double Rounding::weight_floor(double sum) const {
 double Rounding::operand_floor(double scale) const {
   return prescale == 0 || scale == 0
              ? 0
-             : eta / u / (descaled_ ? std::min(std::abs(scale), 1.0) : std::abs(scale));
+             : eta / u /
+                   (descaled_ || rounds_q_ ? std::min(std::abs(scale), 1.0) : std::abs(scale));
 }
 
 }  // namespace attncheck

@@ -94,6 +94,7 @@ class Rounding {
 
   bool fp8_products_ = false;
   bool descaled_ = false;
+  bool rounds_q_ = false;
   double dropout_error_ = 0;  // relative, of 1 / (1 - p)
   double value_error_ = 0;    // relative, of a dequantised V
 };

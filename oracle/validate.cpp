@@ -60,9 +60,11 @@ void validate_used(const Problem& p, std::string_view name, const std::vector<In
 }
 
 void validate_operands(const Problem& p) {
-  if (p.kv_dtype && (!is_fp8(*p.kv_dtype) || bytes_of(p.dtype) != 2)) {
-    throw InputError("K and V may differ from Q in type only as FP8 beside 16 bits, not as {}",
-                     types_text(p));
+  if (p.kv_dtype && !may_pair(p.dtype, *p.kv_dtype)) {
+    throw InputError(
+        "K and V may differ from Q in type only as FP8 beside 16 bits, or as 16 bits beside fp32, "
+        "and not as {}",
+        types_text(p));
   }
   if (p.packed() && (p.mask || p.bias)) {
     throw InputError("a mask or a bias cannot be used with cu_seqlens");

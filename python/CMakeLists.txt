@@ -5,7 +5,11 @@ if(NOT nanobind_FOUND)
   message(FATAL_ERROR "The Python package needs nanobind: ${Python_EXECUTABLE} -m pip install nanobind")
 endif()
 
-nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS
+# A wheel serves every Python. What depends on the version is then in the package nanobind-backend.
+if(SKBUILD_SABI_VERSION)
+  set(stable_abi BACKEND_MODULE nanobind_backend)
+endif()
+nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${stable_abi}
   native/arrays.cpp native/declaration.cpp native/emulator.cpp native/module.cpp
   native/reports.cpp native/saved.cpp native/tables.cpp native/verify.cpp)
 target_compile_definitions(_core PRIVATE ATTNCHECK_VERSION="${PROJECT_VERSION}")
@@ -18,5 +22,5 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/include DESTINATION attncheck/bin)
 install(DIRECTORY attncheck DESTINATION . PATTERN __pycache__ EXCLUDE)
 if(ATTNCHECK_HAVE_CUDA)
   install(TARGETS attncheck-worker attncheck-fa2 DESTINATION attncheck/bin)
-  install(TARGETS attncheck_standin LIBRARY DESTINATION attncheck/bin/emulator NAMELINK_SKIP)
+  install(TARGETS ptxemu cudart12 cudart13 cuda1 DESTINATION attncheck/bin/emulator)
 endif()

@@ -1,6 +1,6 @@
 add_library(attncheck_results STATIC
   acceptance.cpp audit.cpp audit_json.cpp audit_text.cpp baseline.cpp bench.cpp case_text.cpp
-  code_coverage.cpp coverage.cpp failure_groups.cpp html.cpp junit.cpp kernel_names.cpp
+  code_coverage.cpp coverage.cpp failure_groups.cpp hazard_advice.cpp html.cpp junit.cpp kernel_names.cpp
   output_folder.cpp plan.cpp problem_json.cpp
   report.cpp report_files.cpp report_json.cpp report_reader.cpp shards.cpp text.cpp
   wrong_elements.cpp)

@@ -29,6 +29,7 @@ Json to_json(const Times& times) {
 Json to_json(const PassMeasurement& pass, double operations) {
   Json json = to_json(pass.times);
   json["tflops"] = teraflops(operations, pass.times.median);
+  json["kernels_alone"] = pass.kernels_alone;
   json["workspace_bytes"] = pass.workspace_bytes;
   for (const KernelLaunch& l : pass.launches) {
     json["launches"]
@@ -102,6 +103,9 @@ std::string format_bench_case(const Bench& bench, const CaseResult& result) {
     for (const KernelLaunch& l : passes[n].launches) {
       text += fmt::format("{:>22.4f}{:>10.4f}  {}, {} blocks of {}\n", l.times.median, l.times.tail,
                           l.kernel, l.blocks, l.threads);
+    }
+    if (passes[n].kernels_alone) {
+      text += "    That is the sum of its kernels, without the launcher's copies and waits.\n";
     }
   }
   if (passes.size() == 2) {

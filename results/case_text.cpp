@@ -1,11 +1,12 @@
 #include "results/case_text.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <boost/algorithm/string/replace.hpp>
 #include <cstdlib>
 
 #include "results/failure_groups.hpp"
+#include "results/hazard_advice.hpp"
 #include "results/kernel_names.hpp"
 #include "support/wording.hpp"
 
@@ -46,6 +47,9 @@ std::string format_finding(const Finding& finding) {
                          ? fmt::format("  {}\n", finding.message)
                          : fmt::format("  {:<4} {}\n", finding.tensor, finding.message);
   for (const Site& site : finding.sites) text += fmt::format("       {}\n", site.text());
+  if (const std::string_view promise = promise_about(finding); !promise.empty()) {
+    text += fmt::format("       it may work on a GPU, but {}\n", promise);
+  }
   if (!finding.where.empty()) {
     text += fmt::format("       where: {}\n", fmt::join(finding.where, "; "));
   }

@@ -1,6 +1,6 @@
 #include "results/code_coverage.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

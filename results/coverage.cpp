@@ -1,6 +1,6 @@
 #include "results/coverage.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "results/acceptance.hpp"
 

@@ -1,6 +1,6 @@
 #include "results/failure_groups.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

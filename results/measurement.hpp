@@ -37,6 +37,8 @@ struct KernelLaunch : LaunchFigures {
 struct PassMeasurement {
   std::uint64_t workspace_bytes = 0;
   Times times;
+  /// The launcher waits for the device, so the times are sums of its kernels' own.
+  bool kernels_alone = false;
   std::vector<KernelLaunch> launches;
 };
 

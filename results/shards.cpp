@@ -1,6 +1,6 @@
 #include "results/shards.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "support/errors.hpp"
 

@@ -1,12 +1,13 @@
 #include "results/text.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "results/case_text.hpp"
 #include "results/coverage.hpp"
 #include "results/failure_groups.hpp"
+#include "results/hazard_advice.hpp"
 #include "results/kernel_names.hpp"
 #include "support/wording.hpp"
 
@@ -215,6 +216,9 @@ std::string format_conclusion(const Report& report) {
     text += "  the run was interrupted\n";
   }
   text += indented(failure_summary(report));
+  if (const std::string advice = acceptance_advice(report); !advice.empty()) {
+    text += indented({advice});
+  }
   if (verdict == Verdict::pass && report.count(Verdict::undecided) > 0) {
     text += "  The undecided cases are marked as beyond any bound; their structure was checked.\n";
   }

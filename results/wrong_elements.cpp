@@ -1,6 +1,6 @@
 #include "results/wrong_elements.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

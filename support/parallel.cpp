@@ -10,6 +10,10 @@ int default_threads() {
   return omp_get_max_threads();
 }
 
+int spare_threads() {
+  return omp_in_parallel() != 0 ? 1 : default_threads();
+}
+
 int thread_number() {
   return omp_get_thread_num();
 }

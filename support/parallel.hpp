@@ -13,6 +13,9 @@ void parallel_for(Index count, const std::function<void(Index)>& visit, int thre
 /// The threads that such a loop uses by default.
 int default_threads();
 
+/// The threads that the caller may use for work of its own: one inside such a loop.
+int spare_threads();
+
 /// Which of its loop's threads the caller is, from 0.
 int thread_number();
 

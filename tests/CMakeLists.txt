@@ -20,6 +20,7 @@ add_executable(attncheck-tests
   gpu/emulator/harness.cpp gpu/emulator/integer_test.cpp gpu/emulator/logic_test.cpp
   gpu/emulator/matrix_test.cpp gpu/emulator/memory_test.cpp gpu/emulator/move_test.cpp
   gpu/emulator/races_test.cpp gpu/emulator/sanitizer_test.cpp gpu/emulator/scheduler_test.cpp
+  gpu/emulator/packed_integer_test.cpp gpu/emulator/parallel_test.cpp
   gpu/emulator/eight_bit_test.cpp gpu/emulator/fusion_test.cpp gpu/emulator/tensor_core_test.cpp)
 # The tests compile twice as fast like this, and spend their time in the libraries.
 target_compile_options(attncheck-tests PRIVATE -O1)
@@ -29,7 +30,7 @@ target_compile_definitions(attncheck-tests PRIVATE
 set_source_files_properties(released/case_ids_test.cpp PROPERTIES
   COMPILE_DEFINITIONS ATTNCHECK_TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(attncheck-tests PRIVATE
-  attncheck_tools attncheck_emulator doctest::doctest OpenMP::OpenMP_CXX)
+  attncheck_tools attncheck_emulator doctest::doctest OpenMP::OpenMP_CXX PkgConfig::hwy)
 
 # Only `make fuzz` links it, but every build checks it.
 add_library(attncheck_fuzzer OBJECT fuzz/fuzzer.cpp)
@@ -48,17 +49,19 @@ add_subject(test-serving gate/serving_subject.cu)
 add_subject(test-hazards gate/hazard_subject.cu)
 add_subject(test-released released/subject.cu)
 
-add_library(test-mock-gpu SHARED gate/mock_gpu.cpp)
+add_library(test-mock-gpu SHARED gate/mock_gpu.cpp ../gpu/emulator/runtime/version.cpp)
+target_compile_definitions(test-mock-gpu PRIVATE PTXEMU_CUDA_VERSION=${ATTNCHECK_CUDA_MAJOR}000)
 set_target_properties(test-mock-gpu PROPERTIES
-  OUTPUT_NAME cudart SOVERSION ${CUDAToolkit_VERSION_MAJOR}
+  OUTPUT_NAME cudart SOVERSION ${ATTNCHECK_CUDA_MAJOR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock-gpu)
 file(CONFIGURE OUTPUT mock.map CONTENT
-     "libcudart.so.${CUDAToolkit_VERSION_MAJOR} { global: cuda*; __cuda*; local: *; };")
+     "libcudart.so.${ATTNCHECK_CUDA_MAJOR} { global: cuda*; __cuda*; local: *; };")
 target_link_libraries(test-mock-gpu PRIVATE attncheck_runtime)
 target_link_options(test-mock-gpu PRIVATE LINKER:-Bsymbolic
   LINKER:--defsym=cudaEventElapsedTime=mock_elapsed_time
   LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/mock.map)
 
+link_libraries(${ATTNCHECK_CUDART})
 add_executable(test-wmma gpu/emulator/wmma_witness.cu)
 add_executable(test-torch-stand-in gate/torch_stand_in.cu)
 target_include_directories(test-torch-stand-in PRIVATE ../include ../include/stand_ins)

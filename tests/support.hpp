@@ -47,11 +47,12 @@ inline Sample random_feature_sample(std::uint64_t seed, const std::string& dtype
   std::string id = dtype + pick({"/d1/", "/d5x8/", "/d8x3/"});
   id += pick({"q1-k1", "q7-k12", "q13-k4-b2", "q3-k9-used9,0,4", "q3,0,6+1-k5,2,7-used4,2,0"});
   const bool packed = id.find('+', dtype.size()) != std::string::npos;
-  const bool trains = dtype.find('e') == std::string::npos;
+  const bool is_fp8 = dtype.find('e') != std::string::npos;
+  const bool trains = !is_fp8 && dtype.find('+') == std::string::npos;
   for (const auto& choices :
        {pick({"", "-h2", "-h4x2"}), pick({"", "-br", "-tl"}), pick({"", "-w2,1", "-chunk3"}),
         pick({"", "-cap2"}), pick({"", "-alibi"}), pick({"", trains ? "-sinks-dsinks" : "-sinks"}),
-        pick({"", trains ? "-drop0.3" : "-descale"}),
+        pick({"", trains ? "-drop0.3" : ""}) + pick({"", is_fp8 ? "-descale" : ""}),
         packed ? "" : pick({"", "-mask.bk", "-mask.hqk-hide.rows"}),
         packed || !trains ? ""
                           : pick({"", "-dbias-bias.bhqk", "-dbias-bias.k", "-dbias-bias.hq"})}) {

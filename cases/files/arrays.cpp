@@ -1,6 +1,6 @@
 #include "cases/files/arrays.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstring>
 

@@ -1,6 +1,6 @@
 #include "cases/files/names.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

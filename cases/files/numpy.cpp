@@ -1,7 +1,7 @@
 // A .npy file is a short header, written as a Python dictionary, and then the data. An .npz file is
 // a zip archive of them. Pickled arrays are refused, never loaded.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <zip.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "cases/files/operand_arrays.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 

@@ -123,10 +123,11 @@ class Reader {
   /// No kernel trains with FP8 inputs or a cache, so the bounds are not derived for that.
   void refuse_training_with_inference() const {
     const Problem& p = file_.problem;
-    if (!p.quantised() && !is_gathered(saved_)) return;
+    if (!p.quantised() && !p.has_wide_q() && !is_gathered(saved_)) return;
     const std::string_view cache =
         p.cache.page > 0 ? "a paged cache" : "a cache that keys are gathered from";
-    const std::string_view what = p.quantised() ? "FP8 inputs" : cache;
+    std::string_view what = p.quantised() ? "FP8 inputs" : cache;
+    if (p.has_wide_q()) what = "a float32 Q beside 16-bit K and V";
     for (const Operand operand : kOperands) {
       if (pass_of(operand) != Pass::backward || !saved_.has(operand)) continue;
       throw InputError("tensor '{}' belongs to the backward pass, and there is none with {}",

@@ -1,6 +1,6 @@
 #include "cases/files/reading_notes.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cases/files/key_places.hpp"
 #include "cases/files/stored_type.hpp"

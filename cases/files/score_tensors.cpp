@@ -1,6 +1,6 @@
 #include "cases/files/score_tensors.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "support/wording.hpp"
 

@@ -77,6 +77,17 @@ void settle_fp8(DType of_q, DType of_keys, std::optional<DType> given, Problem& 
   problem.kv_dtype = of_keys;
 }
 
+/// A Q that fits the type of K is more likely a 16-bit kernel's, which was widened to be saved.
+bool has_wide_q(const OperandArrays& saved) {
+  const Array& q = saved.need(Operand::q);
+  const DType of_keys = saved.need(Operand::k).dtype;
+  const auto has = [&](Operand operand, DType type) {
+    return !saved.has(operand) || saved.need(operand).dtype == type;
+  };
+  return may_pair(q.dtype, of_keys) && has(Operand::o, q.dtype) && !holds(of_keys, q) &&
+         std::ranges::all_of(kKeyInputs, [&](Operand operand) { return has(operand, of_keys); });
+}
+
 DType common_type(const OperandArrays& saved) {
   const DType dtype = saved.floats(Operand::q).dtype;
   for (const Operand input : kOperands) {
@@ -119,6 +130,9 @@ void settle_types(OperandArrays& saved, std::optional<DType> given, Problem& pro
   } else if (is_q_fp8) {
     throw InputError("tensor 'q' is {}, but 'k' is {}; Q can be FP8 only if K and V are too",
                      name_of(of_q), name_of(saved.need(Operand::k).dtype));
+  } else if (!given && has_wide_q(saved)) {
+    problem.dtype = of_q;
+    problem.kv_dtype = saved.need(Operand::k).dtype;
   } else {
     problem.dtype = given ? *given : common_type(saved);
   }

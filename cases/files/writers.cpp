@@ -1,5 +1,8 @@
 #include "cases/files/writers.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include "cases/stored_call.hpp"
 #include "oracle/merge.hpp"
 
@@ -11,8 +14,14 @@ Array to_array(const FileLayout& layout, Operand operand, const Tensor& tensor, 
   const Strides strides = layout.strides(operand, tensor.shape());
   std::string bytes(tensor.values().size() * width, 0);
   auto* data = reinterpret_cast<std::byte*>(bytes.data());
-  for_each_position(tensor.shape(), [&](const Position& at) {
-    store(type, tensor[at], data + width * strides.offset(at));
+  for_each_row(tensor.shape(), [&](Index b, Index h, Index i) {
+    const std::span<const double> row = tensor.row(b, h, i);
+    std::byte* to = data + width * strides.offset({b, h, i});
+    if (type == DType::fp64) {
+      std::ranges::copy(std::as_bytes(row), to);
+    } else {
+      for (const double x : row) store(type, x, std::exchange(to, to + width));
+    }
   });
   return {type, layout.axes(operand, tensor.shape()), Bytes(std::move(bytes))};
 }

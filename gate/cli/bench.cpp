@@ -1,6 +1,6 @@
 #include "gate/tools/bench.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "gate/cli/reporting.hpp"
 #include "gate/run/run.hpp"
@@ -32,7 +32,7 @@ Status bench(const BenchCommand& command) {
     create_folder(*command.out);
     std::filesystem::remove(file);
   }
-  const std::filesystem::path library = library_for(command.selection);
+  const std::filesystem::path library = library_for(command.selection, DeviceChoice::cuda);
 
   // Each case is printed and saved as soon as it is timed, so `timed` holds those that are done.
   Bench timed;

@@ -118,7 +118,7 @@ Status audit(const AuditCommand& command);
 Status list(const ListCommand& command);
 
 /// The library that --kernel names, compiled if need be.
-std::filesystem::path library_for(const Selection& selection);
+std::filesystem::path library_for(const Selection& selection, DeviceChoice device);
 
 /// A progress bar, if standard error is a terminal.
 void show_progress(std::size_t done, std::size_t total, std::string_view what);

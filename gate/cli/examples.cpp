@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "gate/cli/commands.hpp"
 #include "gate/tools/worked_examples.hpp"

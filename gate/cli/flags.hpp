@@ -1,7 +1,7 @@
 // Kinds of flag that CLI11 lacks.
 #pragma once
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>

@@ -1,6 +1,6 @@
 #include "gradcheck/gradcheck.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cases/worked.hpp"
 #include "gate/cli/commands.hpp"

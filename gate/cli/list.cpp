@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cases/masks.hpp"
 #include "cases/patterns.hpp"
@@ -28,7 +28,9 @@ Capabilities capabilities_of(const Selection& selection) {
   if (const auto function = function_named(selection.kernel)) {
     return open_function_worker(*function, {}, {})->info().capabilities;
   }
-  return open_cuda_subject(library_for(selection), DeviceChoice::emulator)->info().capabilities;
+  return open_cuda_subject(library_for(selection, DeviceChoice::emulator), DeviceChoice::emulator)
+      ->info()
+      .capabilities;
 }
 
 }  // namespace

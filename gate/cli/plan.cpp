@@ -1,6 +1,6 @@
 #include "gate/tools/plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "gate/cli/commands.hpp"
 #include "results/text.hpp"

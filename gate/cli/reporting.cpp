@@ -1,6 +1,6 @@
 #include "gate/cli/reporting.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "results/baseline.hpp"

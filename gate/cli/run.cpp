@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include "cases/description.hpp"
@@ -119,7 +119,7 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
   }
   const std::optional<FunctionName> function = function_named(selection.kernel);
   if (function) check_function_options(selection.sources);
-  const fs::path code = function ? function->file : library_for(selection);
+  const fs::path code = function ? function->file : library_for(selection, device);
 
   std::optional<Checkpoint> checkpoint;
   Run run{.options = {{command.problem.profile, command.seed, command.problem.file.rows,
@@ -155,7 +155,7 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
 
 }  // namespace
 
-fs::path library_for(const Selection& selection) {
+fs::path library_for(const Selection& selection, DeviceChoice device) {
   if (function_named(selection.kernel)) {
     throw InputError("only `run` and `list` take a Python function");
   }
@@ -163,6 +163,9 @@ fs::path library_for(const Selection& selection) {
   if (const std::string kind = extension_of(selection.kernel);
       kind == ".cu" || kind == ".cpp" || kind == ".cc") {
     sources.files.insert(sources.files.begin(), selection.kernel);
+    if (device != DeviceChoice::emulator) {
+      sources.architecture = gpu_architecture().value_or(sources.architecture);
+    }
     return compile(sources);
   }
   if (!sources.files.empty() || !sources.flags.empty()) {

@@ -1,6 +1,6 @@
 #include "gate/judge/blamed_key.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

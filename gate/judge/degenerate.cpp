@@ -1,6 +1,6 @@
 #include "gate/judge/degenerate.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "gate/judge/explanation.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "support/wording.hpp"
 

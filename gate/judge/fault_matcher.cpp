@@ -199,6 +199,14 @@ Agreement FaultMatcher::agreement_with(const Explanation& explanation) {
   return is_wrong && prediction_fails() ? Agreement::wrong_differently : Agreement::contradiction;
 }
 
+bool FaultMatcher::fits_better_without(const Explanation& explanation) {
+  Explanation faultless = explanation;
+  faultless.model.fault = Fault::none;
+  const std::optional<double> with = distance(explanation);
+  const std::optional<double> without = distance(faultless);
+  return without && (!with || *with > kRivalFactor * *without + kRivalMargin);
+}
+
 /// The factors on the scale that come closest on the worst row: the best of the usual mistakes, and
 /// what Gauss-Newton makes of that.
 std::vector<double> FaultMatcher::fit_scale(Passes pass) {

@@ -42,6 +42,9 @@ class FaultMatcher {
 
   Agreement agreement_with(const Explanation& explanation);
 
+  /// Whether the model is clearly nearer to the kernel once the explanation's fault is taken out.
+  bool fits_better_without(const Explanation& explanation);
+
  private:
   void predict(const Explanation& explanation, const std::optional<Focus>& focus);
   void adopt_unknown();

@@ -1,6 +1,6 @@
 #include "gate/judge/judge.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 #include <map>
@@ -111,22 +111,28 @@ Judge::Judge(const Problem& problem, const Inputs& inputs, const Conventions& co
     deviations = Deviations::compute;
   }
   run_oracle(deviations);
+  if (criteria_.with_models) run_models();  // while the range takes no memory yet
   const Solution* solution = criteria.solution.get();
   range_ =
       solution ? solution->range : output_range(problem, inputs, natural_lse_, criteria.profile);
-  bool with_models = criteria_.with_models;
+  bool needs_models = false;
   for (const Operand output : kOutputs) {
     if (!reference_.values[output] || (sums_over_queries(output) && problem.sampled())) continue;
     sight_[output] = measure_sight(output);
-    with_models |= is_unsettled(sight_[output]);
+    needs_models |= is_unsettled(sight_[output]);
   }
-  if (!with_models) return;
+  if (!needs_models || model_errors_) return;
   if (deviations == Deviations::skip) run_oracle(Deviations::compute);
+  run_models();
+}
+
+void Judge::run_models() {
+  const Solution* solution = criteria_.solution.get();
   ModelErrors& errors = model_errors_.emplace();
-  const std::vector<Model> models = compared_models(problem, criteria.profile);
+  const std::vector<Model> models = compared_models(problem_, criteria_.profile);
   const auto truth_of = [&](Operand output) { return truth(output); };
   for (std::size_t n = 0; n < models.size(); ++n) {
-    errors.add(solution ? solution->models[n] : models[n].run(problem, inputs), truth_of);
+    errors.add(solution ? solution->models[n] : models[n].run(problem_, inputs_), truth_of);
   }
 }
 

@@ -63,6 +63,7 @@ class Judge {
   struct Element;
 
   void run_oracle(Deviations deviations);
+  void run_models();
   template <class Visit>
   void for_each_element(const Truth& truth, const Visit& visit) const;
   [[nodiscard]] TensorResult measure_sight(Operand output) const;

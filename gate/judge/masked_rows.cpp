@@ -1,6 +1,6 @@
 #include "gate/judge/masked_rows.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cases/files/slices.hpp"
 #include "oracle/value_range.hpp"

@@ -1,6 +1,6 @@
 #include "gate/judge/model_errors.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace attncheck {
 namespace {

@@ -26,8 +26,8 @@ std::set<Profile> accepting_profiles(const Judge& judge, const Outputs& observed
     if (profile == judge.profile() || !admits(profile, judge.profile())) continue;
     // These add nothing for this type, or for this pass.
     const bool idle =
-        (profile == Profile::half && problem.dtype != DType::fp16) ||
-        (profile == Profile::eager && problem.dtype == DType::fp32) ||
+        (profile == Profile::half && problem.narrow_type() != DType::fp16) ||
+        (profile == Profile::eager && problem.narrow_type() == DType::fp32) ||
         (profile == Profile::loose && (problem.dtype == DType::fp32 || forward_is_wrong));
     const auto accepts = [&] {
       const Judge looser(problem, judge.inputs(), judge.conventions(), criteria(profile));

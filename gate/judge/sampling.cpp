@@ -1,6 +1,6 @@
 #include "gate/judge/sampling.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

@@ -1,6 +1,6 @@
 #include "gate/judge/statistics.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "oracle/rounding.hpp"
 

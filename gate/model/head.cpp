@@ -36,7 +36,7 @@ Causal mask_used(const ModelPass& call) {
 Head::Head(const ModelPass& call, Index batch, Index head, const Sequence& sequence)
     : call(call),
       method(call.method),
-      type(call.problem.output_type()),
+      type(method.working_type(call.problem)),
       origin{batch, head, sequence.queries.begin},
       queries(sequence.queries.size()),
       keys(sequence.keys.size()),
@@ -96,6 +96,7 @@ void Head::prepare_operands() {
   if (method.dequantises) {
     for (Tile* operand : {&q, &k, &v}) narrow(type, *operand);
   }
+  if (call.problem.has_wide_q() && method.prescale != Prescale::q) narrow(type, q);
   score_q_ = q;
   score_k_transposed_ = k.transpose();
   late_factor_ = call.problem.softcap > 0 ? scale / float(call.problem.softcap) : scale * unit;

@@ -98,12 +98,19 @@ constexpr std::array kVariants = std::to_array<Variant>({
 
 }  // namespace
 
+DType Method::working_type(const Problem& problem) const {
+  const bool narrows = narrows_q || prescale != Prescale::none || normalises_first ||
+                       narrow_partials || half_accumulators || narrow_products || narrow_steps;
+  return narrows && problem.has_wide_q() ? problem.kv_type() : problem.output_type();
+}
+
 bool Variant::applies_to(const Problem& problem) const {
-  const DType type = problem.dtype;
+  const DType type = problem.narrow_type();
+  if (method.narrows_q) return problem.has_wide_q();
   if (method.dequantises || method.descales_last) return problem.descales;
   if (method.half_accumulators) return type == DType::fp16;
   if (method.narrow_steps && (problem.quantised() || problem.is_merge())) return false;
-  if (method.tf32) return type == DType::fp32;
+  if (method.tf32) return problem.dtype == DType::fp32;
   return profile == strict || type != DType::fp32;
 }
 

@@ -55,6 +55,7 @@ struct Method {
   bool normalises_first = false;  // P, before rounding it
   bool narrow_partials = false;
   bool tf32 = false;
+  bool narrows_q = false;  // a float32 Q, to the type of K
 
   // loose
   bool narrow_gradients = false;
@@ -65,6 +66,10 @@ struct Method {
   // eager
   bool narrow_products = false;  // Q K' and dP are rounded
   bool narrow_steps = false;     // and the scores again, once scaled and once a bias is added
+
+  /// The type that P and the other operands are rounded to. Beside a float32 Q, a method that
+  /// rounds anything beyond `strict` works in the type of K and V.
+  [[nodiscard]] DType working_type(const Problem& problem) const;
 
   bool operator==(const Method&) const = default;
 };

@@ -37,6 +37,16 @@ std::optional<std::vector<Tally>> agreements(const std::vector<Explanation>& fou
   return tallies;
 }
 
+/// A fault that rounds, and overflows only with huge values, leaves its trace in a pass too.
+bool predicts_a_pass(const Explanation& explanation, const Case& c, Subject& subject,
+                     const CaseOptions& options) {
+  const JudgedCase other(make_test_case(c, options.seed), subject, options, Deviations::compute);
+  if (other.hung || !other.judge || other.result.verdict == Verdict::unsupported) return false;
+  FaultMatcher matcher(*other.judge, other.outputs, other.result.splits);
+  return matcher.agreement_with(explanation) == Agreement::both_right &&
+         !matcher.fits_better_without(explanation);
+}
+
 /// Zeros and NaN say little. So to be believed inside a trigger, an explanation of them must
 /// account for one of its conditions: it must predict that the neighbours which lack only that one
 /// pass. No kernel dispatches on its values, so if the trigger has conditions on those, it must be
@@ -48,9 +58,9 @@ bool accounts_for_a_condition(const Explanation& explanation, const Trigger& tri
   if (!std::ranges::all_of(conditions, is_of_call)) std::erase_if(conditions, is_of_call);
   return std::ranges::any_of(conditions, [&](std::size_t condition) {
     const std::vector<Case> witnesses = trigger.witnesses_of(condition);
-    auto tallies = agreements({explanation}, witnesses, subject, options);
-    return !witnesses.empty() && tallies &&
-           tallies->front()[Agreement::both_right] == std::ssize(witnesses);
+    return !witnesses.empty() && std::ranges::all_of(witnesses, [&](const Case& c) {
+      return predicts_a_pass(explanation, c, subject, options);
+    });
   });
 }
 

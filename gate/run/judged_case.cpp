@@ -1,6 +1,6 @@
 #include "gate/run/judged_case.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 
@@ -13,6 +13,7 @@
 #include "oracle/sample.hpp"
 #include "results/acceptance.hpp"
 #include "support/digest.hpp"
+#include "support/parallel.hpp"
 
 namespace attncheck {
 namespace {
@@ -67,6 +68,7 @@ JudgedCase::JudgedCase(const TestCase& test, Subject& subject, const CaseOptions
 
   ptxemu::Settings settings = options.settings;
   settings.schedule_seed = mix(options.seed, "schedule of " + test.id);
+  settings.threads = spare_threads();
   if (settings.seconds == 0) settings.seconds = default_seconds(setup_.problem);
   setup_.dropout_seed = mix(options.seed, "dropout of " + test.id);
   std::optional<KernelResult> obstacle;
@@ -131,7 +133,9 @@ std::optional<KernelResult> JudgedCase::find_keep_mask(const ptxemu::Settings& s
 }
 
 /// The mask of a kernel that is wrong otherwise means little, unless that dropped nothing at all.
+/// NaN looks like a weight that was kept, so it shows nothing.
 void JudgedCase::check_keep_mask() {
+  if (std::ranges::count(result.findings, Check::finite, &Finding::check) > 0) return;
   if (!is_clean() && (!outputs[Operand::o] || drops_any(setup_.problem, inputs))) return;
   if (const auto wrong = test_keep_mask(setup_.problem, inputs)) {
     result.findings.push_back(wrong->finding);
@@ -164,7 +168,7 @@ void JudgedCase::examine(KernelResult returned, const ptxemu::Settings& settings
   }
   judge->examine(outputs, result);
   // A read that races with its write may come first, and is not reported twice.
-  const bool races = std::ranges::count(returned.findings, Check::race, &Finding::check) > 0;
+  const bool races = std::ranges::count(result.findings, Check::race, &Finding::check) > 0;
   if (!returned.garbage_reads.empty() && !races && !hung && !not_run_) {
     check_garbage(settings, returned);
   }

@@ -1,6 +1,6 @@
 #include "gate/run/probes.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 

@@ -1,6 +1,6 @@
 #include "gate/run/readings.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cases/files/names.hpp"
 #include "cases/files/other_meanings.hpp"

@@ -1,6 +1,6 @@
 #include "gate/run/run.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "gate/run/claims.hpp"
 #include "gate/run/diagnose.hpp"
@@ -26,7 +26,9 @@ void describe_subject(const SubjectInfo& info, const RunOptions& options, Report
   if (!report.suite.empty()) report.claims = claims_of(info);
   if (!info.is_recording) report.not_tried = not_declared(info.capabilities);
   if (!report.suite.empty() && admits_fp16_scores(report.profile) &&
-      std::ranges::count(info.capabilities.dtypes, DType::fp16) > 0) {
+      std::ranges::any_of(types_of(info.capabilities), [](const Types& types) {
+        return types.dtype == DType::fp16 || types.kv_dtype == DType::fp16;
+      })) {
     report.not_tried.emplace_back(report.profile == Profile::half
                                       ? "scores that overflow fp16 accumulators"
                                       : "scores that overflow fp16");
@@ -68,7 +70,7 @@ void run_cases(std::vector<RunCase>& cases, Subject& subject, const Run& run, Re
   runner.judge(cases, done);
   if (options.search_seconds > 0) report.search = search(runner, jobs, options, cases, done);
   report.code = runner.code();
-  if (options.diagnose && !runner.has_hung()) diagnose(cases, jobs, options);
+  if (options.diagnose && !runner.has_hung() && !subject.is_lost()) diagnose(cases, jobs, options);
 }
 
 /// A kernel rounds in one way, so a case that points to another profile than the run does has

@@ -1,6 +1,6 @@
 #include "gate/run/runner.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "gate/judge/profiles.hpp"
 

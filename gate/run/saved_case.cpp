@@ -1,6 +1,6 @@
 #include "gate/run/saved_case.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <numeric>
 

@@ -1,6 +1,6 @@
 #include "gate/run/saved_failure.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "gate/judge/degenerate.hpp"
 #include "gate/judge/fault_matcher.hpp"

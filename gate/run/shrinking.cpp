@@ -1,6 +1,6 @@
 #include "gate/run/shrinking.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cases/files/writers.hpp"
 #include "cases/shrink.hpp"

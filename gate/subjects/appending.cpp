@@ -1,6 +1,6 @@
 #include "gate/subjects/appending.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace attncheck {
 

@@ -1,6 +1,6 @@
 #include "gate/subjects/observations.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <filesystem>
 

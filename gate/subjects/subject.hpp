@@ -67,6 +67,9 @@ class Subject {
   virtual KernelResult execute(const Setup& setup, const Inputs& inputs,
                                const ptxemu::Settings& settings) = 0;
 
+  /// Whether a fault has left it unable to run any more cases.
+  [[nodiscard]] virtual bool is_lost() const { return false; }
+
   /// Adds to a finished report what only running the subject has shown of it.
   virtual void complete(Report& /*report*/) {}
 };

@@ -1,6 +1,6 @@
 #include "gate/tools/bench.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cases/suites.hpp"
 #include "support/errors.hpp"

@@ -1,11 +1,10 @@
 #include "gate/tools/plan.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace attncheck {
 namespace {
 
-constexpr Index kSharedUnit = 128;  // bytes, in which a block's are allotted
 // The usual forward tile, and the shortest split that is worth its query tile and its merge.
 constexpr Index kUsualTile = 128;
 constexpr Index kLeastKeysPerSplit = 256;
@@ -51,7 +50,8 @@ void plan_tiles(Plan& plan) {
 LaunchPlan plan_launch(const KernelLaunch& launch, const DeviceLimits& limits) {
   const Index warps = ceil_div(launch.threads, ptxemu::kLanes);
   const Index shared =
-      round_up(std::max<Index>(launch.shared_bytes + limits.reserved_shared_bytes, 1), kSharedUnit);
+      round_up(std::max<Index>(launch.shared_bytes + limits.reserved_shared_bytes, 1),
+               Index{ptxemu::kSharedUnit});
   using Limit = std::pair<Index, std::string_view>;
   const auto [resident, resource] = std::ranges::min(
       {Limit{limits.threads / ptxemu::kLanes / warps, "threads"}, Limit{limits.blocks, "blocks"},

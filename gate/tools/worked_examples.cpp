@@ -1,6 +1,6 @@
 #include "gate/tools/worked_examples.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cases/worked.hpp"
 #include "gate/judge/judge.hpp"

@@ -22,6 +22,11 @@ from attncheck._views import same_values
 # The gradients that a function need not have, and the feature that each is.
 OPTIONAL_GRADIENTS = {"dbias": "bias_gradient", "dsinks": "sink_gradient"}
 
+LOST = (
+    "an earlier kernel's fault left this process without its GPU; "
+    "`attncheck run --kernel FILE.py:NAME` starts a new one after each fault"
+)
+
 # Each as the core holds it, in float64. After appending, the caches are among them.
 Outputs = dict[str, torch.Tensor]
 
@@ -30,7 +35,8 @@ Outputs = dict[str, torch.Tensor]
 class Reply:
     failure: str | None = None
     raised: bool = False  # the failure is an exception
-    faulted: bool = False  # and that came from an emulated kernel
+    faulted: bool = False  # and that came from a kernel
+    device_lost: bool = False  # this process can use its GPU no more
     unsupported: str | None = None
     not_run: str | None = None
     changed: dict[str, str] = field(default_factory=dict)  # what happened to each tensor
@@ -139,6 +145,8 @@ class Caller:
 
     def _answer(self, call: Call, signature: Signature) -> tuple[Outputs, Reply]:
         outputs: Outputs = {}
+        if self.device.is_lost():
+            return outputs, Reply(not_run=LOST, device_lost=True)
         reply = Reply()
         try:
             placed = Placement(call, signature, self.device.storage)
@@ -153,12 +161,13 @@ class Caller:
         except BadResultError as error:
             reply.failure = _raising.printable(str(error))
         except (Exception, SystemExit) as error:
-            if _raising.declines(error):
+            reply.device_lost = self.device.is_lost()
+            if _raising.declines(error) and not reply.device_lost:
                 reply.unsupported = _raising.describe(error)
             else:
                 reply.failure = _raising.describe(error)
                 reply.raised = True
-                reply.faulted = isinstance(error, _core.KernelFault)
+                reply.faulted = reply.device_lost or isinstance(error, _core.KernelFault)
         return outputs, reply
 
     def _run(self, placed: Placement, signature: Signature, outputs: Outputs, reply: Reply) -> None:

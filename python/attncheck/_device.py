@@ -25,6 +25,15 @@ class Device:
             return "cuda", torch.cuda.get_device_name(self.storage)
         return "cpu", "the CPU" if self.storage.type == "cpu" else str(self.storage)
 
+    def is_lost(self) -> bool:
+        """After a kernel's fault, every CUDA call of the process fails."""
+        try:
+            if self.storage.type == "cuda":
+                torch.cuda.synchronize(self.storage)
+        except RuntimeError:
+            return True
+        return False
+
     def versions(self) -> dict[str, str]:
         return {"torch": str(torch.__version__)}
 

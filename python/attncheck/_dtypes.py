@@ -12,7 +12,7 @@ HALVES = ("fp16", "bf16")
 @dataclass(frozen=True)
 class Types:
     dtypes: list[str]  # of Q, K and V alike
-    kv_dtypes: list[str]  # of K and V, beside each 16-bit type above
+    kv_dtypes: list[str]  # of K and V, beside each wider type above
     always_fp8_cache: bool  # the 16-bit types are only for Q
     asked: list[str]  # the types that the user asked for; "kv_dtypes" stands for all of those
 
@@ -23,14 +23,19 @@ def choose_types(
     if kv_dtypes == []:
         raise InputError("kv_dtypes cannot be empty")
     asked = [*(dtypes or ()), *(["kv_dtypes"] if kv_dtypes else [])]
-    if dtypes is None:
+    of_cache = kv_dtypes or []
+    has_wide_q = not set(of_cache).isdisjoint(HALVES)
+    if has_wide_q:  # float32 may be for Q alone, so the function may decline it for K and V
+        asked = [name for name in asked if name != "fp32"]
+    if dtypes is None and has_wide_q:
+        dtypes = ["fp32", *(HALVES if set(of_cache) & set(FP8) else ())]
+    elif dtypes is None:
         dtypes = list(HALVES)
         if "descales" in signature.features and not kv_dtypes:
             dtypes.append("e4m3")
             asked += ["e4m3"] if "descales" in signature.asked else []
-    of_cache = kv_dtypes or []
     fp8 = [name for name in dtypes if name in FP8]
-    asked += ["descales"] if set(asked) & {*FP8, "kv_dtypes"} else []
+    asked += ["descales"] if {*asked, *of_cache} & set(FP8) else []
     if not fp8 or not signature.gives("k_descale") or signature.gives("q_descale"):
         return Types(dtypes, of_cache, False, asked)
 

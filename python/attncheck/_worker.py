@@ -22,7 +22,7 @@ from attncheck._subject import make_subject
 
 SOCKET = 3  # kWorkerSocket of support/process.hpp
 LENGTH_BYTES = 8
-AGAIN = "emulator, again"  # the device of a worker that has greeted the gate already
+AGAIN = ", again"  # ends the device of a worker that has greeted the gate already
 
 
 class Gate:
@@ -94,10 +94,10 @@ def _has_triton_kernels() -> bool:
     )
 
 
-def _start_again(arch: str) -> NoReturn:
+def _start_again(device: str, arch: str) -> NoReturn:
     """In the emulator from the start, since a module may ask for the device as it is imported."""
     os.set_inheritable(SOCKET, True)
-    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:-2], AGAIN, arch])
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:-2], device + AGAIN, arch])
 
 
 def _open(file: Path, name: str, device: str, arch: str, stack: ExitStack) -> tuple[Any, Any]:
@@ -106,19 +106,22 @@ def _open(file: Path, name: str, device: str, arch: str, stack: ExitStack) -> tu
 
     if arch:
         stack.enter_context(_triton.emulate(arch))
-        return make_subject(_load(file, name), {"device": "emulator", "arch": arch})
+        caller, options = make_subject(_load(file, name), {"device": "emulator", "arch": arch})
+        if device == AGAIN:  # the user left the choice open
+            options["caveats"].append("The emulator was chosen, because PyTorch finds no GPU.")
+        return caller, options
     has_no_gpu = device == "emulator" or not (device or torch.cuda.is_available())
     may_emulate = has_no_gpu and importlib.util.find_spec("triton") is not None
     try:
         fn = _load(file, name)
     except Exception:
         if may_emulate:
-            _start_again(_triton.DEFAULT_ARCHITECTURE)
+            _start_again(device, _triton.DEFAULT_ARCHITECTURE)
         raise
     declared = declared_for(fn)
     is_left_open = device or declared.get("device") in (None, "cuda")
     if may_emulate and is_left_open and _has_triton_kernels():
-        _start_again(declared.get("arch") or _triton.DEFAULT_ARCHITECTURE)
+        _start_again(device, declared.get("arch") or _triton.DEFAULT_ARCHITECTURE)
     given = {"device": "cuda" if device == "cuda" else "cpu", "arch": None}
     return make_subject(fn, given if device else {})
 
@@ -129,7 +132,7 @@ def main() -> None:
     sys.argv = [file]
     gate = Gate()
     missing = _what_is_missing(device)
-    if device != AGAIN:
+    if not device.endswith(AGAIN):
         gate.send(missing)
     if missing:
         return

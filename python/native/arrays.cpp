@@ -74,11 +74,13 @@ Array to_array(const std::string& name, const AnyArray& from) {
   return array;
 }
 
-nb::object to_numpy(std::span<const double> values, const std::vector<Index>& shape) {
-  const std::vector<std::size_t> axes(shape.begin(), shape.end());
-  static double none = 0;  // NumPy takes no null pointer
-  double* data = values.empty() ? &none : const_cast<double*>(values.data());
-  return nb::ndarray<nb::numpy, double>(data, axes.size(), axes.data()).cast(nb::rv_policy::copy);
+nb::object to_numpy(Array array) {
+  const std::vector<std::size_t> axes(array.shape.begin(), array.shape.end());
+  auto* bytes = new Bytes(std::move(array.bytes));
+  const nb::capsule owner(bytes, [](void* own) noexcept { delete static_cast<Bytes*>(own); });
+  return nb::ndarray<nb::numpy, double>(const_cast<char*>(bytes->data()), axes.size(), axes.data(),
+                                        owner)
+      .cast();
 }
 
 }  // namespace attncheck::python

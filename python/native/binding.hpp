@@ -28,8 +28,8 @@ using AnyArray = nb::ndarray<nb::ro, nb::device::cpu>;
 /// InputError, naming the tensor.
 Array to_array(const std::string& name, const AnyArray& from);
 
-/// A NumPy array of float64, which holds a copy of the values.
-nb::object to_numpy(std::span<const double> values, const std::vector<Index>& shape);
+/// A NumPy array that takes over the bytes of one of float64, which nothing else may share.
+nb::object to_numpy(Array array);
 
 /// An entry of a dictionary of options.
 template <class T>

@@ -116,7 +116,7 @@ Capabilities capabilities_in(const nb::dict& options) {
                  .masks = chosen(options, "masks", "a mask", kCausals),
                  .features = chosen(options, "features", "a feature", all_features()),
                  .limits = limits_in(options),
-                 .kv_dtypes = chosen(options, "kv_dtypes", "an entry of kv_dtypes", kFp8Types)};
+                 .kv_dtypes = chosen(options, "kv_dtypes", "an entry of kv_dtypes", kKernelTypes)};
   c.head_sizes = head_sizes_in(options, c);
   c.query_multiple = c.key_multiple =
       checked("length_multiple", entry<Index>(options, "length_multiple"));

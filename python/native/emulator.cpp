@@ -8,6 +8,7 @@
 #include "gpu/emulator/device.hpp"
 #include "gpu/emulator/errors.hpp"
 #include "python/native/binding.hpp"
+#include "support/parallel.hpp"
 
 namespace attncheck::python {
 namespace {
@@ -94,11 +95,13 @@ void raise_first_hazard(const ptxemu::Observations& observations) {
 }
 
 ptxemu::Settings settings_in(const nb::dict& settings) {
-  return {.schedule_seed = entry<std::uint64_t>(settings, "seed"),
-          .fuse = entry<bool>(settings, "fuse"),
-          .seconds = entry<double>(settings, "seconds"),
-          .sanitize = entry<bool>(settings, "sanitize"),
-          .poison = ptxemu::Poison(entry<std::uint8_t>(settings, "poison"))};
+  return {
+      .schedule_seed = entry<std::uint64_t>(settings, "seed"),
+      .fuse = entry<bool>(settings, "fuse"),
+      .seconds = entry<double>(settings, "seconds"),
+      .sanitize = entry<bool>(settings, "sanitize"),
+      .poison = ptxemu::Poison(entry<std::uint8_t>(settings, "poison")),
+      .threads = settings.contains("threads") ? entry<int>(settings, "threads") : spare_threads()};
 }
 
 class PtxModule {

@@ -83,10 +83,7 @@ nb::dict reference(const Tensors& tensors, const nb::dict& options, bool bounded
     if (bounded) arrays.merge(output_arrays(file, found.bounds, "_bound"));
   }
   nb::dict result;
-  for (const auto& [name, array] : arrays) {
-    const std::span values(reinterpret_cast<const double*>(array.bytes.data()), array.size());
-    result[name.c_str()] = to_numpy(values, array.shape);
-  }
+  for (auto& [name, array] : arrays) result[name.c_str()] = to_numpy(std::move(array));
   return result;
 }
 

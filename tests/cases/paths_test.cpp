@@ -1,7 +1,7 @@
 // The code paths that the fitted suite crosses. The conditions here are written out again, so that
 // they do not depend on the table from which the suite is drawn.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 

@@ -1,6 +1,6 @@
 // The audit's claims on the ci suite, in short form.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <atomic>
 

@@ -3,6 +3,14 @@
 
 #include <cuda_runtime_api.h>
 
+#include <cstdlib>
+
+#include "gpu/emulator/runtime/control.hpp"
+
+[[gnu::constructor]] static void select_architecture() {
+  if (const char* name = std::getenv("MOCK_ARCHITECTURE")) ptxemu_select(name);
+}
+
 extern "C" cudaError_t mock_elapsed_time(float* milliseconds, cudaEvent_t /*start*/,
                                          cudaEvent_t /*end*/) {
   *milliseconds = 2;

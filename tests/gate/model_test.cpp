@@ -44,8 +44,9 @@ TEST_CASE("every variant meets its profile on every mix of features, with a bias
 }
 
 TEST_CASE("every variant meets its profile with masks, sinks, dropout and FP8, in every mix") {
-  constexpr std::array kTypes{"fp16", "bf16", "fp32", "e4m3", "e5m2", "fp16+e4m3", "bf16+e5m2"};
-  for (std::uint64_t seed = 0; seed < 350; ++seed) {
+  constexpr std::array kTypes{"fp16",      "bf16",      "fp32",      "e4m3",     "e5m2",
+                              "fp16+e4m3", "bf16+e5m2", "fp32+fp16", "fp32+bf16"};
+  for (std::uint64_t seed = 0; seed < 450; ++seed) {
     const Sample s = random_feature_sample(seed, kTypes.at(seed % kTypes.size()));
     for (const Variant& variant : all_variants()) {
       if (!variant.applies_to(s.problem)) continue;

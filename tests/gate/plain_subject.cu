@@ -83,8 +83,10 @@ __global__ void wait_apart() {
   asm volatile("bar.sync %0;" ::"r"(threadIdx.x / 32));
 }
 
-__global__ void read_clock(float* to) {
-  *to = static_cast<float>(clock());
+__global__ void read_place(float* to) {
+  unsigned multiprocessor = 0;
+  asm("mov.u32 %0, %%smid;" : "=r"(multiprocessor));
+  *to = static_cast<float>(multiprocessor);
 }
 
 void misbehave_on_host(const attncheck_call& call) {
@@ -115,7 +117,7 @@ void misbehave_on_device(const attncheck_call& call) {
   if (quirk("workspace")) poke<<<1, 1>>>(static_cast<float*>(call.workspace) + 2, 0);
   if (quirk("loop")) spin<<<1, 1>>>(o);
   if (quirk("deadlock")) wait_apart<<<1, 64>>>();
-  if (quirk("unmodelled")) read_clock<<<1, 1>>>(static_cast<float*>(call.workspace));
+  if (quirk("unmodelled")) read_place<<<1, 1>>>(static_cast<float*>(call.workspace));
   if (quirk("bad-launch")) poke<<<1, 2048>>>(o, 0);
   if (quirk("shared-limit")) {
     cudaFuncSetAttribute(poke, cudaFuncAttributeMaxDynamicSharedMemorySize, 1024);

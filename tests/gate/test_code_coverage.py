@@ -30,7 +30,7 @@ def test_lines_that_never_ran_and_kernels_that_were_never_launched(plain, tmp_pa
     lines, kernels = read_lcov(tmp_path / "out")
     launches = kernels["attend"]
     assert launches >= len(outcome.cases)
-    assert kernels == {"attend": launches, "poke": 0, "spin": 0, "wait_apart": 0, "read_clock": 0}
+    assert kernels == {"attend": launches, "poke": 0, "spin": 0, "wait_apart": 0, "read_place": 0}
     # It declares no LSE, so it is never asked for one.
     assert lines[line_with(LSE)] == 0
     assert lines[line_with("sum += a[d] * b[d]")] == launches

@@ -86,7 +86,7 @@ def test_other_cases_survive_a_crash(quirk):
 
 
 @pytest.mark.parametrize(
-    ("name", "phrase"), [("unmodelled", "%clock"), ("unmodelled-call", "cudaMallocManaged")]
+    ("name", "phrase"), [("unmodelled", "%smid"), ("unmodelled-call", "cudaMallocManaged")]
 )
 def test_what_is_not_modelled_is_undecided_and_named(quirk, name, phrase):
     outcome = quirk(name, "--case", CASE)

@@ -36,7 +36,7 @@ PTX = """
   ret;
 }
 .visible .entry spin() { again: bra again; }
-.visible .entry tick() { .reg .b32 %r; mov.u32 %r, %clock; ret; }
+.visible .entry tick() { .reg .b32 %r; mov.u32 %r, %smid; ret; }
 """
 
 
@@ -98,7 +98,7 @@ def test_what_goes_wrong_in_a_kernel_is_raised(module):
         module.launch("spin", 1, 2048, [])
     with pytest.raises(KernelFault, match="spin"):
         module.launch("spin", 1, 1, [], timeout=0.05)
-    with pytest.raises(Unmodelled, match="%clock"):
+    with pytest.raises(Unmodelled, match="%smid"):
         module.launch("tick", 1, 1, [])
     with pytest.raises(Unmodelled):
         Module("no PTX")

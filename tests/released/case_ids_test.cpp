@@ -1,7 +1,7 @@
 // A case id keeps its meaning. Each line of case_digests.txt holds an id, a seed, and the digest
 // that the released program's inputs had.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <fstream>
 

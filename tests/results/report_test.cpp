@@ -2,7 +2,7 @@
 
 #include "results/report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "results/text.hpp"
 #include "tests/support.hpp"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Error, sync_playwright
 from safetensors.torch import save_file
 
 from helpers import ROOT, attncheck, skip_for_lack_of
@@ -18,10 +18,13 @@ FIRST = Path(__file__).parent.parent / "released/report-1.json"
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (program := shutil.which("chromium")):
-        skip_for_lack_of("Chromium")
+    """The system's, or else the one that Playwright has downloaded."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        try:
+            chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        except Error as error:
+            skip_for_lack_of(f"Chromium: {error.message.splitlines()[0]}")
+        yield chromium
 
 
 @pytest.fixture

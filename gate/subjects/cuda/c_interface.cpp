@@ -109,7 +109,7 @@ Limits limits_from(const attncheck_declaration& d) {
                 .page_sizes = until_zero(d.page_sizes),
                 .part_counts = until_zero(d.part_counts),
                 .always_paged = take(ATTNCHECK_ALWAYS_PAGED),
-                .always_fp8_cache = take(ATTNCHECK_ALWAYS_FP8_CACHE),
+                .always_fp8_cache = take(ATTNCHECK_ALWAYS_KV_DTYPES),
                 .scalar_descales = take(ATTNCHECK_SCALAR_DESCALES),
                 .v_in_k = take(ATTNCHECK_V_IN_K),
                 .dropout_without_softcap = take(ATTNCHECK_DROPOUT_WITHOUT_SOFTCAP)};

@@ -1,6 +1,6 @@
 #include "gate/subjects/cuda/call_memory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <bit>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "gate/subjects/cuda/compile.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <find_nvcc.hpp>
 #include <regex>
 
+#include "gate/subjects/cuda/compiler_errors.hpp"
 #include "support/atomic_write.hpp"
 #include "support/digest.hpp"
 #include "support/errors.hpp"
@@ -28,12 +29,21 @@ std::string environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-/// The path of nvcc, and what it says of its version.
-std::pair<std::string, std::string> find_nvcc() {
-  const ProgramResult found = run_program({"/bin/sh", "-c", kFindNvccScript});
+struct Compiler {
+  std::string path;
+  std::string version;  // as it prints it
+};
+
+/// The user's own comes before that of NVIDIA's wheels, and that of the build.
+Compiler find_nvcc() {
+  const ProgramResult found =
+      run_program({"/bin/sh", "-c", kFindNvccScript, "sh",
+                   beside_program("../../nvidia/cu13/bin/nvcc"), kNvccOfBuild});
   if (!found.succeeded) {
     throw Unavailable(
-        "compiling a kernel needs nvcc from CUDA 13: put it on PATH, or name it in CUDACXX");
+        "compiling a kernel needs nvcc from CUDA 12 or 13: run `pip install 'attncheck[cuda]'`, "
+        "put "
+        "yours on PATH, or name it in CUDACXX");
   }
   const std::string nvcc = found.output.substr(0, found.output.rfind('\n'));
   return {nvcc, run_program({nvcc, "--version"}).output};
@@ -59,15 +69,29 @@ std::string checked_path(const fs::path& path) {
   return text;
 }
 
+/// The runtime is named in full, since NVIDIA's wheels have no libcudart.so. Their nvcc does not
+/// know where their libraries are, either.
+Words runtime_flags(const Compiler& nvcc) {
+  const std::string runtime =
+      nvcc.version.find("release 12.") != std::string::npos ? "libcudart.so.12" : "libcudart.so.13";
+  Words flags{"-l:" + runtime};
+  for (const char* name : {"lib", "lib64"}) {
+    const fs::path folder = fs::canonical(nvcc.path).parent_path().parent_path() / name;
+    if (!fs::exists(folder / runtime)) continue;
+    const std::string path = checked_path(folder);
+    flags.insert(flags.end(), {"-L" + path, fmt::format("-Xlinker=-rpath=\"{}\"", path)});
+  }
+  return flags;
+}
+
 std::string run_nvcc(Words command, const Words& more) {
   command.insert(command.end(), more.begin(), more.end());
   ProgramResult result = run_program(command);
   if (result.succeeded) return std::move(result.output);
-  throw InputError(
-      "the kernel does not compile:\n{}\nPass include folders and macros with --nvcc, as in "
-      "--nvcc=-Idir, "
-      "and more files with --source",
-      result.output);
+  const fs::path log = cache_folder() / fmt::format("{:016x}.log", mix(0, result.output));
+  write_atomically(log, {result.output});
+  throw InputError("the kernel does not compile:\n{}All that nvcc said is in {}",
+                   explain_errors(result.output), log.string());
 }
 
 /// The objects and archives that flags name, by their paths or with -L and -l.
@@ -114,6 +138,7 @@ Words nvcc_flags(const Sources& sources) {
   const std::string all = fmt::format(" {}", fmt::join(given, " "));
   const auto has = [&](const char* pattern) { return std::regex_search(all, std::regex(pattern)); };
   Words flags = given;
+  std::erase(flags, "-lcuda");  // the worker loads the driver, which the linker may not find
   if (!has(" --?std")) flags.emplace_back("-std=c++17");
   if (!has(" (-G|--device-debug|-lineinfo|--generate-line-info)")) flags.emplace_back("-lineinfo");
 
@@ -126,7 +151,9 @@ Words nvcc_flags(const Sources& sources) {
   } else if (std::regex_search(all, arch, std::regex("compute_[0-9]+[af]?"))) {
     flags.push_back(fmt::format("-gencode=arch={0},code={0}", arch.str()));
   }
-  flags.insert(flags.end(), {"-cudart=shared", "--no-compress", "-Xcompiler=-fPIC"});
+  // PyTorch builds its extensions with the first, and CUTLASS needs it.
+  flags.insert(flags.end(), {"--expt-relaxed-constexpr", "--extended-lambda", "-cudart=none",
+                             "--no-compress", "-Xcompiler=-fPIC"});
   return flags;
 }
 
@@ -159,8 +186,8 @@ fs::path compile(const Sources& sources) {
     if (!fs::is_regular_file(file)) throw InputError("{} does not exist", file);
     files.push_back(checked_path(file));
   }
-  const auto [nvcc, version] = find_nvcc();
-  Words command{nvcc};
+  const Compiler nvcc = find_nvcc();
+  Words command{nvcc.path};
   std::ranges::move(nvcc_flags(sources), std::back_inserter(command));
   const std::string include = checked_path(beside_program("include"));
   command.insert(command.end(), {"-I" + include, "-I" + include + "/stand_ins"});
@@ -169,7 +196,7 @@ fs::path compile(const Sources& sources) {
   create_folder(folder);
   const Scratch scratch(folder);
   std::uint64_t key =
-      mix(0, version + environment("NVCC_PREPEND_FLAGS") + environment("NVCC_APPEND_FLAGS"));
+      mix(0, nvcc.version + environment("NVCC_PREPEND_FLAGS") + environment("NVCC_APPEND_FLAGS"));
   const auto add_file = [&](const std::string& file) {
     key = mix(mix(key, file), read_file(file, kMaxSourceBytes));
   };
@@ -187,6 +214,7 @@ fs::path compile(const Sources& sources) {
   if (fs::exists(library)) return library;
   fmt::print(stderr, "compiling {}\n", printable(name));
   files.insert(files.end(), {"-shared", "-o", scratch.path});
+  std::ranges::move(runtime_flags(nvcc), std::back_inserter(files));
   fmt::print(stderr, "{}", printable(run_nvcc(command, files)));
   create_folder(library.parent_path());
   fs::rename(scratch.path, library);

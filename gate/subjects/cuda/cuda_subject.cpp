@@ -1,6 +1,6 @@
 #include "gate/subjects/cuda/cuda_subject.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "gate/subjects/cuda/c_interface.hpp"
 #include "gate/subjects/cuda/call_memory.hpp"
@@ -25,8 +25,7 @@ fs::path built_with_cuda(const fs::path& name) {
   fs::path path = beside_program(name);
   if (fs::exists(path)) return path;
   throw Unavailable(fmt::format(
-      "{} is missing. Running a kernel needs a build with nvcc from CUDA 13: install the CUDA "
-      "Toolkit, put nvcc on PATH and build again. The other commands work without it",
+      "{} is missing, since this build was made without nvcc. `make run` builds with it",
       path.string()));
 }
 
@@ -50,6 +49,8 @@ class CudaSubject : public Subject {
   }
 
   [[nodiscard]] const SubjectInfo& info() const override { return info_; }
+
+  void add_caveat(std::string text) { info_.caveats.push_back(std::move(text)); }
 
   KernelResult execute(const Setup& setup, const Inputs& inputs,
                        const ptxemu::Settings& settings) override {
@@ -94,7 +95,7 @@ class CudaSubject : public Subject {
     const bool emulated = info_.device.kind == DeviceKind::emulator;
     std::vector<std::string> command{built_with_cuda("attncheck-worker"), library_};
     if (emulated) {
-      command.insert(command.end(), {built_with_cuda("emulator/libcudart.so.13"), architecture_});
+      command.insert(command.end(), {built_with_cuda("emulator"), architecture_});
     }
     auto worker = std::make_unique<WorkerProcess>(std::move(command));
 
@@ -190,14 +191,17 @@ std::unique_ptr<CudaSubject> open(const fs::path& library, DeviceChoice device,
                                   std::string_view architecture, double timeout) {
   if (!fs::is_regular_file(library)) throw InputError("{} does not exist", library.string());
   const fs::path path = fs::absolute(library);  // or dlopen would search for it
-  if (device != DeviceChoice::emulator) {
-    try {
-      return std::make_unique<CudaSubject>(path, DeviceKind::cuda, architecture, timeout);
-    } catch (const Unavailable&) {
-      if (device == DeviceChoice::cuda) throw;
-    }
+  const auto on = [&](DeviceKind kind) {
+    return std::make_unique<CudaSubject>(path, kind, architecture, timeout);
+  };
+  try {
+    return on(device == DeviceChoice::emulator ? DeviceKind::emulator : DeviceKind::cuda);
+  } catch (const Unavailable& error) {
+    if (device != DeviceChoice::automatic) throw;
+    std::unique_ptr<CudaSubject> emulated = on(DeviceKind::emulator);
+    emulated->add_caveat(fmt::format("The emulator was chosen ({}).", error.what()));
+    return emulated;
   }
-  return std::make_unique<CudaSubject>(path, DeviceKind::emulator, architecture, timeout);
 }
 
 }  // namespace
@@ -205,6 +209,17 @@ std::unique_ptr<CudaSubject> open(const fs::path& library, DeviceChoice device,
 std::unique_ptr<Subject> open_cuda_subject(const fs::path& library, DeviceChoice device,
                                            std::string_view architecture, double timeout) {
   return open(library, device, architecture, timeout);
+}
+
+std::optional<std::string> gpu_architecture() {
+  WorkerProcess worker({built_with_cuda("attncheck-worker"), ""});
+  worker.channel().allow(load_seconds(0));
+  try {
+    const int capability = protocol::receive_greeting(worker.channel()).capability;
+    return capability == 0 ? std::nullopt : std::optional(fmt::format("sm_{}", capability));
+  } catch (const ChannelBroken&) {  // opening the subject will say what is wrong
+    return std::nullopt;
+  }
 }
 
 DryRun dry_run(const fs::path& library, DeviceChoice device, std::string_view architecture,

@@ -18,6 +18,9 @@ std::unique_ptr<Subject> open_cuda_subject(
     const std::filesystem::path& library, DeviceChoice device,
     std::string_view architecture = ptxemu::kArchitectures[0].name, double timeout = 0);
 
+/// That of this machine's GPU, such as "sm_90", if it has one.
+std::optional<std::string> gpu_architecture();
+
 struct DryRun {
   SubjectInfo info;
   KernelResult returned;

@@ -1,6 +1,6 @@
 #include "gate/subjects/cuda/protocol.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <sstream>
 
@@ -57,14 +57,16 @@ ptxemu::Observations read_observations(const std::string& text) {
 }  // namespace
 
 void send_greeting(const Channel& channel, const Greeting& g) {
-  send_all(channel, g.status, g.runtime_version, g.driver_version, g.limits, g.declaration);
+  send_all(channel, g.status, g.runtime_version, g.driver_version, g.capability, g.limits,
+           g.declaration);
   channel.send_text(g.device);
   channel.send_text(g.message);
 }
 
 Greeting receive_greeting(const Channel& channel) {
   Greeting g;
-  receive_all(channel, g.status, g.runtime_version, g.driver_version, g.limits, g.declaration);
+  receive_all(channel, g.status, g.runtime_version, g.driver_version, g.capability, g.limits,
+              g.declaration);
   g.device = channel.receive_text();
   g.message = channel.receive_text();
   return g;
@@ -97,7 +99,7 @@ Request receive_request(const Channel& channel) {
 void send_reply(const Channel& channel, const Reply& r, const Buffers& buffers) {
   const PassMeasurement& m = r.measurement;
   const auto launches = std::uint8_t(std::min(m.launches.size(), kMostLaunches));
-  send_all(channel, r.status, r.splits, m.workspace_bytes, m.times, launches);
+  send_all(channel, r.status, r.splits, m.workspace_bytes, m.times, m.kernels_alone, launches);
   channel.send_text(r.message);
   channel.send_text(fmt::format("{}", fmt::join(r.kernels, "\n")));
   channel.send_text(to_text(r.observations), kLongestObservations);
@@ -115,7 +117,7 @@ Reply receive_reply(const Channel& channel, Buffers& buffers) {
   Reply r;
   PassMeasurement& m = r.measurement;
   std::uint8_t launches = 0;
-  receive_all(channel, r.status, r.splits, m.workspace_bytes, m.times, launches);
+  receive_all(channel, r.status, r.splits, m.workspace_bytes, m.times, m.kernels_alone, launches);
   r.message = channel.receive_text();
   std::istringstream kernels(channel.receive_text());
   for (std::string name; std::getline(kernels, name);) r.kernels.push_back(name);

@@ -24,6 +24,7 @@ struct Greeting {
   std::string device;
   int runtime_version = 0;
   int driver_version = 0;
+  int capability = 0;  // 80 for sm_80
   DeviceLimits limits;
   attncheck_declaration declaration{};  // its name points into the worker, and must not be followed
 };

@@ -1,6 +1,6 @@
 #include "gate/subjects/python/first_calls.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <ranges>
 

@@ -63,6 +63,7 @@ FunctionMessage write_call(const Setup& setup, const StoredCall& stored,
                 {"seconds", settings.seconds},
                 {"sanitize", settings.sanitize},
                 {"poison", settings.poison},
+                {"threads", settings.threads},
                 {"configuration", setup.configuration}}}};
   for (const Option& option : all_options()) {
     header["options"][std::string(option.name)] = option_json(option, p);
@@ -92,7 +93,8 @@ FunctionAnswer read_answer(const Problem& problem, const StoredCall& stored,
                          .caveats = reply.at("caveats"),
                          .hung = reply.at("hung"),
                          .kernels = reply.at("kernels")},
-                        reply.at("raised")};
+                        reply.at("raised"),
+                        reply.at("device_lost")};
   for (const std::string& text : reply.at("observations").get<Names>()) {
     add_observations(ptxemu::observations_from(text), "", answer);
   }

@@ -13,7 +13,8 @@ struct FunctionMessage {
 };
 
 struct FunctionAnswer : KernelResult {
-  bool raised = false;  // an exception of any kind, which may be an emulated kernel's fault
+  bool raised = false;       // an exception of any kind, which may be an emulated kernel's fault
+  bool device_lost = false;  // its process can use the GPU no more
   /// The features whose keywords may be what the function raised on.
   std::vector<Feature> suspected;
   /// The features that it gave its outputs without, and why.

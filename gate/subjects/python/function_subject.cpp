@@ -21,8 +21,9 @@ void decline(KernelResult& result) {
 
 class FunctionSubject : public Subject {
  public:
-  FunctionSubject(FunctionInfo info, FunctionExchange exchange, const ptxemu::Settings& settings)
-      : info_(std::move(info)), exchange_(std::move(exchange)) {
+  FunctionSubject(FunctionInfo info, FunctionExchange exchange, const ptxemu::Settings& settings,
+                  std::function<void()> restart)
+      : info_(std::move(info)), exchange_(std::move(exchange)), restart_(std::move(restart)) {
     const FirstCall first_call = [&](const Setup& setup, const Inputs& inputs) {
       return call(setup, inputs, settings);
     };
@@ -33,6 +34,8 @@ class FunctionSubject : public Subject {
   }
 
   [[nodiscard]] const SubjectInfo& info() const override { return info_; }
+
+  [[nodiscard]] bool is_lost() const override { return is_lost_; }
 
   KernelResult execute(const Setup& setup, const Inputs& inputs,
                        const ptxemu::Settings& settings) override {
@@ -91,7 +94,7 @@ class FunctionSubject : public Subject {
       if (basis && traits.contains(trait_of(feature))) traits.erase(trait_of(*basis));
     }
     for (const Feature feature : suspected) traits.insert(trait_of(feature));
-    if (p.quantised()) traits.insert(types_text(p));
+    if (p.quantised() || p.dtype == DType::fp32) traits.insert(types_text(p));
     const bool is_new_page = p.cache.page > 0 && !pages_taken_.empty() &&
                              std::ranges::count(pages_taken_, p.cache.page) == 0;
     return is_new_page ||
@@ -122,9 +125,13 @@ class FunctionSubject : public Subject {
     const int passes = inputs.backward() ? 2 : 1;
     const StoredCall stored(setup, inputs, info_.conventions);
     try {
-      return read_answer(setup.problem, stored,
-                         exchange_(write_call(setup, stored, info_.conventions, settings),
-                                   passes * settings.seconds));
+      FunctionAnswer answer =
+          read_answer(setup.problem, stored,
+                      exchange_(write_call(setup, stored, info_.conventions, settings),
+                                passes * settings.seconds));
+      if (answer.device_lost && restart_) restart_();
+      is_lost_ = answer.device_lost && !restart_;
+      return answer;
     } catch (const FunctionLost& lost) {
       return {{.findings = {{Check::execution, "", 0, lost.what()}},
                .stopped = true,
@@ -134,15 +141,18 @@ class FunctionSubject : public Subject {
 
   FunctionInfo info_;
   FunctionExchange exchange_;
+  std::function<void()> restart_;
+  bool is_lost_ = false;
   std::vector<Index> pages_taken_;  // as first calls showed; empty if the user listed the sizes
 };
 
 }  // namespace
 
 std::unique_ptr<Subject> open_function(FunctionInfo info, FunctionExchange exchange,
-                                       ptxemu::Settings settings) {
+                                       ptxemu::Settings settings, std::function<void()> restart) {
   if (settings.seconds == 0) settings.seconds = kFirstCallSeconds;
-  return std::make_unique<FunctionSubject>(std::move(info), std::move(exchange), settings);
+  return std::make_unique<FunctionSubject>(std::move(info), std::move(exchange), settings,
+                                           std::move(restart));
 }
 
 }  // namespace attncheck

@@ -22,7 +22,9 @@ class FunctionLost : public std::runtime_error {
 using FunctionExchange = std::function<FunctionMessage(const FunctionMessage&, double seconds)>;
 
 /// Calls the function at once, under these settings, to find out what its signature does not show.
+/// `restart` gives it a new process, if that can be done.
 std::unique_ptr<Subject> open_function(FunctionInfo info, FunctionExchange exchange,
-                                       ptxemu::Settings settings);
+                                       ptxemu::Settings settings,
+                                       std::function<void()> restart = {});
 
 }  // namespace attncheck

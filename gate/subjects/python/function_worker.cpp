@@ -1,6 +1,6 @@
 #include "gate/subjects/python/function_worker.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 
@@ -43,8 +43,8 @@ class FunctionWorker {
       if (const std::string lack = channel.receive_text(); !lack.empty()) throw Unavailable(lack);
     } catch (const ChannelBroken&) {
       throw Unavailable(fmt::format(
-          "a Python function needs the attncheck package, which {} cannot import: run `pip install "
-          ".` with it, or name another interpreter in ATTNCHECK_PYTHON",
+          "a Python function needs the attncheck package, which {} cannot import: install it for "
+          "that Python, or name another interpreter in ATTNCHECK_PYTHON",
           interpreter()));
     }
     try {
@@ -63,6 +63,9 @@ class FunctionWorker {
                        process->post_mortem());
     }
   }
+
+  /// The next call starts another process.
+  void stop() { process_.reset(); }
 
   FunctionMessage exchange(const FunctionMessage& call, double seconds) {
     if (!process_) start();
@@ -106,7 +109,7 @@ std::unique_ptr<Subject> open_function_worker(const FunctionName& function,
   }
   const auto worker = std::make_shared<FunctionWorker>(function, device, settings.seconds);
   return open_function(worker->start(), std::bind_front(&FunctionWorker::exchange, worker),
-                       settings);
+                       settings, [worker] { worker->stop(); });
 }
 
 }  // namespace attncheck

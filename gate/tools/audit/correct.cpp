@@ -1,6 +1,6 @@
 // Which rules fail which correct kernels.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "gate/judge/keep_mask.hpp"
 #include "gate/judge/statistics.hpp"

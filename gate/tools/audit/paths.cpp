@@ -1,7 +1,7 @@
 // Faults that are confined to one code path: how many the suite and a search catch, and whether the
 // diagnosis names them.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cases/case_finder.hpp"
 #include "cases/suites.hpp"

@@ -1,6 +1,6 @@
 #include "gate/tools/audit/peer_inputs.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "cases/patterns.hpp"
 #include "cases/random.hpp"

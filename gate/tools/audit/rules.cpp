@@ -1,6 +1,6 @@
 #include "gate/tools/audit/rules.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "gate/model/model.hpp"
 #include "oracle/fast.hpp"

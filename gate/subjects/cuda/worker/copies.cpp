@@ -1,6 +1,6 @@
 #include "gate/subjects/cuda/worker/copies.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 

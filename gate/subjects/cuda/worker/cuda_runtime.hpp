@@ -4,12 +4,14 @@
 
 #include <cuda_runtime_api.h>
 
+#include <filesystem>
 #include <optional>
 #include <stdexcept>
 #include <string>
 
+#include "gate/subjects/cuda/protocol.hpp"
+#include "gate/subjects/cuda/worker/imports.hpp"
 #include "gpu/emulator/runtime/control.hpp"
-#include "results/measurement.hpp"
 
 namespace attncheck::worker {
 
@@ -19,13 +21,14 @@ class NoDevice : public std::runtime_error {
 };
 
 struct StandIn {
-  std::string path;
+  std::filesystem::path folder;
   std::string architecture;
 };
 
-/// Loads the stand-in, or else the real runtime, and returns the device's name and limits.
-/// Throws NoDevice.
-std::string load_runtime(const std::optional<StandIn>& stand_in, DeviceLimits& limits);
+/// Loads the stand-in, or else the real runtime, in the version that the subject is linked to.
+/// Describes the device in the greeting. Throws NoDevice.
+void load_runtime(const std::optional<StandIn>& stand_in, const Imports& subject,
+                  protocol::Greeting& greeting);
 
 /// The address of a function of the loaded runtime, or null if it has none of that name.
 void* runtime_symbol(const char* name);

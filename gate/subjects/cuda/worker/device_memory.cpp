@@ -1,6 +1,6 @@
 #include "gate/subjects/cuda/worker/device_memory.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace attncheck::worker {
 

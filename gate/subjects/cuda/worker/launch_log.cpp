@@ -1,8 +1,10 @@
 #include "gate/subjects/cuda/worker/launch_log.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <mutex>
+#include <thread>
 #include <utility>
 
 #include "gate/subjects/cuda/worker/cuda_runtime.hpp"
@@ -36,9 +38,13 @@ cudaError_t record(LoggedLaunch launch, bool per_thread, const Start& start) {
   launch.name = known == state().names.end() ? "an unnamed kernel" : known->second;
 
   const Launching launching = state().launching;
-  if (launching == Launching::timed) launch.interval.start = record_event(launch.stream);
+  const bool is_timed = launching == Launching::timed || launching == Launching::timed_apart;
+  if (launching == Launching::timed_apart) {
+    give_host_a_head_start(launch.stream, std::chrono::milliseconds(1));
+  }
+  if (is_timed) launch.interval.start = record_event(launch.stream);
   const cudaError_t error = launching == Launching::withheld ? cudaSuccess : start();
-  if (launching == Launching::timed) launch.interval.end = record_event(launch.stream);
+  if (is_timed) launch.interval.end = record_event(launch.stream);
 
   LaunchLog& log = state().log;
   if (error == cudaSuccess) {
@@ -50,7 +56,19 @@ cudaError_t record(LoggedLaunch launch, bool per_thread, const Start& start) {
   return error;
 }
 
+void note_wait() {
+  const std::scoped_lock lock(state().mutex);
+  state().log.host_waited = true;
+}
+
 }  // namespace
+
+void give_host_a_head_start(cudaStream_t stream, std::chrono::milliseconds pause) {
+  const auto sleep = [](void* duration) {
+    std::this_thread::sleep_for(std::bit_cast<std::chrono::milliseconds>(duration));
+  };
+  RUNTIME(cudaLaunchHostFunc)(stream, sleep, std::bit_cast<void*>(pause));
+}
 
 Event record_event(cudaStream_t stream) {
   cudaEvent_t event = nullptr;
@@ -81,6 +99,7 @@ LaunchLog take_launch_log() {
 
 }  // namespace attncheck::worker
 
+using attncheck::worker::note_wait;
 using attncheck::worker::record;
 using attncheck::worker::state;
 
@@ -104,12 +123,26 @@ cudaError_t __cudaGetKernel(const void** kernel, const void* stub) {
   return error;
 }
 
+#if CUDART_VERSION >= 12080
 cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library, const char* name) {
   const cudaError_t error = RUNTIME(cudaLibraryGetKernel)(kernel, library, name);
   const std::scoped_lock lock(state().mutex);
   if (error == cudaSuccess) state().names[*kernel] = ptxemu::readable_name(name);
   return error;
 }
+#endif
+
+#define WATCH_WAIT(function, parameters, arguments) \
+  cudaError_t function parameters {                 \
+    note_wait();                                    \
+    return RUNTIME(function) arguments;             \
+  }
+WATCH_WAIT(cudaDeviceSynchronize, (), ())
+WATCH_WAIT(cudaStreamSynchronize, (cudaStream_t stream), (stream))
+WATCH_WAIT(cudaEventSynchronize, (cudaEvent_t event), (event))
+WATCH_WAIT(cudaFree, (void* memory), (memory))
+WATCH_WAIT(cudaMemcpy, (void* to, const void* from, size_t bytes, cudaMemcpyKind kind),
+           (to, from, bytes, kind))
 
 // Six calls with one signature, and two with another.
 #define WATCH_LAUNCH(function, per_thread)                                                         \

@@ -4,6 +4,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -35,12 +36,22 @@ struct LaunchLog {
   std::vector<LoggedLaunch> launches;
   cudaError_t error = cudaSuccess;  // of the first launch that was refused
   std::string refused_kernel;
+  bool host_waited = false;  // for the device, as it does to copy or to allocate
 
   /// The names of the kernels that were launched, each once, in order.
   [[nodiscard]] std::vector<std::string> kernels() const;
 };
 
-enum class Launching : std::uint8_t { plain, timed, withheld };
+enum class Launching : std::uint8_t {
+  plain,
+  timed,
+  timed_apart,  // each behind a pause of its own, for a launcher that lets the device run dry
+  withheld,
+};
+
+/// The host may take longer to launch a small kernel than the device to run it. What is queued
+/// behind this pause is timed without that.
+void give_host_a_head_start(cudaStream_t stream, std::chrono::milliseconds pause);
 
 void begin_launch_log(Launching launching);
 

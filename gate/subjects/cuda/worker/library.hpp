@@ -4,6 +4,7 @@
 #include <string>
 
 #include "attncheck.h"
+#include "gate/subjects/cuda/worker/imports.hpp"
 
 namespace attncheck::worker {
 
@@ -22,6 +23,6 @@ struct Library {
 };
 
 /// Throws BadLibrary, saying what to do.
-Library load_library(const std::string& path);
+Library load_library(const std::string& path, const Imports& imports);
 
 }  // namespace attncheck::worker

@@ -1,5 +1,6 @@
-// attncheck-worker LIBRARY [STAND-IN-RUNTIME ARCHITECTURE]
-// Runs a subject for the gate, in a process that the subject is free to bring down.
+// attncheck-worker LIBRARY [FOLDER-OF-STAND-INS ARCHITECTURE]
+// Runs a subject for the gate, in a process that the subject is free to bring down. If the library
+// is "", it only describes the device.
 
 #include <fmt/format.h>
 
@@ -17,10 +18,10 @@ std::optional<Library> greet(const Channel& channel, const std::string& path,
   Greeting greeting;
   std::optional<Library> library;
   try {
-    greeting.device = load_runtime(stand_in, greeting.limits);
-    RUNTIME(cudaRuntimeGetVersion)(&greeting.runtime_version);
-    RUNTIME(cudaDriverGetVersion)(&greeting.driver_version);
-    library = load_library(path);
+    const Imports imports = imports_of(path);
+    load_runtime(stand_in, imports, greeting);
+    if (path.empty()) throw BadLibrary("no library was named");
+    library = load_library(path, imports);
     greeting.declaration = library->declaration;
     if (greeting.declaration.name != nullptr) greeting.message = greeting.declaration.name;
   } catch (const NoDevice& error) {
@@ -36,9 +37,10 @@ std::optional<Library> greet(const Channel& channel, const std::string& path,
 
 void serve_one(const Channel& channel, const Library& library) {
   protocol::Request request = protocol::receive_request(channel);
-  const protocol::Reply reply = run_pass(library, request);
-  std::ignore = std::fflush(nullptr);  // the gate may kill this process once it has the reply
-  protocol::send_reply(channel, reply, request.buffers);
+  run_pass(library, request, [&](const protocol::Reply& reply) {
+    std::ignore = std::fflush(nullptr);  // the gate may kill this process once it has the reply
+    protocol::send_reply(channel, reply, request.buffers);
+  });
 }
 
 }  // namespace

@@ -1,11 +1,12 @@
 #include "gate/subjects/cuda/worker/pass.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
 #include "gate/subjects/cuda/c_interface.hpp"
 #include "gate/subjects/cuda/worker/copies.hpp"
+#include "gate/subjects/cuda/worker/last_words.hpp"
 #include "gate/subjects/cuda/worker/launch_log.hpp"
 #include "gate/subjects/cuda/worker/timing.hpp"
 
@@ -99,19 +100,25 @@ std::string device_refusal() {
   return why.empty() ? why : "; " + why;
 }
 
-/// Throws at the first sign, from the most telling down, that the pass went wrong.
-void check_outcome(const std::optional<std::string>& refusal, cudaError_t on_device,
-                   const LaunchLog& log) {
+/// Waits for the device and ends the log. Throws at the first sign, from the most telling down,
+/// that a launch went wrong.
+LaunchLog check_launches(double seconds, protocol::Reply& reply) {
+  const cudaError_t on_device = RUNTIME(cudaDeviceSynchronize)();
+  LaunchLog log = take_launch_log();
+  reply.kernels = log.kernels();
+  if (is_emulated()) check_emulator(seconds);
   // A kernel's fault is also what later launches return, so it comes first.
   if (on_device != cudaSuccess) throw Stop(Status::failed, error_text(on_device));
-  if (log.error != cudaSuccess) {
-    // The library was built for another GPU or a newer driver, which says nothing of its logic.
-    const bool wrong_gpu =
-        log.error == cudaErrorNoKernelImageForDevice || log.error == cudaErrorUnsupportedPtxVersion;
-    throw Stop(wrong_gpu ? Status::not_run : Status::failed,
-               fmt::format("the launch of {} failed: {}{}", log.refused_kernel,
-                           error_text(log.error), device_refusal()));
-  }
+  if (log.error == cudaSuccess) return log;
+  // The library was built for another GPU or a newer driver, which says nothing of its logic.
+  const bool wrong_gpu =
+      log.error == cudaErrorNoKernelImageForDevice || log.error == cudaErrorUnsupportedPtxVersion;
+  throw Stop(wrong_gpu ? Status::not_run : Status::failed,
+             fmt::format("the launch of {} failed: {}{}", log.refused_kernel, error_text(log.error),
+                         device_refusal()));
+}
+
+void check_answer(const std::optional<std::string>& refusal, const LaunchLog& log) {
   if (refusal) throw Stop(Status::refused, *refusal + device_refusal());
   if (!log.launches.empty()) return;
   if (is_emulated()) {
@@ -154,11 +161,8 @@ void run_to_end(const Library& library, protocol::Request& request, protocol::Re
 
   begin_launch_log(request.dry ? Launching::withheld : Launching::plain);
   const std::optional<std::string> refusal = call_subject(library, request.pass, call);
-  const cudaError_t on_device = RUNTIME(cudaDeviceSynchronize)();
-  const LaunchLog log = take_launch_log();
-  reply.kernels = log.kernels();
-  if (is_emulated()) check_emulator(request.settings.seconds);
-  check_outcome(refusal, on_device, log);
+  const LaunchLog log = check_launches(request.settings.seconds, reply);
+  check_answer(refusal, log);
   RUNTIME(cudaGetLastError)();  // a harmless error must not leak into the next case
 
   if (request.dry || copies) measured.launches = describe(log);
@@ -166,7 +170,7 @@ void run_to_end(const Library& library, protocol::Request& request, protocol::Re
     // Before the repeats, which a kernel that adds to zeroed outputs would spoil.
     copies->return_last(request.pass);
     const auto pass = [&] { std::ignore = call_subject(library, request.pass, call); };
-    measured.times = time_pass(pass, log, repeats, measured.launches);
+    time_pass(pass, log, repeats, measured);
   }
   workspace.check_guards();
   for (auto& [operand, buffer] : request.buffers) {
@@ -176,22 +180,38 @@ void run_to_end(const Library& library, protocol::Request& request, protocol::Re
   }
 }
 
-}  // namespace
-
-protocol::Reply run_pass(const Library& library, protocol::Request& request) {
-  protocol::Reply reply;
+/// Takes a step, and completes the reply with what came of it.
+void attempt(const std::function<void()>& step, protocol::Reply& reply) {
   try {
-    if (request.lists_kernels) {
-      RUNTIME(ptxemu_list_kernels)();
-    } else {
-      run_to_end(library, request, reply);
-    }
+    step();
   } catch (const Stop& stop) {
     reply.status = stop.status;
     reply.message = stop.what();
   }
   if (is_emulated()) reply.observations = ptxemu::observations_from(RUNTIME(ptxemu_observations)());
-  return reply;
+}
+
+}  // namespace
+
+void run_pass(const Library& library, protocol::Request& request,
+              const std::function<void(const protocol::Reply&)>& send) {
+  protocol::Reply reply;
+  if (request.lists_kernels) {
+    attempt(RUNTIME(ptxemu_list_kernels), reply);
+  } else {
+    const LastWords last_words([&] {
+      attempt(
+          [&] {
+            check_launches(request.settings.seconds, reply);
+            const std::string why = device_refusal();
+            if (!why.empty()) throw Stop(Status::failed, "the library ended its process" + why);
+          },
+          reply);
+      if (reply.status != Status::done) send(reply);
+    });
+    attempt([&] { run_to_end(library, request, reply); }, reply);
+  }
+  send(reply);
 }
 
 }  // namespace attncheck::worker

@@ -1,7 +1,6 @@
 #include "gate/subjects/cuda/worker/timing.hpp"
 
 #include <chrono>
-#include <thread>
 
 #include "gate/subjects/cuda/worker/device_memory.hpp"
 
@@ -13,6 +12,7 @@ constexpr int kLeastRuns = 3;
 constexpr double kWarmSeconds = 0.1;
 // For each set of repeats.
 constexpr double kMostSeconds = 5;
+constexpr std::chrono::milliseconds kHeadStart{20};
 
 void wait_for_device() {
   if (const cudaError_t error = RUNTIME(cudaDeviceSynchronize)(); error != cudaSuccess) {
@@ -33,15 +33,6 @@ double warm_up(const std::function<void()>& pass) {
   return seconds / runs;
 }
 
-/// The host may take longer to launch a small kernel than the device to run it. Runs queue up
-/// behind this pause, so that the events time the device alone.
-void give_host_a_head_start(cudaStream_t stream) {
-  const auto pause = [](void* /*unused*/) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  };
-  check(RUNTIME(cudaLaunchHostFunc)(stream, pause, nullptr), "pause the stream");
-}
-
 double milliseconds(const Interval& interval) {
   float elapsed = 0;
   check(RUNTIME(cudaEventElapsedTime)(&elapsed, interval.start.get(), interval.end.get()),
@@ -50,22 +41,25 @@ double milliseconds(const Interval& interval) {
   return elapsed;
 }
 
-void time_launches(const std::function<void()>& pass, int repeats,
-                   std::vector<KernelLaunch>& launches) {
-  begin_launch_log(Launching::timed);
+/// Times each launch, and returns the sum of each run's.
+std::vector<double> time_launches(const std::function<void()>& pass, int repeats,
+                                  Launching launching, std::vector<KernelLaunch>& launches) {
+  begin_launch_log(launching);
   for (int n = 0; n < repeats; ++n) pass();
   wait_for_device();
   const LaunchLog log = take_launch_log();
   if (log.launches.size() != repeats * launches.size()) {
     throw Stop(Status::not_run, "it does not launch the same kernels each time");
   }
+  std::vector<double> sums(repeats);
   for (std::size_t n = 0; n < launches.size(); ++n) {
-    std::vector<double> samples;
-    for (std::size_t at = n; at < log.launches.size(); at += launches.size()) {
-      samples.push_back(milliseconds(log.launches[at].interval));
+    std::vector<double> samples(repeats);
+    for (std::size_t run = 0; run < samples.size(); ++run) {
+      sums[run] += samples[run] = milliseconds(log.launches[run * launches.size() + n].interval);
     }
     launches[n].times = summarise(std::move(samples));
   }
+  return sums;
 }
 
 }  // namespace
@@ -85,8 +79,8 @@ std::vector<KernelLaunch> describe(const LaunchLog& log) {
   return launches;
 }
 
-Times time_pass(const std::function<void()>& pass, const LaunchLog& log, int repeats,
-                std::vector<KernelLaunch>& launches) {
+void time_pass(const std::function<void()>& pass, const LaunchLog& log, int repeats,
+               PassMeasurement& measured) {
   if (is_emulated()) throw Stop(Status::not_run, "the emulator's time is not a kernel's time");
   cudaStream_t stream = log.launches.front().stream;
   if (std::ranges::count(log.launches, stream, &LoggedLaunch::stream) != std::ssize(log.launches)) {
@@ -96,8 +90,14 @@ Times time_pass(const std::function<void()>& pass, const LaunchLog& log, int rep
   const double affordable = std::max<double>(kMostSeconds / warm_up(pass), kLeastRuns);
   repeats = int(std::min<double>(repeats, affordable));
 
+  measured.kernels_alone = log.host_waited;
+  if (measured.kernels_alone) {
+    measured.times =
+        summarise(time_launches(pass, repeats, Launching::timed_apart, measured.launches));
+    return;
+  }
   std::vector<Interval> intervals(repeats);
-  give_host_a_head_start(stream);
+  give_host_a_head_start(stream, kHeadStart);
   for (Interval& interval : intervals) {
     interval.start = record_event(stream);
     pass();
@@ -106,9 +106,9 @@ Times time_pass(const std::function<void()>& pass, const LaunchLog& log, int rep
   wait_for_device();
   std::vector<double> samples(repeats);
   std::ranges::transform(intervals, samples.begin(), milliseconds);
-  give_host_a_head_start(stream);
-  time_launches(pass, repeats, launches);
-  return summarise(std::move(samples));
+  measured.times = summarise(std::move(samples));
+  give_host_a_head_start(stream, kHeadStart);
+  time_launches(pass, repeats, Launching::timed, measured.launches);
 }
 
 }  // namespace attncheck::worker
