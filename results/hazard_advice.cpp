@@ -88,11 +88,9 @@ std::string acceptance_advice(const Report& report) {
   for (const Finding& finding : all) {
     const auto is_covered = [&](const std::string& rule) { return accepts(rule, finding); };
     if (!may_work(finding) || std::ranges::any_of(rules, is_covered)) continue;
-    const std::optional<std::string> rule = best_rule(finding, all);
-    if (!rule || rules.size() == kMostRules) return {};
-    rules.push_back(*rule);
+    if (const auto rule = best_rule(finding, all)) rules.push_back(*rule);
   }
-  if (rules.empty()) return {};
+  if (rules.empty() || rules.size() > kMostRules) return {};
   return fmt::format(
       "In {} of the failures, the kernel relies on what CUDA does not promise. To see whatever else "
       "there is, set that aside with --accept {}",

@@ -96,6 +96,8 @@ bool can_happen(const Method& method, const Problem& problem, const CaseResult& 
     return false;
   }
   if (method.prescale == Prescale::q_then_k && forward) return false;
+  // With a float32 Q, either is mostly the rounding of Q and P, which has a name of its own.
+  if (problem.has_wide_q() && (method.tf32 || method.narrow_partials)) return false;
   return Variant{.profile = Profile::relaxed, .method = method}.applies_to(problem);
 }
 

@@ -37,14 +37,25 @@ std::optional<std::vector<Tally>> agreements(const std::vector<Explanation>& fou
   return tallies;
 }
 
-/// A fault that rounds, and overflows only with huge values, leaves its trace in a pass too.
-bool predicts_a_pass(const Explanation& explanation, const Case& c, Subject& subject,
-                     const CaseOptions& options) {
+/// How an explanation fares on a case that passed.
+enum class Pass { predicted, not_predicted, refutes };
+
+/// A fault that rounds, and overflows only with huge values, leaves its trace in a pass too. So a
+/// pass that lacks the trace refutes it.
+Pass try_on_pass(const Explanation& explanation, const Case& c, Subject& subject,
+                 const CaseOptions& options) {
   const JudgedCase other(make_test_case(c, options.seed), subject, options, Deviations::compute);
-  if (other.hung || !other.judge || other.result.verdict == Verdict::unsupported) return false;
+  if (other.hung || !other.judge || other.result.verdict == Verdict::unsupported) {
+    return Pass::not_predicted;
+  }
   FaultMatcher matcher(*other.judge, other.outputs, other.result.splits);
-  return matcher.agreement_with(explanation) == Agreement::both_right &&
-         !matcher.fits_better_without(explanation);
+  if (matcher.fits_better_without(explanation)) return Pass::refutes;
+  return matcher.agreement_with(explanation) == Agreement::both_right ? Pass::predicted
+                                                                      : Pass::not_predicted;
+}
+
+bool is_of_call(std::size_t condition) {
+  return all_conditions()[condition].is_of_call();
 }
 
 /// Zeros and NaN say little. So to be believed inside a trigger, an explanation of them must
@@ -54,13 +65,23 @@ bool predicts_a_pass(const Explanation& explanation, const Case& c, Subject& sub
 bool accounts_for_a_condition(const Explanation& explanation, const Trigger& trigger,
                               Subject& subject, const CaseOptions& options) {
   std::vector<std::size_t> conditions = members_of(trigger.conditions());
-  const auto is_of_call = [](std::size_t n) { return all_conditions()[n].is_of_call(); };
   if (!std::ranges::all_of(conditions, is_of_call)) std::erase_if(conditions, is_of_call);
   return std::ranges::any_of(conditions, [&](std::size_t condition) {
     const std::vector<Case> witnesses = trigger.witnesses_of(condition);
     return !witnesses.empty() && std::ranges::all_of(witnesses, [&](const Case& c) {
-      return predicts_a_pass(explanation, c, subject, options);
+      return try_on_pass(explanation, c, subject, options) == Pass::predicted;
     });
+  });
+}
+
+/// Whether a neighbour that passed, and differs only in its values, speaks against an explanation.
+bool is_refuted_by_other_values(const Explanation& explanation, const Trigger& trigger,
+                                Subject& subject, const CaseOptions& options) {
+  return std::ranges::any_of(members_of(trigger.conditions()), [&](std::size_t condition) {
+    return !is_of_call(condition) &&
+           std::ranges::any_of(trigger.witnesses_of(condition), [&](const Case& c) {
+             return try_on_pass(explanation, c, subject, options) == Pass::refutes;
+           });
   });
 }
 
@@ -73,7 +94,7 @@ struct OtherCases {
 
 OtherCases other_cases(const Case& c, const Conditions& trigger, const Capabilities& subject) {
   Conditions path;
-  for (const std::size_t n : members_of(trigger)) path[n] = all_conditions()[n].is_of_call();
+  for (const std::size_t n : members_of(trigger)) path[n] = is_of_call(n);
   OtherCases others;
   std::size_t lacking = kCasesInside;
   for (Case& other : at_other_lengths(c, subject)) {
@@ -100,7 +121,8 @@ bool foresees(const Explanation& explanation, const std::vector<Case>& fellows, 
 /// The further tests of an explanation of zeros, NaN or stale values.
 bool is_borne_out(const Explanation& explanation, bool is_confined, const Context& context,
                   Subject& subject, const CaseOptions& options) {
-  if (is_confined && !accounts_for_a_condition(explanation, context.trigger, subject, options)) {
+  if (is_confined ? !accounts_for_a_condition(explanation, context.trigger, subject, options)
+                  : is_refuted_by_other_values(explanation, context.trigger, subject, options)) {
     return false;
   }
   // Stale values fit whatever the kernel gave, so they get the harder test.
