@@ -4,6 +4,8 @@ CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/attncheck
 DIST ?= dist
 CMAKE_FLAGS ?=
 SECONDS ?= 60
+# What `make benchmark` compares with.
+RELEASED ?= a03b40e
 
 VENV := $(CACHE)/venv
 PYTHON := $(VENV)/bin/python
@@ -44,6 +46,7 @@ run: build
 test-build:
 	@scripts/setup.sh build $(NVCC_WHEELS)
 	@scripts/setup.sh test $(VENV)
+	@scripts/setup.sh wheel $(VENV)
 	@$(CONFIGURE) -DATTNCHECK_TESTS=ON -DATTNCHECK_CUTE=$(CUTE) \
 		-DATTNCHECK_PYTHON=ON -DPython_EXECUTABLE=$(PYTHON)
 	@cmake --build $(BUILD)
@@ -102,9 +105,16 @@ record-subjects: test-build
 	$(call record_triton,fla_parallel)
 	$(call record_triton,gpt_oss_banded)
 
-benchmark: test-build
-	PYTHONPATH=$(BUILD)/package $(PYTHON) benchmarks/triton_driver.py
-	$(PYTHON) benchmarks/cpu.py $(BUILD)
+benchmark: export PYTHONPATH := $(BUILD)/package
+benchmark: test-build $(BUILD)-released/build/attncheck-timer
+	$(PYTHON) benchmarks/triton_driver.py
+	$(PYTHON) benchmarks/cpu.py $(BUILD) $(BUILD)-released/build
+
+$(BUILD)-released/build/attncheck-timer:
+	mkdir -p $(BUILD)-released
+	git archive $(RELEASED) | tar -x -C $(BUILD)-released
+	cmake -S $(BUILD)-released -B $(@D) -G Ninja --log-level=WARNING -DATTNCHECK_TESTS=ON
+	cmake --build $(@D) --target attncheck attncheck-timer
 
 wheel:
 	@scripts/setup.sh build $(NVCC_WHEELS)
@@ -112,8 +122,9 @@ wheel:
 	$(WHEEL_TOOLS)/bin/python scripts/make_wheel.py $(BUILD)-wheel $(DIST) \
 		-DATTNCHECK_CUDA_WHEELS=$(NVCC_WHEELS) $(CMAKE_FLAGS)
 
-gpu-bundle: build
-	python3 scripts/bundle.py $(BUILD) $(BUILD)/gpu-bundle
+gpu-bundle: DIST := $(BUILD)-wheel/dist
+gpu-bundle: wheel
+	$(WHEEL_TOOLS)/bin/python scripts/bundle.py $(DIST)/*.whl $(BUILD)/gpu-bundle
 
 fuzz:
 	@scripts/setup.sh build $(NVCC_WHEELS)

@@ -1,4 +1,4 @@
-"""Measures the oracle's and the emulator's speed and memory against their targets: cpu.py BUILD
+"""Measures the oracle's and the emulator's speed and memory: cpu.py BUILD RELEASED-BUILD
 
 Things that are compared take turns, and each keeps its best time, so that a busy machine slows
 them alike. The exit status is 1 if a target is missed.
@@ -9,10 +9,12 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import attncheck
 import torch
 from safetensors.torch import save_file
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -28,14 +30,20 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 
 
 class Benchmark:
-    def __init__(self, build: Path) -> None:
+    def __init__(self, build: Path, released: Path) -> None:
         self.build = build
+        self.released = released
         self.missed = 0
 
-    def timer(self, what: str, shape: str, threads: int, runs: int = 3) -> float:
-        command = [self.build / "attncheck-timer", what, f"x/fp16/{shape}/normal", runs]
+    def timer(
+        self, what: str, shape: str, threads: int, released: bool = False, avx512: bool = True
+    ) -> float:
+        program = (self.released if released else self.build) / "attncheck-timer"
         environment = os.environ | {"OMP_NUM_THREADS": str(threads)}
-        return float(subprocess.check_output(list(map(str, command)), env=environment).split()[0])
+        if not avx512:
+            environment["LD_PRELOAD"] = str((self.build / "libwithout-avx512.so").resolve())
+        command = [str(program), what, f"x/fp16/{shape}/normal", "3"]
+        return float(subprocess.check_output(command, env=environment).split()[0])
 
     def command(self, *words: object) -> tuple[float, float]:
         """The seconds and the peak MiB of an attncheck command, which must pass."""
@@ -64,17 +72,18 @@ def best_of_turns(timers: dict[str, Timer], rounds: int = ROUNDS) -> dict[str, f
     return {name: min(turn[name] for turn in turns) for name in timers}
 
 
-def pytorch(backend: SDPBackend, length: int, size: int, threads: int) -> float:
+def seconds_of(call: Callable[[], object]) -> float:
+    return min(timeit.repeat(call, number=1, repeat=3))
+
+
+def pytorch(backend: SDPBackend, length: int, size: int, threads: int, heads: int = 1) -> float:
     torch.set_num_threads(threads)
-    q, k, v, d_o = torch.randn(4, 1, 1, length, size, dtype=torch.float64)
-    times = []
-    for _ in range(3):
-        leaves = [x.clone().requires_grad_() for x in (q, k, v)]
-        start = time.perf_counter()
-        with sdpa_kernel(backend):
-            scaled_dot_product_attention(*leaves).backward(d_o)
-        times.append(time.perf_counter() - start)
-    return min(times)
+    q, k, v, d_o = torch.randn(4, 1, heads, length, size, dtype=torch.float64)
+    leaves = [x.requires_grad_() for x in (q, k, v)]
+    with sdpa_kernel(backend):
+        return seconds_of(
+            lambda: torch.autograd.grad(scaled_dot_product_attention(*leaves), leaves, d_o)
+        )
 
 
 def oracle(bench: Benchmark, length: int, size: int) -> None:
@@ -96,19 +105,41 @@ def oracle(bench: Benchmark, length: int, size: int) -> None:
     bench.ratio(f"{at}: with bounds over values alone", t["bounds"], t["values 2"], most=4)
 
 
-def emulator(bench: Benchmark) -> None:
-    shape = "d128/q2048-k2048-br"
+def reference_call(bench: Benchmark) -> None:
+    q, k, v, d_o = torch.randn(4, 1, 2048, 2, 128).half()
     t = best_of_turns(
-        {what: partial(bench.timer, what, shape, 1) for what in ("values", "emulate", "sanitize")},
-        3,
+        {
+            "ours": partial(seconds_of, lambda: attncheck.reference(q, k, v, do=d_o)),
+            "flash": partial(pytorch, SDPBackend.FLASH_ATTENTION, 2048, 128, 2, heads=2),
+        }
     )
+    what = "two fp16 heads of 2048 x 128: PyTorch's flash back end over attncheck.reference"
+    bench.ratio(what, t["flash"], t["ours"], least=1.3)
+
+
+def emulator(bench: Benchmark) -> None:
+    timer = partial(bench.timer, shape="d128/q2048-k2048-br", threads=1)
+    timers: dict[str, Timer] = {what: partial(timer, what) for what in ("values", "sanitize")}
+    emulate = partial(timer, "emulate")
+    timers |= {
+        "emulate": emulate,
+        "two threads": partial(emulate, threads=2),
+        "released": partial(emulate, released=True),
+        "AVX2": partial(emulate, avx512=False),
+        "released AVX2": partial(emulate, released=True, avx512=False),
+        "released sanitize": partial(timer, "sanitize", released=True),
+    }
+    t = best_of_turns(timers, 3)
+    bench.ratio("causal 2048 x 128: emulation over the values", t["emulate"], t["values"], most=6)
+    at = "that emulation, on one thread"
+    gain = 1.6 if "avx512bw" in Path("/proc/cpuinfo").read_text() else 1
+    bench.ratio(f"{at}: the release over this build", t["released"], t["emulate"], least=gain)
+    bench.ratio(f"{at}: the same without AVX-512", t["released AVX2"], t["AVX2"], least=1)
     bench.ratio(
-        "causal 2048 x 128: emulation over the values, one thread",
-        t["emulate"],
-        t["values"],
-        most=6,
+        f"{at}: the same with the sanitizer", t["released sanitize"], t["sanitize"], least=1
     )
-    bench.ratio("that emulation: sanitizer on over off", t["sanitize"], t["emulate"], most=2.5)
+    bench.ratio(f"{at}: sanitizer on over off", t["sanitize"], t["emulate"], most=2.5)
+    bench.ratio("that emulation: one thread over two", t["emulate"], t["two threads"], least=1.3)
 
     on, off = (
         bench.command("run", "--device=emulator", "--suite=ci", f"--sanitizer={s}")[0]
@@ -120,9 +151,16 @@ def emulator(bench: Benchmark) -> None:
 
 def long_context(bench: Benchmark, folder: Path) -> None:
     file = folder / "long.safetensors"
-    save_file({n: torch.randn(32768, 128).half() for n in ("q", "k", "v", "do")}, file)
-    seconds, peak = bench.command("reference", file, "-o", folder / "truth.safetensors")
-    bench.show("reference, 32,768 x 128 with gradients, MiB", peak, f"{seconds:.0f} s", most=1024)
+    q, k, v, d_o = torch.randn(4, 1, 1, 32768, 128).half()
+    leaves = [x.float().requires_grad_() for x in (q, k, v)]
+    o = scaled_dot_product_attention(*leaves, is_causal=True)
+    d_q, d_k, d_v = torch.autograd.grad(o, leaves, d_o.float())
+    tensors = {"q": q, "k": k, "v": v, "do": d_o, "o": o, "dq": d_q, "dk": d_k, "dv": d_v}
+    save_file({n: x[0, 0].detach().half().clone() for n, x in tensors.items()}, file)
+    for words in (("reference", "-o", folder / "truth.safetensors"), ("check",)):
+        seconds, peak = bench.command(*words, file, "--causal=top-left")
+        what = f"{words[0]}, causal 32,768 x 128 with gradients, MiB"
+        bench.show(what, peak, f"{seconds:.0f} s", most=1024)
 
     q, k, v = torch.randn(3, 1, 1, 131072, 128).half()
     o = scaled_dot_product_attention(q.float(), k.float(), v.float(), is_causal=True).half()
@@ -156,13 +194,14 @@ def decode_step(bench: Benchmark, folder: Path) -> None:
 
 
 def main() -> int:
-    if len(sys.argv) != 2:
+    if len(sys.argv) != 3:
         sys.exit(__doc__)
-    bench = Benchmark(Path(sys.argv[1]))
+    bench = Benchmark(*map(Path, sys.argv[1:]))
     print(f"PyTorch {torch.__version__}. Two threads, unless it says otherwise.\n")
     print("| what | measured | target | from |\n|---|---|---|---|")
     oracle(bench, 2048, 128)
     oracle(bench, 4096, 64)
+    reference_call(bench)
     emulator(bench)
     with tempfile.TemporaryDirectory() as folder:
         long_context(bench, Path(folder))

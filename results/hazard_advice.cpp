@@ -29,8 +29,8 @@ std::vector<std::string> lines_of(const Site& site) {
   return lines;
 }
 
-/// A rule for each of a finding's two sites. A line further out is a caller of both, and one further
-/// in may be a helper that the whole kernel uses.
+/// A rule for each of a finding's two sites. A line further out is a caller of both, and one
+/// further in may be a helper that the whole kernel uses.
 std::vector<std::string> rules_for(const Finding& finding) {
   if (finding.sites.size() != 2) return {};
   const std::array lines{lines_of(finding.sites[0]), lines_of(finding.sites[1])};
@@ -92,7 +92,8 @@ std::string acceptance_advice(const Report& report) {
   }
   if (rules.empty() || rules.size() > kMostRules) return {};
   return fmt::format(
-      "In {} of the failures, the kernel relies on what CUDA does not promise. To see whatever else "
+      "In {} of the failures, the kernel relies on what CUDA does not promise. To see whatever "
+      "else "
       "there is, set that aside with --accept {}",
       cases, fmt::join(rules, " --accept "));
 }

@@ -1,37 +1,31 @@
-"""Makes a folder that can be copied to a machine with a GPU: bundle.py BUILD FOLDER"""
+"""Makes a folder that can be copied to a machine with a GPU: bundle.py WHEEL FOLDER
 
-import re
+That machine may reach no registry, so the wheel is unpacked here, beside what it depends on.
+"""
+
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-PROGRAMS = ["attncheck", "attncheck-worker", "attncheck-fa2.so", "emulator/libcudart.so.13"]
-SCRIPTS = Path(__file__).resolve().parent.parent / "benchmarks/gpu"
+ROOT = Path(__file__).resolve().parent.parent
+PYTHONS = ("3.10", "3.11", "3.12", "3.13", "3.14")
 MOST_BYTES = 60_000_000
-# These belong with the other machine's own loader.
-C_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread)\.so")
 
 
-def libraries(program: Path) -> dict[str, str]:
-    listing = subprocess.check_output(["ldd", program], text=True)
-    if "not found" in listing:
-        sys.exit(f"a library of {program} is missing:\n{listing}")
-    found = re.findall(r"^\s*(\S+) => (.+) \(0x", listing, re.MULTILINE)
-    return {name: path for name, path in found if not C_LIBRARY.match(name)}
+def install(what: object, folder: Path, *options: str) -> None:
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
+    subprocess.run([*pip, "--upgrade", "--target", folder, *options, str(what)], check=True)
 
 
-def main(build: Path, folder: Path) -> None:
-    if missing := [name for name in PROGRAMS if not (build / name).exists()]:
-        sys.exit(f"{build} lacks {', '.join(missing)}: build with nvcc 13")
-    for part in ("lib", "emulator"):
-        (folder / part).mkdir(parents=True, exist_ok=True)
-    for name in PROGRAMS:
-        shutil.copy(build / name, folder / name)
-        for library, path in libraries(build / name).items():
-            shutil.copy(path, folder / "lib" / library)
-    for script in SCRIPTS.glob("*.py"):
-        shutil.copy(script, folder)
+def main(wheel: Path, folder: Path) -> None:
+    install(wheel, folder)
+    for version in PYTHONS:
+        options = ("--only-binary=:all:", "--python-version", version)
+        install("nanobind-backend", folder / f"python{version}", *options)
+    caches = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(ROOT / "benchmarks/gpu", folder, ignore=caches, dirs_exist_ok=True)
+    shutil.copy(ROOT / "examples/python/triton_attention.py", folder)
 
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
     print(f"{folder} holds {size / 1e6:.1f} MB.")

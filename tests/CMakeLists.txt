@@ -63,6 +63,8 @@ target_link_options(test-mock-gpu PRIVATE LINKER:-Bsymbolic
 
 link_libraries(${ATTNCHECK_CUDART})
 add_executable(test-wmma gpu/emulator/wmma_witness.cu)
+add_executable(test-runtime-calls gpu/emulator/runtime_calls.cu)
+target_link_libraries(test-runtime-calls PRIVATE ptxemu)  # for the driver's calls
 add_executable(test-torch-stand-in gate/torch_stand_in.cu)
 target_include_directories(test-torch-stand-in PRIVATE ../include ../include/stand_ins)
 

@@ -1,4 +1,4 @@
-"""Everything for a machine with a GPU, within 8 minutes. It runs from `make gpu-bundle`'s folder.
+"""Everything for a machine with a GPU, within 9 minutes. It runs from `make gpu-bundle`'s folder.
 
 The exit status is 0 if every step finished and passed, 1 if one failed, and 3 if one is missing.
 """
@@ -13,9 +13,11 @@ import time
 from pathlib import Path
 from typing import Any
 
-from summary import summarise
+from summary import INSTRUCTIONS, summarise
 
 HERE = Path(__file__).resolve().parent
+PROGRAM = HERE / "attncheck/bin/attncheck"
+PACKAGES = f"{HERE}:{HERE}/python{sys.version_info.major}.{sys.version_info.minor}"
 GRACE_SECONDS = 5
 
 
@@ -24,15 +26,13 @@ class Session:
         self.out = out
         self.start = time.monotonic()
         self.statuses: dict[str, int] = {}
+        self.outputs: dict[str, str] = {}
         self.log = ""
 
     def step(self, name: str, until: float, *words: object) -> None:
         """Stops it `until` seconds after the start. A step keeps what it finished."""
         command = list(map(str, words))
-        environment = dict(os.environ)
-        if command[0] != sys.executable:  # PyTorch has its own libraries
-            paths = [os.environ.get("LD_LIBRARY_PATH"), str(HERE / "lib")]
-            environment["LD_LIBRARY_PATH"] = ":".join(filter(None, paths))
+        environment = os.environ | {"PYTHONPATH": PACKAGES}
         began = time.monotonic()
         with subprocess.Popen(
             command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
@@ -50,7 +50,8 @@ class Session:
         self.statuses[name] = process.returncode
         heading = f"{name}: status {process.returncode} after {time.monotonic() - began:.0f} s"
         print(heading, flush=True)
-        self.log += f"== {heading}\n{output.decode(errors='replace')}\n"
+        self.outputs[name] = output.decode(errors="replace")
+        self.log += f"== {heading}\n{self.outputs[name]}\n"
         (self.out / "log.txt").write_text(self.log)
 
     def read(self, name: str) -> dict[str, Any]:
@@ -62,6 +63,38 @@ def nearest_architecture(device: str) -> str:
     """Of those that the emulator has."""
     capability = int(re.findall(r"sm_(\d+)", device)[-1])
     return "sm_90" if capability >= 90 else "sm_86" if capability > 80 else "sm_80"
+
+
+def real_runtime() -> Path:
+    """From the toolkit, or from the wheel that PyTorch brings."""
+    folders = [*os.environ.get("LD_LIBRARY_PATH", "").split(":"), "/usr/local/cuda/lib64"]
+    found = [path for folder in folders for path in Path(folder).glob("libcudart.so.1?")]
+    found += [path for folder in sys.path for path in Path(folder).glob("nvidia/*/lib/libcudart.*")]
+    return found[0] if found else Path("libcudart.so.13")
+
+
+def compare_with_emulator(session: Session, suite: str, hardware: dict[str, Any]) -> None:
+    out = session.out
+    architecture = nearest_architecture(hardware["device"]["name"])
+    run = [PROGRAM, "run", "--suite", suite, "--arch", architecture, "--sanitizer=off"]
+    session.step("emulator", 160, *run, "--out", out / "emulator")
+    report = [PROGRAM, "report", out / "hardware", "--baseline", out / "emulator"]
+    session.step("hardware against emulator", 170, *report)
+
+    differential = [sys.executable, "-m", "differential"]
+    recording = out / "instructions.json.xz"
+    session.step(
+        "instructions on hardware", 260, *differential, "record", real_runtime(), recording
+    )
+    stand_in = PROGRAM.parent / "emulator/libcudart.so.13"
+    session.step(INSTRUCTIONS, 290, *differential, "replay", stand_in, recording)
+
+
+def time_kernels(session: Session, cases: list[str]) -> None:
+    out = session.out
+    session.step("bench", 470, PROGRAM, "bench", *(f"--case={c}" for c in cases), "--out", out)
+    files = (out / "bench.json", out / "pytorch.json")
+    session.step("PyTorch", 540, sys.executable, HERE / "time_pytorch.py", *files)
 
 
 def main() -> int:
@@ -78,50 +111,26 @@ def main() -> int:
         parser.error(f"{out} is not empty")
 
     session = Session(out)
-    program = HERE / "attncheck"
-    run = [program, "run", "--suite", arguments.suite]
-    session.step("hardware", 130, *run, "--device=cuda", "--out", out / "hardware")
+    run = [PROGRAM, "run", "--suite", arguments.suite, "--device=cuda"]
+    session.step("hardware", 100, *run, "--out", out / "hardware")
     hardware = session.read("hardware/report.json")
     if not hardware.get("cases"):
         print(session.log)
         return 3
-    architecture = nearest_architecture(hardware["device"]["name"])
-    session.step(
-        "emulator", 220, *run, "--arch", architecture, "--sanitizer=off", "--out", out / "emulator"
-    )
-    session.step(
-        "hardware against emulator",
-        230,
-        program,
-        "report",
-        out / "hardware",
-        "--baseline",
-        out / "emulator",
-    )
-    session.step(
-        "bench", 380, program, "bench", *(f"--case={case}" for case in arguments.case), "--out", out
-    )
-    session.step(
-        "PyTorch",
-        460,
-        sys.executable,
-        HERE / "time_pytorch.py",
-        out / "bench.json",
-        out / "pytorch.json",
-    )
+    compare_with_emulator(session, arguments.suite, hardware)
+    triton = [sys.executable, HERE / "triton_attention.py", "--suite=smoke", "--device=cuda"]
+    session.step("Triton", 360, *triton, "--out", out / "triton")
+    time_kernels(session, arguments.case)
 
     files = ("emulator/report.json", "bench.json", "pytorch.json")
-    text = summarise(session.statuses, hardware, *map(session.read, files))
+    text = summarise(session.statuses, session.outputs, hardware, *map(session.read, files))
     (out / "summary.md").write_text(text)
     print(f"\n{text}")
-    timing = session.statuses.pop("PyTorch")
-    return (
-        1
-        if 1 in session.statuses.values()
-        else 3
-        if timing or any(session.statuses.values())
-        else 0
-    )
+    # Python exits with 1 on any exception, which is no verdict.
+    failed = {name for name, status in session.statuses.items() if status == 1} - {"PyTorch"}
+    if session.read("triton/report.json").get("verdict") != "fail":
+        failed.discard("Triton")
+    return 1 if failed else 3 if any(session.statuses.values()) else 0
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from typing import Any
 Json = dict[str, Any]
 PASSES = ("forward", "backward")
 BACKENDS = ("flash", "cudnn")
+INSTRUCTIONS = "instructions against emulator"  # the name of that step
 
 
 def table(headings: list[str], rows: list[list[object]]) -> str:
@@ -72,7 +73,12 @@ def timings(bench: Json, pytorch: Json) -> str:
 
 
 def summarise(
-    statuses: dict[str, int], hardware: Json, emulator: Json, bench: Json, pytorch: Json
+    statuses: dict[str, int],
+    outputs: dict[str, str],
+    hardware: Json,
+    emulator: Json,
+    bench: Json,
+    pytorch: Json,
 ) -> str:
     versions = hardware["versions"] | pytorch.get("versions", {})
     counts = ", ".join(f"{n} {verdict}" for verdict, n in hardware["summary"].items())
@@ -83,6 +89,7 @@ def summarise(
             table(["step", "exit status"], [list(entry) for entry in statuses.items()]),
             f"## Suite {hardware['suite']}\n\n{hardware['verdict'].upper()}: {counts}\n",
             f"## Hardware against emulator\n\n{compare(hardware, emulator)}",
+            f"## Each instruction against the emulator\n\n{outputs[INSTRUCTIONS]}",
             f"## Median times, beside PyTorch's back ends\n\n{timings(bench, pytorch)}",
         ]
     )

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "support/parallel.hpp"
 #include "support/wording.hpp"
 
 namespace attncheck {
@@ -23,8 +24,11 @@ std::string layout_advice() {
 
 Tensor gather(const Array& array, const Shape& shape, const Strides& strides) {
   Tensor tensor(shape);
-  for_each_row(shape, [&](Index b, Index h, Index i) {
-    array.read(strides.offset({b, h, i}), tensor.row(b, h, i));
+  parallel_for(shape.batch * shape.heads, [&](Index n) {
+    const Index b = n / shape.heads;
+    const Index h = n % shape.heads;
+    for (Index i = 0; i < shape.rows; ++i)
+      array.read(strides.offset({b, h, i}), tensor.row(b, h, i));
   });
   return tensor;
 }

@@ -5,6 +5,7 @@
 
 #include "cases/stored_call.hpp"
 #include "oracle/merge.hpp"
+#include "support/parallel.hpp"
 
 namespace attncheck {
 namespace {
@@ -56,11 +57,17 @@ std::string flag_value(Window window) {
 }  // namespace
 
 Arrays output_arrays(const ProblemFile& like, const Outputs& outputs, std::string_view suffix) {
+  // Most of the time goes to the first touch of new memory, which threads can share.
+  PerOperand<Array> made;
+  parallel_for(std::ssize(kOutputs), [&](Index n) {
+    const Operand output = kOutputs[n];
+    if (!outputs[output]) return;
+    made[output] = output_array(like.layout, like.problem, output, outputs[output], DType::fp64);
+  });
   Arrays arrays;
   for (const Operand output : kOutputs) {
     if (!outputs[output]) continue;
-    Array& array = arrays[fmt::format("{}{}", name_of(output), suffix)] =
-        output_array(like.layout, like.problem, output, outputs[output], DType::fp64);
+    Array& array = arrays[fmt::format("{}{}", name_of(output), suffix)] = std::move(made[output]);
     if (output == Operand::dbias) array.shape = like.bias_axes;
   }
   return arrays;

@@ -8,6 +8,7 @@
 #include "gate/judge/blamed_key.hpp"
 #include "gate/judge/heat.hpp"
 #include "gate/judge/solution.hpp"
+#include "gate/judge/stalled_sum.hpp"
 #include "gate/judge/statistics.hpp"
 #include "oracle/delta.hpp"
 #include "oracle/rounding.hpp"
@@ -288,6 +289,9 @@ TensorResult Judge::examine(Operand output, const Outputs& observed,
   const std::size_t earlier = findings.size();
   const auto goes_on = [&] { return findings.size() == earlier && output != Operand::lse; };
   TensorResult tensor = check_elements(given, got, findings);
+  if (auto stall = goes_on() ? find_stalled_sum(given, inputs_, got) : std::nullopt) {
+    findings.push_back(std::move(*stall));
+  }
   if (goes_on() && criteria_.expectation.independent_roundings) {
     const RowFlags& other = sums_over_queries(output) ? usage_.queries : usage_.keys;
     test_statistics(given, criteria_.profile, std::ranges::count(other.values(), 1), got, tensor,

@@ -11,6 +11,7 @@ namespace {
 // The products that one mma adds, and that an A100 adds between roundings to fp16.
 constexpr Index kMmaDepth = 16;
 constexpr Index kHalfDepth = 8;
+constexpr Index kFp8Depth = 32;
 
 float truncated_sum(float a, float b) {
   constexpr std::uint64_t kFloatBits = ~std::uint64_t{0} << 29;
@@ -55,8 +56,39 @@ void add_product(Eigen::Ref<Tile> sum, const Eigen::Ref<const Tile>& a,
   sum.matrix().noalias() += a.matrix() * b.matrix();
 }
 
+/// One of Hopper's FP8 sums. Each term is cut to 13 bits below the leading bit of the largest, so
+/// one that is 2^14 times smaller than the sum so far adds nothing.
+void add_cut_terms(std::span<float> sum, std::span<const float> a,
+                   const Eigen::Ref<const Tile>& b) {
+  const auto width = std::ssize(sum);
+  Eigen::Map<Column> total(sum.data(), width);
+  const auto row = [&](Index k) { return Eigen::Map<const Column>(b.row(k).data(), width); };
+  Column unit = total.abs().max(0x1p-100F);
+  for (Index k = 0; k < b.rows(); ++k) unit = unit.max((a[k] * row(k)).abs());
+  for (float& x : unit)
+    x = std::bit_cast<float>(std::bit_cast<std::uint32_t>(x) & 0x7f800000) * 0x1p-13F;
+
+  const Column inverse = unit.inverse();
+  for (Index d = 0; d < width; ++d) sum[d] = std::trunc(sum[d] * inverse[d]);
+  for (Index k = 0; k < b.rows(); ++k) {
+    const float* of_b = b.row(k).data();
+    for (Index d = 0; d < width; ++d) sum[d] += std::trunc(a[k] * of_b[d] * inverse[d]);
+  }
+  for (Index d = 0; d < width; ++d) sum[d] = fp8_sum(sum[d] * unit[d], 0);
+}
+
 void accumulate(const Method& method, Eigen::Ref<Tile>& sum, const Eigen::Ref<const Tile>& a,
                 const Eigen::Ref<const Tile>& b) {
+  if (method.cuts_terms) {
+    for (Index first = 0; first < a.cols(); first += kFp8Depth) {
+      const Index n = std::min(kFp8Depth, a.cols() - first);
+      for (Index r = 0; r < sum.rows(); ++r) {
+        add_cut_terms(row_of(sum, r), {a.row(r).data() + first, std::size_t(n)},
+                      b.middleRows(first, n));
+      }
+    }
+    return;
+  }
   if (!method.half_accumulators && !method.truncating_sums) {
     add_product(sum, a, b);
     return;

@@ -242,7 +242,10 @@ void Head::to_weights(std::span<float> row, float top) const {
   if (is(Fault::fused_scale)) {
     for (float& x : row) x = std::exp2(std::fma(x, kLog2e, -(top * kLog2e)));
   } else if (method.rough_functions && type != DType::fp32) {
-    for (float& x : row) x = cubic_exp2((x - top) * (kLog2e / unit));
+    for (Index j = 0; j < std::ssize(row); ++j) {
+      const float x = (row[j] - top) * (kLog2e / unit);
+      row[j] = j % 16 < method.exact_exps ? std::exp2(x) : cubic_exp2(x);
+    }
   } else {
     Eigen::Map<Column> x(row.data(), std::ssize(row));
     x = (x - top) / unit;

@@ -20,6 +20,19 @@ constexpr std::array kVariants = std::to_array<Variant>({
       .rounds_each_head = true,
       .weight_gain = 256},
      true},
+    {"fa3-fp8", "P is scaled by 256, and O stays in an accumulator that cuts each term to 13 bits",
+     strict, kNarrowAccumulator, true},
+    {"fa4",
+     "the maximum is raised only when passed by 2^8; a quarter of the keys take a cubic for exp",
+     strict,
+     {.rows = 128,
+      .keys = 128,
+      .last_to_first = true,
+      .base_2 = true,
+      .truncating_sums = true,
+      .rough_functions = true,
+      .exact_exps = 12,
+      .lag = 8}},
     {"small-tiles",
      "tiles of 16, truncating sums",
      strict,
@@ -107,6 +120,7 @@ DType Method::working_type(const Problem& problem) const {
 bool Variant::applies_to(const Problem& problem) const {
   const DType type = problem.narrow_type();
   if (method.narrows_q) return problem.has_wide_q();
+  if (method.cuts_terms) return is_fp8(problem.dtype);
   if (method.dequantises || method.descales_last) return problem.descales;
   if (method.half_accumulators) return type == DType::fp16;
   if (method.narrow_steps && (problem.quantised() || problem.is_merge())) return false;

@@ -38,6 +38,7 @@ struct Method {
   bool base_2 = false;
   bool truncating_sums = false;   // as tensor cores have
   bool rough_functions = false;   // a cubic for exp, and a tanh that is good to 11 bits
+  Index exact_exps = 0;           // of each 16 keys, those that do without the cubic
   float lag = 0;                  // how far the scores may pass the maximum before it is raised
   bool wide_weights = false;      // P and dS are not rounded
   bool uses_rounded_p = false;    // for the row sum and for dS
@@ -48,6 +49,7 @@ struct Method {
   float weight_gain = 1;       // what P is multiplied by before it is rounded to FP8
   bool dequantises = false;    // FP8 inputs times their descales are rounded to 16 bits
   bool descales_last = false;  // V's descale is applied to the rounded O
+  bool cuts_terms = false;     // as Hopper's FP8 sums do, before they add them
   bool fp8_sums = false;       // set by the model itself: truncating sums keep 13 bits
 
   // relaxed
@@ -73,6 +75,14 @@ struct Method {
 
   bool operator==(const Method&) const = default;
 };
+
+/// FlashAttention-3 in FP8, whose O stays in the tensor cores' accumulator over all keys.
+inline constexpr Method kNarrowAccumulator{.rows = 128,
+                                           .keys = 128,
+                                           .last_to_first = true,
+                                           .base_2 = true,
+                                           .weight_gain = 256,
+                                           .cuts_terms = true};
 
 /// A correct kernel.
 struct Variant {

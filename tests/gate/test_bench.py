@@ -55,3 +55,10 @@ def test_only_right_numbers_get_a_time(bench, quirk, status):
 
 def test_what_cannot_be_copied_is_refused(bench):
     assert_refused(bench("x/fp16/d32/q3,4-k3,4/normal"), "packed")
+
+
+@pytest.mark.parametrize(("quirk", "alone"), [("", False), ("waits", True)])
+def test_a_launcher_that_waits_for_the_device_has_only_its_kernels_timed(bench, quirk, alone):
+    outcome = bench("x/fp32/d16/q32-k32-bhsd/normal", "--kernel", PLAIN, quirk=quirk)
+    assert outcome.case["forward"]["kernels_alone"] == alone
+    assert ("without the launcher's copies" in outcome.out) == alone

@@ -71,3 +71,14 @@ def test_the_replay_command_survives_an_awkward_name(judge):
     outcome = judge(tensors, "--window", "-1,2", name="it's a $(file).safetensors")
     again = attncheck(*shlex.split(outcome.case["replay"])[1:])
     assert (outcome.status, outcome.out) == (1, again.out)
+
+
+@pytest.mark.parametrize(("o", "status"), [(1, 0), (0.125, 1)])
+def test_an_fp8_sum_that_stalls_over_a_long_row_is_told_so(judge, o, status):
+    # An accumulator of 13 fraction bits stops at 2^14 equal terms, an eighth of these.
+    keys = 131072
+    tensors = {"q": torch.zeros(2, 32), "k": torch.ones(keys, 32), "v": torch.ones(keys, 32)}
+    tensors = {name: x.to(torch.float8_e4m3fn) for name, x in tensors.items()}
+    outcome = judge(tensors | {"o": torch.full((2, 32), o).bfloat16()})
+    assert outcome.status == status
+    assert ("never leaves the narrow accumulator" in " ".join(outcome.out.split())) == bool(status)

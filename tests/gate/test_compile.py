@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from helpers import BUILD, ROOT, assert_refused, attncheck, nvcc
+from helpers import BUILD, MOCK_GPU, ROOT, assert_refused, attncheck, nvcc
 
 EXAMPLES = ROOT / "examples/cuda"
 BEGINNER = (EXAMPLES / "beginner.cu").read_text()
@@ -126,29 +126,44 @@ def test_a_library_without_ptx_is_told_how_to_be_built(run, tmp_path):
     assert "holds no PTX: build it with -arch=sm_80" in outcome.out
 
 
-@pytest.mark.parametrize("findable", [True, False])
-def test_a_library_for_cuda_12_is_told_to_use_13(run, source, tmp_path, findable):
-    runtime = Path(torch.__file__).parent.parent / "nvidia/cuda_runtime/lib/libcudart.so.12"
-    text = (
-        'extern "C" int cudaFree(void*); extern "C" int attncheck_declare() { return cudaFree(0); }'
-    )
-    path = [f"-Wl,-rpath,{runtime.parent}"] * findable
-    subprocess.run(
-        [
-            "g++",
-            "-shared",
-            "-fPIC",
-            source(text, "old.cpp"),
-            runtime,
-            *path,
-            "-o",
-            tmp_path / "old.so",
-        ],
-        check=True,
-    )
-    assert_refused(run("--kernel", tmp_path / "old.so"), " 13")
+def test_a_library_that_is_linked_to_cuda_12_runs(run, tmp_path):
+    runtime = Path(torch.__file__).parent.parent / "nvidia/cuda_runtime/lib"
+    linking = ("-cudart=none", f"-L{runtime}", "-l:libcudart.so.12")
+    nvcc(*linking, EXAMPLES / "beginner.cu", "-o", tmp_path / "twelve.so")
+    outcome = run("--kernel", tmp_path / "twelve.so", *CASE)
+    assert outcome.status == 0
+    assert any(v.startswith("12.") for v in outcome.report["versions"].values())
+
+
+def test_every_undefined_symbol_is_listed_at_once(run, source):
+    declared = 'void first(int); extern "C" void second();\n'
+    kernel = source(declared + BEGINNER.replace(LAUNCH, "first(1); second();" + LAUNCH))
+    assert_refused(run("--kernel", kernel), "  first(int)\n  second\n")
+
+
+def test_what_the_stand_in_lacks_gives_one_error_and_its_own_hint(run, source):
+    text = "#include <torch/python.h>\nvoid f(torch::Tensor t) { t.cholesky(); t.svd(); }\n"
+    outcome = run("--kernel", source(text))
+    assert_refused(outcome, "cholesky", "and 1 more", "stand-in for its headers lacks it")
+    assert "svd" not in outcome.err.replace("t.svd()", "")
+    assert "-Idir" not in outcome.err
+    assert len(outcome.err.splitlines()) < 15
+
+
+def test_the_body_of_a_pybind11_module_runs_before_the_first_case(run, source):
+    module = "#include <torch/extension.h>\nbool imported;\n"
+    module += 'PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { imported = true; m.doc() = "x"; }\n'
+    kernel = source(module + BEGINNER.replace(LAUNCH, "if (!imported) return 1;" + LAUNCH))
+    assert run("--kernel", kernel, *CASE).status == 0
+
+
+def test_a_source_is_compiled_for_the_gpu_that_is_there(cuda_build, source, tmp_path):
+    guard = "#if __CUDA_ARCH__ && __CUDA_ARCH__ != 890\n#error another GPU\n#endif\n"
+    env = MOCK_GPU | {"MOCK_ARCHITECTURE": "sm_89", "XDG_CACHE_HOME": str(tmp_path)}
+    outcome = attncheck("run", "--kernel", source(guard + BEGINNER), *CASE, env=env)
+    assert outcome.status == 0, outcome.err
 
 
 def test_the_stand_in_for_pytorch_does_what_pytorch_does(cuda_build):
     env = {"LD_LIBRARY_PATH": str(BUILD / "emulator")}
-    assert subprocess.check_output([BUILD / "test-torch-stand-in"], env=env) == b"21 checks\n"
+    assert subprocess.check_output([BUILD / "test-torch-stand-in"], env=env) == b"43 checks\n"

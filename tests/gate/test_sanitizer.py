@@ -166,3 +166,12 @@ def test_a_finding_is_accepted_only_by_its_own_kind_and_line(quirk, name, kind, 
 @pytest.mark.parametrize("rule", ["race", "race:42", "race:mine.cu:x", "bound:mine.cu:4"])
 def test_a_rule_of_acceptance_has_one_form(quirk, rule):
     assert_refused(quirk("", "--accept", rule), "race")
+
+
+def test_barriers_that_may_work_are_explained_and_the_advice_leaves_a_pass(quirk):
+    outcome = quirk("split-barrier")
+    assert (outcome.status, outcome.failed_checks()) == (1, {("synchronisation", None)})
+    assert "PTX leaves this undefined" in outcome.out
+    assert outcome.case["tensors"][0]["worst_ratio"] < 1
+    advice = " ".join(outcome.out.split()).partition("set that aside with ")[2].split()[:2]
+    assert quirk("split-barrier", *advice).status == 0

@@ -2,7 +2,7 @@
 
 import pytest
 
-from helpers import BUILD, PLAIN, ROOT, assert_refused, nvcc
+from helpers import BUILD, PLAIN, ROOT, assert_refused, attncheck, nvcc
 
 CASE = "x/fp32/d16/q32-k32-bhsd/normal"
 
@@ -52,6 +52,8 @@ def test_a_fault_fails_the_case_with_its_cause(quirk, name, check, phrase):
     ("name", "phrase"),
     [
         ("overrun", "out-of-bounds write of 4 bytes at offset 2048 of 2048 bytes of O"),
+        ("checks-and-exits", "out-of-bounds write of 4 bytes at "),
+        ("checks-and-aborts", "out-of-bounds write of 4 bytes at "),
         ("clobber", "write of 4 bytes at offset 12 of 2048 bytes of K, which is an input"),
         ("workspace", "offset 8 of 8 bytes of the workspace"),
         ("reads-padding-undeclared", "out-of-bounds read of 4 bytes at offset 2048"),
@@ -190,3 +192,9 @@ def test_a_crash_is_a_crash_even_if_a_forked_process_lives_on(quirk):
 
 def test_a_hang_at_load_keeps_to_the_timeout(quirk):
     assert_refused(quirk("hang-on-load", "--timeout", "0.5"), "did not load within 3.5 s")
+
+
+def test_the_reason_for_choosing_the_emulator_is_given(cuda_build):
+    outcome = attncheck("run", "--kernel", PLAIN, "--case", CASE, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert outcome.status == 0
+    assert "The emulator was chosen (no GPU" in outcome.out

@@ -161,3 +161,20 @@ def test_a_failure_is_not_shrunk_into_another_exception():
 
     report = attncheck.verify(fn, cases="x/fp16/d64/q9-k9/normal")
     assert "x/fp16/d64/q1-k1/normal" in str(report)
+
+
+@pytest.mark.parametrize(("rounds_q", "verdict"), [(False, "pass"), (True, "fail")])
+def test_a_float32_q_may_stand_beside_16_bit_keys_and_values(rounds_q, verdict):
+    seen = set()
+
+    def attention(q, k, v):
+        seen.add((q.dtype, k.dtype, v.dtype))
+        q = q.to(k.dtype).float() if rounds_q else q
+        return subjects.full(q, k.float(), v.float())
+
+    options = {"kv_dtypes": ["fp16"], "cases": ["x/fp32+fp16/d32/q64-k64/normal"]}
+    report = attncheck.verify(attention, head_sizes=[32], **options)
+    assert report.verdict == verdict
+    assert (torch.float32, torch.half, torch.half) in seen
+    relaxed = attncheck.verify(attention, head_sizes=[32], profile="relaxed", **options)
+    assert relaxed.verdict == "pass"

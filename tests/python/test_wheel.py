@@ -1,4 +1,4 @@
-"""The wheel, installed with nothing but NumPy, and used from another folder."""
+"""The wheel, installed with nothing but its dependencies, and used from another folder."""
 
 import re
 import subprocess
@@ -7,7 +7,7 @@ import venv
 
 import pytest
 
-from helpers import BUILD, ROOT
+from helpers import ROOT
 
 
 def run(*command, cwd=None, env=None):
@@ -15,34 +15,29 @@ def run(*command, cwd=None, env=None):
 
 
 @pytest.fixture(scope="module")
-def scripts(cuda_build, tmp_path_factory):
+def scripts(wheel, tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
-    # Beside the main build and with its flags, the compiler's cache has nearly everything.
-    cache = (BUILD / "CMakeCache.txt").read_text()
-    werror = "ATTNCHECK_WERROR:BOOL=ON" in cache
-    compiler = re.search(r"^CMAKE_CXX_COMPILER:\w+=(.*)", cache, re.MULTILINE)[1]
-    settings = [f"build-dir={BUILD}-wheel", f"cmake.define.ATTNCHECK_WERROR={werror}"]
-    settings += [f"cmake.define.CMAKE_CXX_COMPILER={compiler}"]
-    settings += [f"cmake.define.CMAKE_{x}_COMPILER_LAUNCHER=ccache" for x in ("CXX", "CUDA")]
-    pip = [sys.executable, "-m", "pip"]
-    built = run(
-        *pip,
-        "wheel",
-        "--no-build-isolation",
-        "--no-deps",
-        *(f"-C{s}" for s in settings),
-        "-w",
-        folder,
-        ROOT,
-    )
-    assert built.returncode == 0, built.stdout + built.stderr
     venv.create(folder / "venv")
-    wheel = next(folder.glob("*.whl"))
+    pip = [sys.executable, "-m", "pip"]
     installed = run(
         *pip, "--python", folder / "venv/bin/python", "install", "--ignore-installed", wheel
     )
     assert installed.returncode == 0, installed.stderr
     return folder / "venv/bin"
+
+
+def test_one_wheel_serves_every_python_and_carries_its_libraries(wheel, scripts):
+    assert re.search(r"-cp310-abi3-manylinux_2_\d+_x86_64", wheel.name)
+    (packages,) = scripts.parent.glob("lib/*/site-packages")
+    package = packages / "attncheck"
+    programs = [package / "bin/attncheck", package / "bin/attncheck-worker"]
+    programs += [*package.glob("_core*.so"), *package.glob("bin/emulator/*")]
+    listing = run("ldd", *programs, env={"PATH": "/usr/bin:/bin"}).stdout
+    found = re.findall(r"(\S+?)\.so\S* => (\S+)", listing)
+    outside = {name for name, path in found if str(packages) not in path}
+    assert "libc" in outside
+    # The manylinux standard leaves these to the system.
+    assert outside <= {"libc", "libm", "libdl", "libpthread", "libstdc++", "libgcc_s", "libz"}
 
 
 def test_the_command_runs_the_bundled_kernel_and_compiles_a_users(scripts, tmp_path):
@@ -61,7 +56,7 @@ def test_the_command_runs_the_bundled_kernel_and_compiles_a_users(scripts, tmp_p
         assert (done.returncode, "PASS" in done.stdout) == (0, True), done.stderr
 
 
-def test_the_package_is_typed_and_needs_only_numpy(scripts, tmp_path):
+def test_the_package_is_typed_and_needs_no_pytorch(scripts, tmp_path):
     program = """
 import attncheck, importlib.metadata as m, importlib.resources as r, numpy
 x = numpy.ones((3, 8), "f2")
@@ -73,7 +68,7 @@ print(sorted(d.name for d in m.distributions()), *plugins)
 attncheck.verify(lambda q, k, v: v)
 """
     done = run(scripts / "python", "-I", "-c", program, cwd=tmp_path)
-    assert done.stdout == "['attncheck', 'numpy'] attncheck.pytest_plugin\n"
+    assert done.stdout == "['attncheck', 'nanobind-backend', 'numpy'] attncheck.pytest_plugin\n"
     assert "pip install torch" in done.stderr
 
 

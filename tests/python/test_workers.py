@@ -1,6 +1,9 @@
 """attncheck run --kernel mine.py:attention."""
 
 import pytest
+import subjects
+from attncheck import verify
+from attncheck._device import Device
 
 from helpers import ROOT, assert_refused, attncheck
 
@@ -55,3 +58,19 @@ def test_a_function_that_cannot_be_loaded_is_bad_input(run, tmp_path):
     assert_refused(run("--nvcc=-O3"), "not for a Python function")
     (tmp_path / "my kernel.py").write_text("1 / 0")
     assert_refused(run(), "ZeroDivisionError", "my kernel.py:1")
+
+
+def test_after_a_sticky_cuda_error_the_later_cases_are_not_blamed(monkeypatch):
+    calls = []
+
+    def attention(q, k, v):
+        calls.append(q.shape[1])
+        if q.shape[1] == 6:
+            raise RuntimeError("CUDA error: an illegal memory access was encountered")
+        return subjects.full(q, k, v)
+
+    monkeypatch.setattr(Device, "is_lost", lambda _: 6 in calls)
+    cases = [f"x/bf16/d16/q{n}-k{n}/normal" for n in (5, 6, 7)]
+    report = verify(attention, cases=cases, head_sizes=[16], backward=False)
+    assert [case["verdict"] for case in report.data["cases"]] == ["pass", "fail", "undecided"]
+    assert "starts a new one after each fault" in report.data["cases"][2]["detail"]

@@ -11,15 +11,15 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from helpers import BUILD, MOCK_GPU, ROOT
+from helpers import MOCK_GPU, ROOT
 
 CASE = "x/fp16/d32/q64-k64-h2-br/normal"
 
 
 @pytest.fixture(scope="module")
-def bundle(cuda_build, tmp_path_factory):
+def bundle(wheel, tmp_path_factory):
     folder = tmp_path_factory.mktemp("bundle")
-    subprocess.run([sys.executable, ROOT / "scripts/bundle.py", BUILD, folder], check=True)
+    subprocess.run([sys.executable, ROOT / "scripts/bundle.py", wheel, folder], check=True)
     return folder
 
 
@@ -30,18 +30,12 @@ def gpu_check(bundle, out, env):
     )
 
 
-def test_it_carries_all_but_the_c_library(bundle):
-    programs = [bundle / name for name in ("attncheck", "attncheck-worker", "attncheck-fa2.so")]
-    listing = subprocess.check_output(
-        ["ldd", *programs], env={"LD_LIBRARY_PATH": bundle / "lib", "PATH": os.defpath}, text=True
-    )
-    outside = {
-        name
-        for name, path in re.findall(r"(\S+)\.so\S* => (\S+)", listing)
-        if str(bundle) not in path
-    }
-    assert "libc" in outside
-    assert outside <= {"libc", "libm", "libdl", "librt", "libpthread"}
+def test_the_package_in_it_needs_no_registry(bundle):
+    version = f"python{sys.version_info.major}.{sys.version_info.minor}"
+    program = "import attncheck._core as c, nanobind_backend as n; print(c.__file__, n.__file__)"
+    env = {"PYTHONPATH": f"{bundle}:{bundle / version}"}
+    paths = subprocess.check_output([sys.executable, "-c", program], env=env, text=True).split()
+    assert [path.startswith(str(bundle)) for path in paths] == [True, True]
 
 
 def test_without_a_gpu_nothing_passes(bundle, tmp_path):
@@ -58,6 +52,8 @@ def test_each_step_runs_and_one_that_is_missing_is_no_pass(bundle, tmp_path):
     )
     assert f"{count} of {count} cases have the same verdict" in done.stdout
     assert "| hardware against emulator | 0 |" in done.stdout
+    assert re.search(r"^(\d{4}) of \1 forms agree", done.stdout, re.MULTILINE)
+    assert "| Triton | 0 |" not in done.stdout
     assert f"| {CASE} | 2.000" in done.stdout
     assert "PyTorch gave no times" in done.stdout
 
