@@ -81,6 +81,7 @@ record: build
 	$(BUILD)/attncheck run --device emulator --out results/recorded/smoke-emulator
 	cd results/recorded/smoke-emulator && rm junit.xml report.html coverage.lcov
 	python3 scripts/mutate_ptx.py $(BUILD) >results/recorded/ptx-mutants.md
+	python3 scripts/mutate_hopper.py $(BUILD) >results/recorded/hopper-mutants.md
 
 # On seeds that no limit was chosen on.
 record-audit: build
@@ -100,6 +101,8 @@ record-subjects: test-build
 	$(call record_example,transformers-deepseek-fp32,python/transformers_eager.py deepseek $(EXACTLY))
 	$(call record_example,triton,python/triton_attention.py)
 	$(call record_example,flash-attn,flash_attn/run.py --suite ci)
+	$(foreach name,fa3-causal fa3-cluster fa3-paged fa3-fp8 cutlass,\
+		($(call record_example,hopper-$(name),hopper/run.py $(name) --suite ci)) &&) true
 	$(call record_triton,vllm_unified)
 	$(call record_triton,sglang_decode)
 	$(call record_triton,fla_parallel)

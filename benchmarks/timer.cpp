@@ -26,7 +26,7 @@ void measure(std::string_view what, std::string_view id, int runs) {
   } else if (what == "bounds") {
     run = [&] { bounded_attention(c.problem, inputs); };
   } else if (what == "emulate" || what == "sanitize") {
-    subject = open_cuda_subject(bundled_kernel(), DeviceChoice::emulator);
+    subject = open_cuda_subject(bundled_kernel("fa2"), DeviceChoice::emulator);
     run = [&] {
       const KernelResult done = subject->execute(
           c, inputs, {.seconds = 600, .sanitize = what == "sanitize", .threads = spare_threads()});

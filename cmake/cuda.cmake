@@ -34,7 +34,11 @@ set(CMAKE_CUDA_STANDARD 17)
 # The wheels have no libcudart.so, and their nvcc does not know where their libraries are.
 set(CMAKE_CUDA_RUNTIME_LIBRARY None)
 set(ENV{LIBRARY_PATH} "$ENV{LIBRARY_PATH}:${ATTNCHECK_CUDA_LIBRARIES}")
+# Without a runtime, CMake 3.22 cannot link the program with which it tests the compiler.
+set(CMAKE_CUDA_STANDARD_LIBRARIES ${ATTNCHECK_CUDART})
+list(APPEND CMAKE_TRY_COMPILE_PLATFORM_VARIABLES CMAKE_CUDA_STANDARD_LIBRARIES)
 enable_language(CUDA)
+set(CMAKE_CUDA_STANDARD_LIBRARIES "")
 
 # A shared library that implements include/attncheck.h.
 function(add_subject name)
@@ -43,4 +47,11 @@ function(add_subject name)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(${name} PRIVATE -lineinfo)
   target_link_libraries(${name} PRIVATE ${ATTNCHECK_CUDART})
+endfunction()
+
+# CMake 3.22 has no name for sm_90a.
+function(build_for_hopper target)
+  set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES OFF)
+  target_compile_options(${target} PRIVATE -gencode=arch=compute_90a,code=sm_90a
+                                           -gencode=arch=compute_90a,code=compute_90a)
 endfunction()

@@ -26,7 +26,7 @@ void exponentiate(std::span<const double> x, double shift, double* to) {
     const auto lowest = hn::Set(kAll, kLowestExponent);
     // Highway's Exp(NaN) is 0, and its subnormal results are slow.
     const auto e = hn::IfThenZeroElse(d < lowest, hn::Exp(kAll, hn::Max(d, lowest)));
-    hn::StoreU(hn::IfThenElse(hn::IsNaN(d), d, e), kAll, out);
+    hn::StoreU(hn::IfThenElse(hn::Eq(d, d), e, d), kAll, out);  // NaN stays
   };
   const Index whole = std::ssize(x) / kLanes * kLanes;
   for (Index n = 0; n < whole; n += kLanes) step(&x[n], to + n);

@@ -1,5 +1,7 @@
 #include "oracle/format.hpp"
 
+#include <immintrin.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -44,11 +46,11 @@ constexpr float kE4m3ToHalf = 0x1p-8F;
 constexpr unsigned kE4m3Nan = 0x7f;
 
 unsigned half_bits(float x) {
-  return std::bit_cast<std::uint16_t>(static_cast<_Float16>(x));
+  return _cvtss_sh(x, _MM_FROUND_TO_NEAREST_INT);
 }
 
 float from_half_bits(unsigned bits) {
-  return static_cast<float>(std::bit_cast<_Float16>(std::uint16_t(bits)));
+  return _cvtsh_ss(std::uint16_t(bits));
 }
 
 std::uint8_t to_e4m3(float x) {
@@ -86,7 +88,7 @@ double round_to(DType type, double x) {
 void store(DType type, double x, std::byte* to) {
   const auto narrow = is_floating(type) ? static_cast<float>(round_to(type, x)) : 0.0F;
   switch (type) {
-    case DType::fp16: write(static_cast<_Float16>(narrow), to); break;
+    case DType::fp16: write(std::uint16_t(half_bits(narrow)), to); break;
     case DType::bf16: write(std::uint16_t(std::bit_cast<std::uint32_t>(narrow) >> 16), to); break;
     case DType::fp32: write(narrow, to); break;
     case DType::e4m3: write(to_e4m3(narrow), to); break;
@@ -103,7 +105,7 @@ void store(DType type, double x, std::byte* to) {
 
 double load(DType type, const std::byte* from) {
   switch (type) {
-    case DType::fp16: return static_cast<float>(read<_Float16>(from));
+    case DType::fp16: return from_half_bits(read<std::uint16_t>(from));
     case DType::bf16: return std::bit_cast<float>(std::uint32_t{read<std::uint16_t>(from)} << 16);
     case DType::fp32: return read<float>(from);
     case DType::e4m3: return from_e4m3(read<std::uint8_t>(from));

@@ -21,6 +21,8 @@ add_executable(attncheck-tests
   gpu/emulator/matrix_test.cpp gpu/emulator/memory_test.cpp gpu/emulator/move_test.cpp
   gpu/emulator/races_test.cpp gpu/emulator/sanitizer_test.cpp gpu/emulator/scheduler_test.cpp
   gpu/emulator/packed_integer_test.cpp gpu/emulator/parallel_test.cpp
+  gpu/emulator/bulk_copy_test.cpp gpu/emulator/cluster_test.cpp gpu/emulator/mbarrier_test.cpp
+  gpu/emulator/wgmma_test.cpp
   gpu/emulator/eight_bit_test.cpp gpu/emulator/fusion_test.cpp gpu/emulator/tensor_core_test.cpp)
 # The tests compile twice as fast like this, and spend their time in the libraries.
 target_compile_options(attncheck-tests PRIVATE -O1)
@@ -77,6 +79,11 @@ target_include_directories(examples PRIVATE ../include ../include/stand_ins)
 set(ATTNCHECK_CUTE "" CACHE PATH "The include folder of NVIDIA's CUTLASS, for the layout witness")
 if(ATTNCHECK_CUTE)
   add_executable(test-witness gpu/emulator/witness.cu)
-  target_include_directories(test-witness SYSTEM PRIVATE ${ATTNCHECK_CUTE})
-  target_compile_options(test-witness PRIVATE --expt-relaxed-constexpr)
+  add_executable(test-hopper-witness gpu/emulator/hopper_witness.cu)
+  build_for_hopper(test-hopper-witness)
+  target_link_libraries(test-hopper-witness PRIVATE ptxemu)  # to choose the architecture
+  foreach(witness test-witness test-hopper-witness)
+    target_include_directories(${witness} SYSTEM PRIVATE ${ATTNCHECK_CUTE})
+    target_compile_options(${witness} PRIVATE --expt-relaxed-constexpr)
+  endforeach()
 endif()

@@ -8,5 +8,5 @@ target_compile_definitions(attncheck PRIVATE ATTNCHECK_VERSION="${PROJECT_VERSIO
 target_compile_options(attncheck PRIVATE -O1)
 target_link_libraries(attncheck PRIVATE attncheck_tools attncheck_processor_check CLI11::CLI11)
 if(ATTNCHECK_HAVE_CUDA)
-  add_dependencies(attncheck attncheck-worker attncheck-fa2 attncheck_standin)
+  add_dependencies(attncheck attncheck-worker attncheck-fa2 attncheck-fa3 attncheck_standin)
 endif()

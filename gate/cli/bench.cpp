@@ -32,7 +32,9 @@ Status bench(const BenchCommand& command) {
     create_folder(*command.out);
     std::filesystem::remove(file);
   }
-  const std::filesystem::path library = library_for(command.selection, DeviceChoice::cuda);
+  Selection selection = command.selection;
+  if (selection.kernel.empty()) selection.kernel = gpu_architecture() == "sm_90a" ? "fa3" : "fa2";
+  const std::filesystem::path library = library_for(selection, DeviceChoice::cuda);
 
   // Each case is printed and saved as soon as it is timed, so `timed` holds those that are done.
   Bench timed;

@@ -88,7 +88,7 @@ void add_lse_options(CLI::App& app, ProblemOptions& problem) {
 
 void add_kernel(CLI::App& app, Selection& selection) {
   app.add_option("--kernel", selection.kernel,
-                 "The bundled kernel, a source file, a library or a Python function [fa2]")
+                 "A bundled kernel (fa2, fa3), a source file, a library or a Python function [fa2]")
       ->type_name("fa2|FILE.cu|FILE.so|FILE.py:NAME");
   app.add_option("--source", selection.sources.files, "Compile this file too; may be repeated")
       ->type_name("FILE");
@@ -207,6 +207,7 @@ void add_plan_options(CLI::App& app, PlanCommand& plan) {
 }
 
 void add_bench_options(CLI::App& app, BenchCommand& bench) {
+  bench.selection.kernel.clear();  // the GPU decides
   add_kernel(app, bench.selection);
   add_device(app, bench.device, "The emulator is refused [cuda]");
   add_profile(app, bench.profile);

@@ -51,7 +51,7 @@ Status plan(const PlanCommand& command) {
             .share = command.share,
             .speedup = command.speedup};
   try {
-    const DryRun dry = dry_run(bundled_kernel(), device, named.name, {plan.problem});
+    const DryRun dry = dry_run(bundled_kernel("fa2"), device, named.name, {plan.problem});
     if (dry.info.device.kind == DeviceKind::cuda) {
       plan.device = dry.info.device.name;
       plan.limits = dry.info.limits;

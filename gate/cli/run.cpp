@@ -116,6 +116,8 @@ void run_into(Report& report, const RunCommand& command, const Reporter& reporte
     }
     device = DeviceChoice::emulator;
     selection.sources.architecture = *command.architecture;
+  } else if (selection.kernel == "fa3") {
+    selection.sources.architecture = "sm_90a";
   }
   const std::optional<FunctionName> function = function_named(selection.kernel);
   if (function) check_function_options(selection.sources);
@@ -171,7 +173,8 @@ fs::path library_for(const Selection& selection, DeviceChoice device) {
   if (!sources.files.empty() || !sources.flags.empty()) {
     throw InputError("--source and --nvcc need a --kernel that is a source file");
   }
-  return selection.kernel == "fa2" ? bundled_kernel() : fs::path(selection.kernel);
+  const bool is_bundled = selection.kernel == "fa2" || selection.kernel == "fa3";
+  return is_bundled ? bundled_kernel(selection.kernel) : fs::path(selection.kernel);
 }
 
 Status run(const RunCommand& command) {

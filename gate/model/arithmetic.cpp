@@ -117,17 +117,17 @@ float narrow(DType type, float x) {
     const double max = format_of(type).max;
     return static_cast<float>(round_to(type, std::clamp<double>(x, -max, max)));
   }
-  if (type == DType::fp16) return static_cast<float>(static_cast<_Float16>(x));
+  if (type == DType::fp16) return _cvtsh_ss(_cvtss_sh(x, _MM_FROUND_TO_NEAREST_INT));
   return type == DType::bf16 ? to_bf16(x) : x;
 }
 
 float read_as_other_type(DType type, float x) {
   if (type == DType::bf16) {
-    const auto bits = std::bit_cast<std::uint16_t>(static_cast<_Float16>(x));
+    const std::uint16_t bits = _cvtss_sh(x, _MM_FROUND_TO_NEAREST_INT);
     return std::bit_cast<float>(std::uint32_t{bits} << 16);
   }
   const auto bits = static_cast<std::uint16_t>(std::bit_cast<std::uint32_t>(to_bf16(x)) >> 16);
-  return type == DType::fp16 ? static_cast<float>(std::bit_cast<_Float16>(bits)) : x;
+  return type == DType::fp16 ? _cvtsh_ss(bits) : x;
 }
 
 void narrow(DType type, Eigen::Ref<Tile> tile, Direction direction) {

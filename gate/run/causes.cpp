@@ -193,6 +193,12 @@ std::vector<Explanation> search_for_causes(const TestCase& test, const Context& 
   }
 
   std::vector<Explanation> found = matcher.explain();
+  // Stale values fit NaN too, and would win where the arithmetic that gives it is in one path
+  // alone.
+  const auto fault_of = [](const Explanation& e) { return e.model.fault; };
+  if (std::ranges::count(found, Fault::empty_row_nan, fault_of) > 0) {
+    std::erase_if(found, [](const Explanation& e) { return e.model.marks_unknown; });
+  }
   if (test.generated) {
     found = confirm(found, *test.generated, context, matcher, subject, options);
   }

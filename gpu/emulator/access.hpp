@@ -2,11 +2,14 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <string_view>
 
 #include "gpu/emulator/program.hpp"
 
 namespace ptxemu {
+
+struct Issue;
 
 /// `copy` is what a cp.async does to its target.
 enum class Access : u8 { read, write, atomic, copy };
@@ -31,6 +34,8 @@ struct Accesses {
   Mask lanes;
   std::byte* data = nullptr;      // what each lane brings, unless it reads
   AtomicUpdate update = nullptr;  // of an atomic
+  /// If the sanitizer is on and these belong to a bulk copy, whose pieces take the place of lanes.
+  std::shared_ptr<const Issue> issue;
   std::array<u64, kLanes> address;
 
   // These are set once the addresses have been checked.
@@ -42,6 +47,9 @@ struct Accesses {
   [[nodiscard]] std::byte* data_of(int lane) const {
     return data + std::size_t{data_bytes()} * lane;
   }
+
+  /// The threads of the warp that are behind a lane's access.
+  [[nodiscard]] Mask threads_of(int lane) const;
 
   /// Changes the memory, lane after lane. What a read or a copy does is left to its instruction.
   void carry_out() const;

@@ -16,6 +16,8 @@ namespace ptxemu {
 inline constexpr Dim3 kLargestGrid{INT32_MAX, 65535, 65535};
 inline constexpr Dim3 kLargestBlock{1024, 1024, 64};
 inline constexpr u32 kMostThreads = 1024;
+inline constexpr u32 kLargestPortableCluster = 8;
+inline constexpr u32 kLargestCluster = 16;  // if a kernel opts in
 inline constexpr u32 kRegistersPerMultiprocessor = 65536;
 inline constexpr std::size_t kDefaultSharedBytes = 48UL << 10;  // unless a kernel opts in
 inline constexpr std::size_t kReservedSharedBytes = 1024;       // for each block
@@ -40,6 +42,8 @@ struct Architecture {
   std::string_view tensor_core_name;
   TensorCore tensor_core;
 
+  [[nodiscard]] constexpr bool is_hopper() const { return capability / 10 == 9; }
+
   /// The shared memory that a block may have, if its kernel opts in.
   [[nodiscard]] constexpr std::size_t most_shared_bytes() const {
     return (shared_kib_per_multiprocessor << 10) - kReservedSharedBytes;
@@ -63,11 +67,12 @@ struct Architecture {
 };
 
 /// The first is the default.
-inline constexpr std::array<Architecture, 4> kArchitectures{{
+inline constexpr std::array<Architecture, 5> kArchitectures{{
     {"sm_80", "A100", 80, 108, 2048, 32, 164, 40, "A100", kA100},
     {"sm_86", "A40", 86, 84, 1536, 16, 100, 6, "A100", kA100},
     {"sm_89", "L40S", 89, 142, 1536, 24, 100, 96, "Ada", kA100},  // an A100's, but for FP8
     {"sm_90", "H100", 90, 132, 2048, 32, 228, 50, "H100", kH100},
+    {"sm_90a", "H100", 90, 132, 2048, 32, 228, 50, "H100", kH100},  // nvcc then allows wgmma
 }};
 
 /// The architecture of a name such as "sm_80", or null if there is none.

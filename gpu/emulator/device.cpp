@@ -40,6 +40,25 @@ void check_limits(const LoadedKernel& kernel, const Program& program, const Laun
   }
 }
 
+void check_cluster(const LoadedKernel& kernel, const Program& program, const Launch& launch,
+                   const Architecture& architecture) {
+  if (!launch.cluster) return;
+  const auto [x, y, z] = *launch.cluster;
+  const auto refuse = [&](std::string_view why) {
+    throw Refused(Limit::cluster, "a cluster of ({},{},{}) blocks {}", x, y, z, why);
+  };
+  const u32 most = kernel.has_large_clusters ? kLargestCluster : kLargestPortableCluster;
+  if (!fits(*launch.cluster, {most, most, most}) || launch.cluster->count() > most) {
+    refuse(fmt::format("is empty, or has more than {}", most));
+  }
+  if (launch.cluster->count() > 1 && !architecture.is_hopper()) refuse("needs sm_90");
+  if (program.cluster && program.cluster != launch.cluster)
+    refuse("is not what the kernel requires");
+  if (launch.grid.x % x != 0 || launch.grid.y % y != 0 || launch.grid.z % z != 0) {
+    refuse("does not divide the grid");
+  }
+}
+
 }  // namespace
 
 void Device::begin(const Settings& settings) {
@@ -71,10 +90,19 @@ int Device::resident_blocks(const LoadedKernel& kernel, int threads,
 void Device::launch(const LoadedKernel& kernel, const LaunchShape& shape,
                     std::span<const void* const> arguments) {
   const Program& program = program_of(kernel);
-  const Launch launch{shape, architecture->tensor_core, settings_, deadline_,
-                      settings_.sanitize ? &observations : nullptr};
+  if (program.needs_hopper && !architecture->is_hopper()) {
+    throw Unmodelled("the kernel has Hopper's instructions, which {} lacks: choose sm_90a",
+                     architecture->name);
+  }
+  Launch launch{shape, architecture->tensor_core, settings_, deadline_,
+                settings_.sanitize ? &observations : nullptr};
   ++settings_.schedule_seed;  // each launch gets an order of its own
+  if (!launch.cluster) launch.cluster = program.cluster;
   check_limits(kernel, program, launch);
+  check_cluster(kernel, program, launch, *architecture);
+  launch.resident_blocks =
+      u64(architecture->multiprocessors) *
+      std::max(resident_blocks(kernel, int(shape.block.count()), shape.dynamic_shared_bytes), 1);
   run_kernel(program, launch, memory, arguments);
 }
 

@@ -18,6 +18,7 @@ struct LoadedKernel {
   int registers = 0;  // that a thread of its machine code has; 0 if that is not known
   /// How much dynamic shared memory it has opted into, if it has.
   std::optional<std::size_t> dynamic_shared_limit;
+  bool has_large_clusters = false;  // whether it has opted into more than the portable size
 };
 
 /// Runs each launch to its end at once. Used by one thread at a time.

@@ -28,10 +28,10 @@ class Fault : public Error {
   int lane = -1;  // set where one thread is to blame
 };
 
-/// The device would not start the launch.
+/// The device would not start the launch, or its driver not make a tensor map.
 class Refused : public Error {
  public:
-  enum class Limit : std::uint8_t { shape, threads, shared_memory, registers };
+  enum class Limit : std::uint8_t { shape, threads, shared_memory, registers, cluster, tensor_map };
 
   template <class... Args>
   Refused(Limit exceeded, fmt::format_string<Args...> text, Args&&... args)

@@ -57,6 +57,9 @@ class GlobalPort {
 
   [[nodiscard]] bool is_ahead() const { return is_ahead_; }
 
+  /// Counts the accesses through this port that changed memory.
+  u64 changes = 0;
+
   /// Whether these must go to defer(). Otherwise it is the block's turn, and they can be performed.
   bool must_defer(const Accesses& accesses);
   void defer(const Accesses& accesses, const Past& past);

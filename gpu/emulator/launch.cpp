@@ -7,23 +7,17 @@
 #include <optional>
 #include <thread>
 
+#include "gpu/emulator/cluster.hpp"
 #include "gpu/emulator/errors.hpp"
 #include "gpu/emulator/global_port.hpp"
 #include "gpu/emulator/names.hpp"
-#include "gpu/emulator/sanitizer/sanitizer.hpp"
-#include "gpu/emulator/scheduler.hpp"
+#include "gpu/emulator/residents.hpp"
 
 namespace ptxemu {
 namespace {
 
 // A launch that ends sooner is not worth another thread's registers.
 constexpr std::chrono::milliseconds kHelpersJoinAfter{2};
-
-std::size_t shared_bytes_of(const Program& program, const Launch& launch) {
-  return launch.dynamic_shared_bytes == 0
-             ? program.static_shared_bytes
-             : program.dynamic_shared_offset + launch.dynamic_shared_bytes;
-}
 
 std::vector<std::byte> parameters_of(const Program& program,
                                      std::span<const void* const> arguments) {
@@ -48,16 +42,17 @@ class Grid {
         launch_(launch),
         memory_(memory),
         parameters_(parameters_of(program, arguments)),
-        global_{.turns{launch.grid, launch.settings.schedule_seed}} {
+        global_{.turns{launch.clusters().count(), launch.settings.schedule_seed}} {
     if (launch.observations != nullptr) {
-      global_.watch = &watch_.emplace(program, launch, memory, global_.turns);
+      global_.watch = &watch_.emplace(program, launch, memory);
     }
   }
 
   void run() && {
-    // Blocks that fence pass data to each other, and the sanitizer must follow that as it happens.
-    const u64 threads =
-        program_.has_fences ? 1 : std::min<u64>(launch_.settings.threads, global_.turns.count);
+    // Such blocks pass data to each other, and the sanitizer must follow that as it happens.
+    const u64 threads = program_.has_fences || program_.can_poll
+                            ? 1
+                            : std::min<u64>(launch_.settings.threads, global_.turns.count);
     global_.is_parallel = threads > 1;
     {
       std::vector<std::jthread> helpers;
@@ -78,52 +73,55 @@ class Grid {
     if (!stop.stop_requested()) work(true);
   }
 
-  /// Runs blocks until none is left. After a conflict more are likely, so the helpers then leave.
+  /// Runs clusters until none is left. After a conflict more are likely, so the helpers then leave.
   void work(bool is_helper) {
     GlobalPort port(global_);
-    BlockState block{program_,
-                     memory_,
-                     port,
-                     launch_.tensor_core,
-                     parameters_,
-                     std::vector<std::byte>(shared_bytes_of(program_, launch_)),
-                     launch_.settings.poison};
-    std::optional<Sanitizer> sanitizer;
-    if (watch_) block.sanitizer = &sanitizer.emplace(block, launch_, *watch_);
-    Scheduler scheduler(block, launch_);
+    Timeline timeline;
+    const ClusterSetting setting{program_, launch_,  memory_,      parameters_,
+                                 port,     timeline, global_.watch};
+    Cluster cluster(setting);
     try {
       while (!(is_helper && has_conflicts_)) {
         const u64 turn = global_.turns.draw();
         if (turn >= global_.turns.count) break;
-        if (!attempt(scheduler, block, turn)) {
+        Ending ending = attempt(setting, cluster, turn);
+        if (ending == Ending::too_early) {
           has_conflicts_ = true;
           global_.turns.wait_for(turn);
-          attempt(scheduler, block, turn);
+          ending = attempt(setting, cluster, turn);
         }
-        if (sanitizer) sanitizer->finish_block();
-        if (error_) {
+        cluster.hand_over_findings();
+        if (ending == Ending::failed) {
           global_.turns.stop();
           return;
         }
+        if (ending == Ending::all_done) break;
         global_.turns.pass();
       }
     } catch (const Turns::Stopped&) {
       return;
     }
-    if (sanitizer) watch_->add(sanitizer->counters());
+    cluster.hand_over_counts();
   }
 
-  /// Returns whether the block came to its turn. Ahead of that, a fault may be due to stale values.
-  bool attempt(Scheduler& scheduler, const BlockState& block, u64 turn) {
+  enum class Ending : u8 { done, all_done, too_early, failed };
+
+  /// Ahead of the cluster's turn, a fault may be due to stale values.
+  Ending attempt(const ClusterSetting& setting, Cluster& cluster, u64 turn) {
     try {
-      block.port.start(turn);
-      scheduler.run_block(turn, global_.turns.block_of(turn));
-      block.port.take_turn();
+      setting.port.start(turn);
+      cluster.start(turn, global_.turns.cluster_of(turn));
+      if (!cluster.run()) {
+        run_the_rest_together(setting, cluster, global_.turns, turn);
+        return Ending::all_done;
+      }
+      setting.port.take_turn();
+      return Ending::done;
     } catch (...) {
-      if (block.port.is_ahead()) return false;
+      if (setting.port.is_ahead()) return Ending::too_early;
       error_ = std::current_exception();
+      return Ending::failed;
     }
-    return true;
   }
 
   const Program& program_;
@@ -137,6 +135,18 @@ class Grid {
 };
 
 }  // namespace
+
+Dim3 LaunchShape::clusters() const {
+  const Dim3 size = cluster_size();
+  return {grid.x / size.x, grid.y / size.y, grid.z / size.z};
+}
+
+Dim3 LaunchShape::block_numbered(u64 number) const {
+  const Dim3 size = cluster_size();
+  const Dim3 outer = clusters().position(number / size.count());
+  const Dim3 inner = size.position(number % size.count());
+  return {outer.x * size.x + inner.x, outer.y * size.y + inner.y, outer.z * size.z + inner.z};
+}
 
 void run_kernel(const Program& program, const Launch& launch, GlobalMemory& memory,
                 std::span<const void* const> arguments) {

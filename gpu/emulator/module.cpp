@@ -30,7 +30,10 @@ const Program& Module::kernel(std::string_view name, Fusion fusion) {
   find_updates_in_place(program);
   if (fusion == Fusion::fused) fuse_multiplications(program);
   drop_unread_results(program);
-  reuse_slots(program);
+  program.can_poll = std::ranges::any_of(program.ops, [](const Op& op) {
+    return op.scope != Scope::none && op.dst.size != 0 && op.space <= Space::global;
+  });
+  reuse_slots(program, find_product_registers(program));
   return programs_.emplace(key, std::move(program)).first->second;
 }
 

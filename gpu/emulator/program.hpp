@@ -9,6 +9,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -60,6 +61,7 @@ enum class Flow : u8 {
   warp_sync,   // like collective, but lanes may wait at different instructions
   barrier,     // sources: id, thread count (0 for all), predicate to reduce
   arrive,      // like barrier, without waiting
+  wait,        // its handler may end the warp's turn, by setting Warp::wait
 };
 
 /// The part that an op may play when a multiplication is fused with an addition.
@@ -76,6 +78,9 @@ enum class CasRole : u8 {
   guess,  // a plain load whose value counts only once a compare-and-swap has confirmed it
   swap,   // sources: the address, the expected value and the new one
 };
+
+/// What an op other than a wgmma does with the registers that some wgmma works on.
+enum class ProductUse : u8 { none, copies, computes };
 
 template <std::size_t Capacity>
 struct SlotList {
@@ -104,6 +109,7 @@ struct Op {
   bool updates_in_place = false;  // a store that stands for its load in races, or that load
   bool uses_unset = false;        // whether it reads or writes one of the program's unset registers
   bool aligned = false;           // a barrier that its threads must reach at one instruction
+  ProductUse product_use = ProductUse::none;
   SlotList<8> dst;
   SlotList<12> src;
   s64 immediate = 0;        // an address offset, a branch target or a count
@@ -143,6 +149,8 @@ struct Dim3 {
   [[nodiscard]] Dim3 position(u64 index) const {
     return {u32(index % x), u32(index / x % y), u32(index / x / y)};
   }
+
+  bool operator==(const Dim3&) const = default;
 };
 
 /// What a special register may depend on.
@@ -154,6 +162,9 @@ struct ThreadPlace {
   u32 lane = 0;
   u32 warp = 0;
   u32 dynamic_shared_bytes = 0;
+  Dim3 cluster;  // its size, in blocks
+  u32 rank = 0;  // of the block within it
+  bool is_explicit_cluster = false;
 };
 
 struct Constant {
@@ -193,8 +204,14 @@ struct Program {
   std::size_t static_shared_bytes = 0;
   std::size_t dynamic_shared_offset = 0;
   u64 max_threads = 0;                  // 0 for no limit of its own
+  u32 registers = 0;                    // that a thread starts with, if its directives say
+  std::optional<Dim3> cluster;          // the only size that it may be launched with
   std::vector<std::string> unmodelled;  // instructions that stop the launch if they are reached
+  Slot product_slots = 0;               // the first so many hold the registers of wgmma
   bool has_fences = false;
+  bool can_poll = false;        // whether it may wait for another block through global memory
+  bool maps_addresses = false;  // whether a shared address may be another block's
+  bool needs_hopper = false;
 
   [[nodiscard]] u32 pc_of(const Op& op) const { return static_cast<u32>(&op - ops.data()); }
 };

@@ -5,16 +5,16 @@
 
 namespace ptxemu {
 
-// A step that is coprime to the count visits every block once, and needs no list of them.
-Turns::Turns(const Dim3& grid, u64 seed) : count(grid.count()), grid_(grid) {
+// A step that is coprime to the count visits every cluster once, and needs no list of them.
+Turns::Turns(u64 clusters, u64 seed) : count(clusters) {
   std::mt19937_64 random(seed);
   step_ = random() % count + 1;
   while (std::gcd(step_, count) != 1) ++step_;
   first_ = random() % count;
 }
 
-Dim3 Turns::block_of(u64 turn) const {
-  return grid_.position(u64((first_ + __uint128_t{turn} * step_) % count));
+u64 Turns::cluster_of(u64 turn) const {
+  return u64((first_ + __uint128_t{turn} * step_) % count);
 }
 
 void Turns::wait_for(u64 turn) const {

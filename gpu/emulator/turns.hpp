@@ -1,4 +1,4 @@
-// The blocks of a launch take effect one after another, in an order that the seed picks. Several
+// The clusters of a launch take effect one after another, in an order that the seed picks. Several
 // threads may work on them, and this says whose turn it is.
 #pragma once
 
@@ -13,10 +13,10 @@ class Turns {
   /// Is thrown at a thread that waits for a turn which will never come.
   struct Stopped {};
 
-  Turns(const Dim3& grid, u64 seed);
+  Turns(u64 clusters, u64 seed);
 
-  /// The block that has this turn.
-  [[nodiscard]] Dim3 block_of(u64 turn) const;
+  /// The number of the cluster that has this turn.
+  [[nodiscard]] u64 cluster_of(u64 turn) const;
 
   /// Hands out each turn once, in order. Past the last, it gives numbers of `count` or more.
   u64 draw() { return drawn_++; }
@@ -33,7 +33,6 @@ class Turns {
  private:
   static constexpr u64 kNever = ~u64{0};
 
-  Dim3 grid_;
   u64 first_ = 0;
   u64 step_ = 1;
   std::atomic<u64> drawn_ = 0;

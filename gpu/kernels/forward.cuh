@@ -30,10 +30,6 @@ struct Partials {
   float2* ml;  // the maximum, in base 2, and the sum
 };
 
-__device__ inline float log_sum_exp(float m, float l) {
-  return (m + log2f(l)) * kLn2;
-}
-
 /// Splits are whole tiles, unless they are shorter than one. The last ones may be empty.
 template <int kKeys>
 __device__ inline Range keys_of_split(int keys, int split, int splits) {

@@ -13,6 +13,11 @@ __host__ __device__ constexpr int ceil_div(int a, int b) {
   return a / b + (a % b > 0 ? 1 : 0);
 }
 
+/// From a row's maximum, in base 2, and its sum.
+__device__ inline float log_sum_exp(float m, float l) {
+  return (m + log2f(l)) * kLn2;
+}
+
 /// Peels one coordinate off a block's index. Grids are flat, since y and z stop at 65,535.
 __device__ inline int next_digit(int& index, int base) {
   const int digit = index % base;

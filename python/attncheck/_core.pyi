@@ -60,6 +60,17 @@ class Device:
     def name(self, address: int, name: str, /) -> None: ...
     def release(self, address: int, /) -> None: ...
 
+def tensor_map(
+    type: int,
+    address: int,
+    sizes: list[int],
+    strides: list[int],
+    box: list[int],
+    swizzle: int,
+    fills_with_nan: bool,
+    /,
+) -> bytes: ...
+
 class PtxModule:
     def __init__(self, text: str, device: Device = ..., /) -> None: ...
     def kernels(self) -> list[str]: ...
@@ -71,6 +82,7 @@ class PtxModule:
         block: list[int],
         arguments: list[Any],
         shared_bytes: int,
+        cluster: list[int],
         settings: dict[str, Any],
         /,
     ) -> None: ...

@@ -10,8 +10,8 @@ from attncheck import _core
 # Those of a launch outside verify(). gpu/emulator/settings.hpp describes each.
 DEFAULTS = {"poison": 0xFF}
 
-# The grid, the block, the kernel's own arguments and its dynamic shared memory.
-Arguments = tuple[list[int], list[int], list[Any], int]
+# The grid, the block, the kernel's own arguments, its dynamic shared memory, and its cluster or [].
+Arguments = tuple[list[int], list[int], list[Any], int, list[int]]
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Loads PTX and launches its kernels on the CPU, as an A100 would run them."""
+"""Loads PTX and launches its kernels on the CPU, as an A100 would, or an H100 if they need one."""
 
 import struct
 from collections.abc import Sequence
@@ -54,6 +54,7 @@ class Module:
         arguments: Sequence[Any],
         *,
         shared_bytes: int = 0,
+        cluster: int | Sequence[int] | None = None,
         seed: int = 0,
         timeout: float = 600,
         sanitize: bool = True,
@@ -73,5 +74,6 @@ class Module:
         if not (0 <= shared_bytes < 2**32 and 0 < timeout <= MOST_SECONDS):
             raise InputError("shared_bytes or timeout is out of range")
         packed = [_pack(n, argument, sizes[n]) for n, argument in enumerate(arguments)]
-        shaped = _three("grid", grid), _three("block", block), packed, shared_bytes
+        blocks = [] if cluster is None else _three("cluster", cluster)
+        shaped = _three("grid", grid), _three("block", block), packed, shared_bytes, blocks
         _launches.launch(self._module, kernel, shaped, seed, timeout, sanitize)

@@ -5,6 +5,7 @@
 
 #include <cstring>
 
+#include "gpu/emulator/async/tensor_map.hpp"
 #include "gpu/emulator/device.hpp"
 #include "gpu/emulator/errors.hpp"
 #include "python/native/binding.hpp"
@@ -104,12 +105,18 @@ ptxemu::Settings settings_in(const nb::dict& settings) {
       .threads = settings.contains("threads") ? entry<int>(settings, "threads") : spare_threads()};
 }
 
+ptxemu::Dim3 dim3_of(const Sizes& sizes) {
+  return {sizes.at(0), sizes.at(1), sizes.at(2)};
+}
+
 class PtxModule {
  public:
   PtxModule(std::string text, std::shared_ptr<ptxemu::Device> device)
       : device_(std::move(device)), module_(device_->load(std::move(text))) {}
   explicit PtxModule(std::string text)
-      : PtxModule(std::move(text), std::make_shared<ptxemu::Device>()) {}
+      : PtxModule(std::move(text), std::make_shared<ptxemu::Device>()) {
+    has_own_device_ = true;
+  }
 
   [[nodiscard]] std::vector<std::string> kernels() const {
     std::vector<std::string> names;
@@ -126,15 +133,18 @@ class PtxModule {
     return bytes;
   }
 
-  /// Each argument is an array, or the bytes of its parameter.
+  /// Each argument is an array, or the bytes of its parameter. `cluster` is empty without one.
   void launch(const std::string& name, const Sizes& grid, const Sizes& block,
               const std::vector<nb::object>& arguments, std::uint32_t shared_bytes,
-              const nb::dict& settings) {
+              const Sizes& cluster, const nb::dict& settings) {
     device_->begin(settings_in(settings));
     const ptxemu::Program& code = program(name);
-    const ptxemu::LaunchShape shape{{grid.at(0), grid.at(1), grid.at(2)},
-                                    {block.at(0), block.at(1), block.at(2)},
-                                    shared_bytes};
+    ptxemu::LaunchShape shape{dim3_of(grid), dim3_of(block), shared_bytes};
+    if (!cluster.empty()) shape.cluster = dim3_of(cluster);
+    if (has_own_device_) {
+      const bool needs_hopper = code.needs_hopper || code.cluster || shape.cluster;
+      device_->architecture = ptxemu::architecture_named(needs_hopper ? "sm_90a" : "sm_80");
+    }
 
     DeviceCopy copy(device_->memory);
     std::map<std::size_t, Writable> arrays;
@@ -159,8 +169,10 @@ class PtxModule {
       }
     }
     const std::size_t most_shared = device_->architecture->most_shared_bytes();
-    // There is no call with which to opt into more shared memory, so every kernel has.
-    const ptxemu::LoadedKernel kernel{module_, name, 0, most_shared - code.static_shared_bytes};
+    // There is no call with which to opt into more shared memory or larger clusters, so every
+    // kernel has.
+    const ptxemu::LoadedKernel kernel{module_, name, 0, most_shared - code.static_shared_bytes,
+                                      true};
     try {
       device_->launch(kernel, shape, pointers);
     } catch (const ptxemu::Refused& refused) {
@@ -179,7 +191,17 @@ class PtxModule {
 
   std::shared_ptr<ptxemu::Device> device_;
   ptxemu::Module& module_;
+  bool has_own_device_ = false;  // which is then the first GPU that has the kernel's instructions
 };
+
+/// As cuTensorMapEncodeTiled, with steps of 1.
+nb::bytes tensor_map(int type, std::uint64_t address, const std::vector<std::uint64_t>& sizes,
+                     const std::vector<std::uint64_t>& strides, const Sizes& box, int swizzle,
+                     bool fills_with_nan) {
+  const ptxemu::TensorMap map = ptxemu::encode(
+      {type, address, sizes, strides, box, Sizes(box.size(), 1), 0, swizzle, int(fills_with_nan)});
+  return nb::bytes(&map, sizeof map);
+}
 
 std::shared_ptr<ptxemu::Device> make_device(std::string_view architecture) {
   auto device = std::make_shared<ptxemu::Device>();
@@ -235,6 +257,7 @@ void bind_emulator(nb::module_& module) {
   const nb::exception<ptxemu::Unmodelled> unmodelled(module, "Unmodelled", PyExc_RuntimeError);
   const nb::exception<ptxemu::Timeout> timeout(module, "KernelTimeout", fault);
   bind_device(module);
+  module.def("tensor_map", tensor_map);
   nb::class_<PtxModule>(module, "PtxModule")
       .def(nb::init<std::string, std::shared_ptr<ptxemu::Device>>())
       .def(nb::init<std::string>())

@@ -73,6 +73,12 @@ __global__ void touch(float* at) {
   *at = 1;  // touch
 }
 
+__global__ void take_turns(int* semaphore) {
+  while (atomicAdd(semaphore, 0) != static_cast<int>(blockIdx.x)) {  // semaphore
+  }
+  atomicAdd(semaphore, 1);
+}
+
 bool is(std::string_view name) {
   const char* chosen = std::getenv("QUIRK");
   return chosen != nullptr && name == chosen;
@@ -110,6 +116,9 @@ void misbehave(const attncheck_call& call) {
   if (is("misaligned")) {
     touch<<<1, 1>>>(reinterpret_cast<float*>(static_cast<char*>(call.workspace) + 2));
   }
+  if (is("zeroed-semaphore")) cudaMemset(workspace, 0, sizeof(int));
+  if (is("zeroed-semaphore") || is("semaphore"))
+    take_turns<<<5, 1>>>(static_cast<int*>(call.workspace));
   if (is("512-hoarders")) hoard<<<1, 512>>>(workspace, 0);
   if (is("1024-hoarders")) hoard<<<1, 1024>>>(workspace, 0);
   constexpr int kBytes = 120 << 10;

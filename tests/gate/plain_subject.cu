@@ -74,9 +74,11 @@ __global__ void poke(float* at, float value) {
   *at = value;
 }
 
-__global__ void spin(const volatile float* flag) {
-  while (*flag != 12345) {
-  }
+/// It counts, so nothing shows that it will never end.
+__global__ void spin(volatile float* flag) {
+  unsigned tries = 0;
+  while (*flag != 12345) ++tries;
+  *flag = static_cast<float>(tries);
 }
 
 __global__ void wait_apart() {

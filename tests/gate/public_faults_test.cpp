@@ -4,6 +4,7 @@
 #include "cases/suites.hpp"
 #include "gate/run/run.hpp"
 #include "gate/subjects/model_subject.hpp"
+#include "gate/tools/audit/host.hpp"
 #include "gate/tools/audit/topics.hpp"
 #include "tests/support.hpp"
 
@@ -58,6 +59,19 @@ TEST_CASE("V's descale is dropped") {
   s.inputs[Operand::v_descale][{}] = 0.5;
   check_small(s, Fault::v_descale_dropped, Operand::o, 64, 1);
   check_smoke_names(Fault::v_descale_dropped, s.problem);
+}
+
+TEST_CASE(
+    "NaN in an empty sequence is not put down to stale values, though only some paths give it") {
+  const Conditions path = conditions_named({"4 sequences or more"});
+  std::vector<Case> failing = make_suite(Suite::ci, all_capabilities());
+  std::erase_if(failing, [&](const Case& c) {
+    return !includes(conditions_of(c), path) || !is_tried_on(info_of(Fault::empty_row_nan), c) ||
+           !fails_with(Fault::empty_row_nan, c, 1000);
+  });
+  const DiagnosisAudit audit = audit_diagnosis(Fault::empty_row_nan, path, failing, 1000);
+  CHECK(audit.diagnosed > 3);
+  CHECK(audit.wrong_causes == 0);
 }
 
 TEST_CASE("a packed sequence with queries and no keys gets stale values") {

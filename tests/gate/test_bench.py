@@ -62,3 +62,10 @@ def test_a_launcher_that_waits_for_the_device_has_only_its_kernels_timed(bench, 
     outcome = bench("x/fp32/d16/q32-k32-bhsd/normal", "--kernel", PLAIN, quirk=quirk)
     assert outcome.case["forward"]["kernels_alone"] == alone
     assert ("without the launcher's copies" in outcome.out) == alone
+
+
+@pytest.mark.parametrize(("arch", "kernel"), [("sm_80", "fa2"), ("sm_90", "fa3")])
+def test_the_gpu_decides_which_bundled_kernel_is_timed(cuda_build, arch, kernel):
+    words = ("bench", "--repeats=3", "--case", "x/fp16/d64/q64-k64/normal")
+    outcome = attncheck(*words, env=MOCK_GPU | {"MOCK_ARCHITECTURE": arch})
+    assert (outcome.status, outcome.out.split()[0]) == (0, kernel)

@@ -123,7 +123,7 @@ def test_the_bundled_kernel_fits_each_architecture(emulate, arch):
 
 def test_an_architecture_is_not_for_a_gpu(cuda_build):
     assert_refused(attncheck("run", "--arch", "sm_86", "--device", "cuda"), "for the emulator")
-    assert_refused(attncheck("run", "--arch", "sm_75"), "sm_80|sm_86|sm_89|sm_90")
+    assert_refused(attncheck("run", "--arch", "sm_75"), "sm_80|sm_86|sm_89|sm_90|sm_90a")
 
 
 def test_the_report_counts_each_kernel(emulate):
@@ -175,3 +175,15 @@ def test_barriers_that_may_work_are_explained_and_the_advice_leaves_a_pass(quirk
     assert outcome.case["tensors"][0]["worst_ratio"] < 1
     advice = " ".join(outcome.out.split()).partition("set that aside with ")[2].split()[:2]
     assert quirk("split-barrier", *advice).status == 0
+
+
+def test_a_semaphore_that_nobody_zeroed_is_a_deadlock_with_its_line(quirk):
+    assert quirk("zeroed-semaphore").status == 0
+    outcome = quirk("semaphore")
+    assert outcome.status == 1
+    for phrase in (
+        "deadlock",
+        line("semaphore"),
+        "for a change at offset 0 of 8 bytes of the workspace",
+    ):
+        assert phrase in " ".join(outcome.out.split())

@@ -8,7 +8,7 @@ SYNC = "bar.warp.sync -1;"
 SPACES = {"global": "%global", "shared": "%shared", "local": "%local"}
 
 
-def _list(letter: str, first: int, count: int) -> str:
+def registers(letter: str, first: int, count: int) -> str:
     return "{" + ", ".join(f"%{letter}{n}" for n in range(first, first + count)) + "}"
 
 
@@ -21,7 +21,7 @@ def memory() -> Iterator[Form]:
         yield from forms(
             f"ld.{space}.v4.{{u8,s8,s16,b32}}",
             "b32 b32 b32 b32 : b64 b64",
-            f"{fill} @ {_list('d', 0, 4)}, [{at}];",
+            f"{fill} @ {registers('d', 0, 4)}, [{at}];",
         )
         check = f"{fill} @ [{at}], %a1; ld.{space}.b64 %d0, [{at}];"
         yield from forms(f"st.{space}.{{b8,b16,b32,b64}}", "b64 : b64 b64", check)
@@ -104,7 +104,12 @@ def _mma(shape: str, types: str, a: int, b: int, arch: int = 80) -> Iterator[For
         of_sums = "f16x2" if sums == "f16" else sums
         of_factors = {"f16": "f16x2", "bf16": "bf16x2", "tf32": "f32"}.get(factors, "b32")
         signature = f"{f'{of_sums} ' * c}: {f'{of_factors} ' * (a + b)}{f'{of_sums} ' * c}"
-        registers = (_list("d", 0, c), _list("a", 0, a), _list("a", a, b), _list("a", a + b, c))
+        registers = (
+            registers("d", 0, c),
+            registers("a", 0, a),
+            registers("a", a, b),
+            registers("a", a + b, c),
+        )
         yield from forms(mnemonic, signature, f"@ {', '.join(registers)};", arch)
 
 
@@ -120,7 +125,7 @@ def matrix() -> Iterator[Form]:
     for n in (1, 2, 4):
         pattern = f"ldmatrix.sync.aligned.m8n8.x{n}{{,.trans}}.shared.b16"
         yield from forms(
-            pattern, f"{'b32 ' * n}: b64 b64", f"{fill} @ {_list('d', 0, n)}, [%shared];"
+            pattern, f"{'b32 ' * n}: b64 b64", f"{fill} @ {registers('d', 0, n)}, [%shared];"
         )
 
 
@@ -134,18 +139,18 @@ def wmma() -> Iterator[Form]:
         a, b = (8, 8) if name == "f16" else counts
         types = "f32.f32" if name == "f16" else f"f32.{name}.{name}.f32"
         for of_a, of_b in (("row", "col"), ("col", "row")):
-            x, y, sums = _list("x", 0, a), _list("y", 0, b), _list("s", 0, 8)
+            x, y, sums = registers("x", 0, a), registers("y", 0, b), registers("s", 0, 8)
             body = ".reg .b32 %x<8>, %y<8>, %s<8>;"
-            body += f"st.shared.v4.b32 [%shared], {_list('a', 0, 4)};"
-            body += f"st.shared.v4.b32 [%shared+16], {_list('a', 4, 4)}; {SYNC}"
+            body += f"st.shared.v4.b32 [%shared], {registers('a', 0, 4)};"
+            body += f"st.shared.v4.b32 [%shared+16], {registers('a', 4, 4)}; {SYNC}"
             body += f"wmma.load.a.sync.aligned.{of_a}.{shape}.shared.{name} {x}, [%warp];"
             body += f"wmma.load.b.sync.aligned.{of_b}.{shape}.shared.{name} {y}, [%warp];"
             body += f"wmma.load.c.sync.aligned.{of_a}.{shape}.shared.f32 {sums}, [%warp];"
             product = f"wmma.mma.sync.aligned.{of_a}.{of_b}.{shape}.{types}"
             body += f"{product} {sums}, {x}, {y}, {sums}; {SYNC}"
             body += f"wmma.store.d.sync.aligned.{of_b}.{shape}.shared.f32 [%warp], {sums}; {SYNC}"
-            body += f"ld.shared.v4.b32 {_list('d', 0, 4)}, [%shared];"
-            body += f"ld.shared.v4.b32 {_list('d', 4, 4)}, [%shared+16];"
+            body += f"ld.shared.v4.b32 {registers('d', 0, 4)}, [%shared];"
+            body += f"ld.shared.v4.b32 {registers('d', 4, 4)}, [%shared+16];"
             yield Form(product, body, ("f32",) * 8, ("f32" if name == "tf32" else f"{name}x2",) * 8)
 
 

@@ -65,7 +65,7 @@ class Device:
     def run(self, batch: list[tuple[Form, bytes]]) -> list[bytes | str]:
         """Each form's results on its operands, or why there are none."""
         try:
-            kernels = self.load(module([form for form, _ in batch], min(self.arch, 90)), len(batch))
+            kernels = self.load(module([form for form, _ in batch], self.arch), len(batch))
             return [
                 self.launch(kernel, operands, len(form.results))
                 for kernel, (form, operands) in zip(kernels, batch, strict=True)

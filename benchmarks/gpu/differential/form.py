@@ -21,6 +21,11 @@ class Form:
     # How far two results of an approximation may be apart: a share of the larger, and an amount.
     error: tuple[float, float] = (0, 0)
 
+    def runs_on(self, arch: int) -> bool:
+        """Some instructions are for sm_90a alone, and later GPUs lack them."""
+        is_for_one = "wgmma" in self.body or "tensormap.replace" in self.body
+        return self.arch == arch or (self.arch < arch and not is_for_one)
+
 
 def bits_of(type_name: str) -> int:
     """Of the register that holds it."""
@@ -105,5 +110,6 @@ def kernel(form: Form, name: str) -> str:
 
 def module(batch: list[Form], arch: int) -> str:
     """Its kernels are k0, k1, ..."""
-    head = f".version 8.4\n.target sm_{arch}\n.address_size 64\n"
+    target = "sm_90a" if arch == 90 else f"sm_{min(arch, 90)}"
+    head = f".version 8.5\n.target {target}\n.address_size 64\n"
     return head + "".join(kernel(form, f"k{n}") for n, form in enumerate(batch))

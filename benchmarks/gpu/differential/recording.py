@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
-from differential import arithmetic, cooperative, fusion, values
+from differential import arithmetic, cooperative, fusion, hopper, values
 from differential.device import Device
 from differential.form import Form
 
@@ -25,7 +25,7 @@ class Recording:
 
 
 def all_forms() -> list[Form]:
-    families = (*arithmetic.FAMILIES, *cooperative.FAMILIES, fusion.programs)
+    families = (*arithmetic.FAMILIES, *cooperative.FAMILIES, *hopper.FAMILIES, fusion.programs)
     return [form for family in families for form in family()]
 
 
@@ -36,7 +36,7 @@ def run(device: Device, forms: list[Form], operands: list[bytes]) -> Recording:
 
 
 def record(device: Device) -> Recording:
-    forms = [form for form in all_forms() if form.arch <= device.arch]
+    forms = [form for form in all_forms() if form.runs_on(device.arch)]
     draw = cache(values.operands)
 
     def operands_of(form: Form) -> bytes:

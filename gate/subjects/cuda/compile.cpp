@@ -145,7 +145,11 @@ Words nvcc_flags(const Sources& sources) {
   // -arch=sm_XX alone embeds PTX. With -gencode or -code it may be left out.
   std::smatch arch;
   if (!has(" -(arch|gencode|-gpu-architecture|-generate-code)")) {
-    flags.push_back("-arch=" + sources.architecture);
+    // -arch=sm_90a would also compile for plain sm_90, which refuses wgmma.
+    const std::string number = sources.architecture.substr(std::string_view("sm_").size());
+    flags.push_back(number.ends_with('a')
+                        ? fmt::format("-gencode=arch=compute_{0},code=[sm_{0},compute_{0}]", number)
+                        : "-arch=" + sources.architecture);
   } else if (has("arch=native")) {
     flags.emplace_back("-gencode=arch=compute_80,code=compute_80");
   } else if (std::regex_search(all, arch, std::regex("compute_[0-9]+[af]?"))) {

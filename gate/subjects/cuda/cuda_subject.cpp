@@ -216,7 +216,8 @@ std::optional<std::string> gpu_architecture() {
   worker.channel().allow(load_seconds(0));
   try {
     const int capability = protocol::receive_greeting(worker.channel()).capability;
-    return capability == 0 ? std::nullopt : std::optional(fmt::format("sm_{}", capability));
+    if (capability == 0) return std::nullopt;
+    return fmt::format("sm_{}{}", capability, capability == 90 ? "a" : "");
   } catch (const ChannelBroken&) {  // opening the subject will say what is wrong
     return std::nullopt;
   }
@@ -228,8 +229,8 @@ DryRun dry_run(const fs::path& library, DeviceChoice device, std::string_view ar
   return {subject->info(), subject->list_launches(setup)};
 }
 
-fs::path bundled_kernel() {
-  return built_with_cuda("attncheck-fa2.so");
+fs::path bundled_kernel(std::string_view name) {
+  return built_with_cuda(fmt::format("attncheck-{}.so", name));
 }
 
 }  // namespace attncheck

@@ -18,7 +18,7 @@ std::unique_ptr<Subject> open_cuda_subject(
     const std::filesystem::path& library, DeviceChoice device,
     std::string_view architecture = ptxemu::kArchitectures[0].name, double timeout = 0);
 
-/// That of this machine's GPU, such as "sm_90", if it has one.
+/// That of this machine's GPU, such as "sm_90a", if it has one.
 std::optional<std::string> gpu_architecture();
 
 struct DryRun {
@@ -30,7 +30,7 @@ struct DryRun {
 DryRun dry_run(const std::filesystem::path& library, DeviceChoice device,
                std::string_view architecture, const Setup& setup);
 
-/// Throws Unavailable if this build has none.
-std::filesystem::path bundled_kernel();
+/// "fa2" or "fa3". Throws Unavailable if this build has none.
+std::filesystem::path bundled_kernel(std::string_view name);
 
 }  // namespace attncheck

@@ -18,6 +18,13 @@ s32 sign_word(s32 a) {
   return a >> 31;
 }
 
+u32 add32(u32 a, u32 b) {
+  return a + b;
+}
+u64 add64(u64 a, u64 b) {
+  return a + b;
+}
+
 Value word(Slot slot) {
   return {{slot}, 1};
 }
@@ -104,7 +111,7 @@ std::optional<Round> Decoding::take_rounding() {
 
 Space Decoding::take_space() {
   if (take_any({"global", "const"})) return Space::global;
-  if (take_any({"shared", "shared::cta"})) return Space::shared;
+  if (take_any({"shared", "shared::cta", "shared::cluster"})) return Space::shared;
   if (take_any({"param", "param::entry", "param::func"})) return Space::param;
   return take("local") ? Space::local : Space::generic;
 }
@@ -197,6 +204,16 @@ void Decoding::add_address(Op& op, std::size_t index, Space space) {
   }
   if (space == Space::param && builder_.in_callee) space = Space::local;
   op.space = symbol.space == Space::reg ? space : symbol.space;
+}
+
+Value Decoding::address(std::size_t index, Type type) {
+  require(operand(index).form == Operand::Form::address);
+  Term base = operand(index).terms.front();
+  const u64 offset = std::exchange(base.bits, 0);
+  const Value value = source(base, type);
+  if (offset == 0) return value;
+  return compute(words_of(type) == 1 ? lanewise<add32> : lanewise<add64>,
+                 {value, constant(offset, type)});
 }
 
 Op& Decoding::emit(Op op) {

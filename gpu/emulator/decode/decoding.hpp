@@ -66,6 +66,9 @@ class Decoding {
   /// Adds a base address as two sources, and sets the offset and the space that it lies in.
   void add_address(Op& op, std::size_t index, Space space);
 
+  /// The address that an operand starts with, offset and all, in as many words as the type has.
+  Value address(std::size_t index, Type type);
+
   /// Appends an op under the instruction's guard.
   Op& emit(Op op);
   Op& emit(const Lanewise& function, const Value& result, std::initializer_list<Value> sources);
@@ -77,6 +80,8 @@ class Decoding {
 
   /// For ops that lanes must reach together: lanes whose guard is false branch around them.
   void guard_by_branch();
+
+  void needs_hopper() const { builder_.program.needs_hopper = true; }
 
   /// Checks that every modifier was taken, and emits what was left for last.
   void finish();

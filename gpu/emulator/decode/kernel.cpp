@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "gpu/emulator/architecture.hpp"
 #include "gpu/emulator/decode/decoding.hpp"
 #include "gpu/emulator/decode/passes.hpp"
 #include "gpu/emulator/errors.hpp"
@@ -24,6 +25,14 @@ void stop_unmodelled(Warp& warp, const Op& /*op*/, Mask /*active*/) {
   throw Unmodelled("instructions that the emulator does not model: {}", names);
 }
 
+/// ptxas gives a kernel with setmaxnreg as many as its directives allow. Without any, it ignores
+/// that instruction.
+u32 registers_at_start(const Function& kernel) {
+  if (kernel.most_registers != 0 || kernel.max_threads == 0) return u32(kernel.most_registers);
+  const u64 threads = kernel.max_threads * std::max<u64>(kernel.least_blocks, 1);
+  return u32(std::min<u64>(kRegistersPerMultiprocessor / std::max<u64>(threads, 1), 256) / 8 * 8);
+}
+
 // NOLINTBEGIN(misc-no-recursion): calls are inlined, and a recursive one is refused
 class KernelDecoder {
  public:
@@ -33,6 +42,11 @@ class KernelDecoder {
     Program& program = builder_.program;
     program.name = kernel.name;
     program.max_threads = kernel.max_threads;
+    program.registers = registers_at_start(kernel);
+    if (std::vector<u32> size = kernel.cluster; !size.empty()) {
+      size.resize(3, 1);
+      program.cluster = {size[0], size[1], size[2]};
+    }
     builder_.symbols.open_scope(true);
     for (const Variable& p : kernel.parameters) builder_.symbols.declare_kernel_parameter(p);
     decode_body(kernel);

@@ -25,7 +25,12 @@ void fuse_multiplications(Program& program);
 /// Makes a red of each atom whose result nothing reads, so that it need not wait for its turn.
 void drop_unread_results(Program& program);
 
-/// Lets values that live inside one basic block share slots, which keeps a warp in the cache.
-void reuse_slots(Program& program);
+/// Lists the slots that a wgmma works on and those that get copies of them, and marks the other ops
+/// that use one.
+std::vector<Slot> find_product_registers(Program& program);
+
+/// Lets values that live inside one basic block share slots, which keeps a warp in the cache. The
+/// slots of products are shared with none, and come first.
+void reuse_slots(Program& program, std::span<const Slot> of_products);
 
 }  // namespace ptxemu

@@ -61,8 +61,8 @@ void drop_unread_results(Program& program) {
 
 // Diverged lanes may be in different blocks at once. That is safe, since an op writes only the
 // lanes that run it.
-void reuse_slots(Program& program) {
-  const std::vector<Lifetime> lifetimes = find_lifetimes(program);
+void reuse_slots(Program& program, std::span<const Slot> of_products) {
+  std::vector<Lifetime> lifetimes = find_lifetimes(program);
   std::vector<Slot> renamed(program.slots, kNoSlot);
   std::vector<Slot> spare;
   Slot count = 0;
@@ -75,6 +75,11 @@ void reuse_slots(Program& program) {
     }
     slot = renamed[slot];
   };
+  for (Slot slot : of_products) {
+    lifetimes[slot].local = false;
+    rename(slot);
+  }
+  program.product_slots = count;
   for (Constant& constant : program.constants) rename(constant.slot);
   for (Special& special : program.specials) rename(special.slot);
   for (UnsetRegister& unset : program.unset) rename(unset.slot);

@@ -4,18 +4,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include "gpu/emulator/async/small_copies.hpp"
 #include "gpu/emulator/errors.hpp"
 #include "gpu/emulator/instructions/addressing.hpp"
 #include "gpu/emulator/instructions/families.hpp"
-#include "gpu/emulator/sanitizer/sanitizer.hpp"
 
 namespace ptxemu {
 namespace {
-
-/// Nearly all copies have 16 bytes, which then take one instruction.
-void copy_bytes(std::byte* to, const std::byte* from, std::size_t count) {
-  count == 16 ? std::memcpy(to, from, 16) : std::memcpy(to, from, count);
-}
 
 /// Reads `count` bytes for each of the lanes, into their data.
 void read_source(Warp& warp, const Op& op, Mask lanes, u32 count, const Accesses& targets) {
@@ -57,6 +52,7 @@ void copy(Warp& warp, const Op& op, Mask active) {
     pending.bytes = Bytes;
     pending.lane = static_cast<u8>(lane);
     pending.group = warp.committed_groups[lane];
+    pending.arrivals = warp.copy_arrivals;
     std::memcpy(pending.data.data(), &data[Bytes * lane], Bytes);
     std::fill_n(pending.to, Bytes, byte_of(Poison::nan));
   });
@@ -68,12 +64,8 @@ void commit_group(Warp& warp, const Op& /*op*/, Mask active) {
 
 /// Completes all but the newest `immediate` committed groups.
 void wait_group(Warp& warp, const Op& op, Mask active) {
-  std::erase_if(warp.copies, [&](const PendingCopy& pending) {
-    const u32 age = warp.committed_groups[pending.lane] - pending.group;
-    if (!has_lane(active, pending.lane) || age <= op.immediate) return false;
-    copy_bytes(pending.to, pending.data.data(), pending.bytes);
-    if (warp.block->sanitizer != nullptr) warp.block->sanitizer->land(warp, pending);
-    return true;
+  land_copies(warp, active, [&](const PendingCopy& pending) {
+    return warp.committed_groups[pending.lane] - pending.group > op.immediate;
   });
 }
 
@@ -115,7 +107,11 @@ void decode_cp(Decoding& d) {
     op.immediate = static_cast<s64>(pending_groups);
     d.emit(op);
   };
-  if (d.take("commit_group")) {
+  if (d.take("bulk")) {
+    decode_bulk_copy(d);
+  } else if (d.take("mbarrier")) {
+    decode_copy_arrival(d);
+  } else if (d.take("commit_group")) {
     emit(commit_group, 0);
   } else if (d.take("wait_group")) {
     emit(wait_group, d.term(0).bits);

@@ -10,7 +10,7 @@
 namespace ptxemu {
 namespace {
 
-// In the order of the modifiers in decode().
+// In the order of the modifiers in take_update().
 enum class Update : u8 { add, min, max, bit_and, bit_or, bit_xor, exch, cas, inc, dec };
 
 template <class T>
@@ -37,11 +37,14 @@ T add_float(Update /*kind*/, T old, T b, T /*c*/) {
 }
 
 template <class Half, class T>
-T add_halves(Update /*kind*/, T old, T b, T /*c*/) {
-  const auto sum = [](u32 x, u32 y) {
-    return narrow<Half>(double{Half::widen(x)} + Half::widen(y), Round::nearest);
+T update_halves(Update kind, T old, T b, T /*c*/) {
+  const auto one = [kind](u32 x_bits, u32 y_bits) {
+    const double x = Half::widen(x_bits);
+    const double y = Half::widen(y_bits);
+    const double extreme = kind == Update::min ? std::fmin(x, y) : std::fmax(x, y);
+    return narrow<Half>(kind == Update::add ? x + y : extreme, Round::nearest);
   };
-  return T(sum(old, b) | sum(u32{old} >> 16, u32{b} >> 16) << 16);
+  return T(one(old, b) | one(u32{old} >> 16, u32{b} >> 16) << 16);
 }
 
 template <class T, T (*Function)(Update, T, T, T)>
@@ -64,8 +67,33 @@ void add_float32(const Op& op, Space space, std::byte* at, std::byte* operands) 
   }
 }
 
+template <class T>
+constexpr AtomicUpdate kOfIntegers = update<T, update_integer<T>>;
+
+template <class Half, class T>
+constexpr AtomicUpdate kOfHalves = update<T, update_halves<Half, T>>;
+
+constexpr AtomicUpdate update_for(Type type) {
+  switch (type) {
+    case Type::b16: return kOfIntegers<u16>;
+    case Type::b32:
+    case Type::u32: return kOfIntegers<u32>;
+    case Type::b64:
+    case Type::u64: return kOfIntegers<u64>;
+    case Type::s32: return kOfIntegers<s32>;
+    case Type::s64: return kOfIntegers<s64>;
+    case Type::f32: return add_float32;
+    case Type::f64: return update<double, add_float<double, false>>;
+    case Type::f16: return kOfHalves<F16, u16>;
+    case Type::f16x2: return kOfHalves<F16, u32>;
+    case Type::bf16: return kOfHalves<BF16, u16>;
+    case Type::bf16x2: return kOfHalves<BF16, u32>;
+    default: return nullptr;
+  }
+}
+
 /// Sources: the address, b, and c, which repeats b unless this is a cas. `Bits` has their size.
-template <class Bits, AtomicUpdate Function>
+template <class Bits, Type Of>
 void atomic(Warp& warp, const Op& op, Mask active) {
   const LaneReader<Bits> b(warp, op.src.begin() + 2);
   const LaneReader<Bits> c(warp, op.src.begin() + 2 + kWords<Bits>);
@@ -73,7 +101,7 @@ void atomic(Warp& warp, const Op& op, Mask active) {
   for (int lane = 0; lane < kLanes; ++lane) operands[lane] = {b[lane], c[lane]};
   Accesses updates = accesses_of(warp, op, Access::atomic, sizeof(Bits), active);
   updates.data = reinterpret_cast<std::byte*>(operands.data());
-  updates.update = Function;
+  updates.update = update_for(Of);
   perform(warp, updates);
   if (op.dst.size == 0) return;
   for_each_lane(active, [&](int lane) {
@@ -83,45 +111,69 @@ void atomic(Warp& warp, const Op& op, Mask active) {
 
 Handler handler_for(Type type) {
   switch (type) {
-    case Type::b16: return atomic<u16, update<u16, update_integer<u16>>>;
+    case Type::b16: return atomic<u16, Type::b16>;
     case Type::b32:
-    case Type::u32: return atomic<u32, update<u32, update_integer<u32>>>;
+    case Type::u32: return atomic<u32, Type::u32>;
     case Type::b64:
-    case Type::u64: return atomic<u64, update<u64, update_integer<u64>>>;
-    case Type::s32: return atomic<u32, update<s32, update_integer<s32>>>;
-    case Type::s64: return atomic<u64, update<s64, update_integer<s64>>>;
-    case Type::f32: return atomic<u32, add_float32>;
-    case Type::f64: return atomic<u64, update<double, add_float<double, false>>>;
-    case Type::f16: return atomic<u16, update<u16, add_halves<F16, u16>>>;
-    case Type::f16x2: return atomic<u32, update<u32, add_halves<F16, u32>>>;
-    case Type::bf16: return atomic<u16, update<u16, add_halves<BF16, u16>>>;
-    case Type::bf16x2: return atomic<u32, update<u32, add_halves<BF16, u32>>>;
+    case Type::u64: return atomic<u64, Type::u64>;
+    case Type::s32: return atomic<u32, Type::s32>;
+    case Type::s64: return atomic<u64, Type::s64>;
+    case Type::f32: return atomic<u32, Type::f32>;
+    case Type::f64: return atomic<u64, Type::f64>;
+    case Type::f16: return atomic<u16, Type::f16>;
+    case Type::f16x2: return atomic<u32, Type::f16x2>;
+    case Type::bf16: return atomic<u16, Type::bf16>;
+    case Type::bf16x2: return atomic<u32, Type::bf16x2>;
     default: Decoding::reject();
   }
 }
 
+/// Each element of a vector is an atomic of its own.
 void decode(Decoding& d) {
-  const Scope scope = take_memory_order(d, true);
-  d.take("noftz");
-  const auto kind = static_cast<Update>(
-      d.take_one({"add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec"}));
+  if (d.take("async")) {
+    decode_remote_store(d);
+    return;
+  }
+  Op common;
+  common.scope = take_memory_order(d, true);
+  common.mode = take_update(d);
+  const bool swaps = static_cast<Update>(common.mode) == Update::cas;
+  if (swaps) common.cas_role = CasRole::swap;
   const Type type = d.take_type();
-  Decoding::require(kind == Update::add || !is_float(type));
+  Decoding::require(update_of(type, common.mode) != nullptr);
+  common.run = handler_for(type);
+  const std::size_t address = d.opcode() == "atom" ? 1 : 0;
+  d.add_address(common, address, d.take_space());
 
-  Op op;
-  op.scope = scope;
-  if (kind == Update::cas) op.cas_role = CasRole::swap;
-  op.mode = static_cast<u8>(kind);
-  const std::size_t address = d.opcode() == "atom" ? d.add_destinations(op, 0, type) : 0;
-  d.add_address(op, address, d.take_space());
-  op.run = handler_for(type);
-  d.add_sources(op, address + 1, type);
-  d.add_sources(op, address + (kind == Update::cas ? 2 : 1), type);
-  Decoding::require(address <= 1 && op.src.size == u32(2 + 2 * words_of(type)));
-  d.emit(op);
+  const std::size_t length = take_vector_length(d);
+  const auto element = [&](std::size_t operand, std::size_t n) -> const Term& {
+    Decoding::require(d.operand(operand).terms.size() == length);
+    return d.operand(operand).terms[n];
+  };
+  for (std::size_t n = 0; n < length; ++n) {
+    Op op = common;
+    op.immediate += s64(n) * bytes_of(type);
+    if (address == 1) {
+      for (const Slot slot : d.destination(element(0, n), type)) op.dst.push(slot);
+    }
+    for (const std::size_t operand : {address + 1, address + (swaps ? 2 : 1)}) {
+      for (const Slot slot : d.source(element(operand, n), type)) op.src.push(slot);
+    }
+    d.emit(op);
+  }
 }
 
 }  // namespace
+
+u8 take_update(Decoding& d) {
+  d.take("noftz");
+  return u8(d.take_one({"add", "min", "max", "and", "or", "xor", "exch", "cas", "inc", "dec"}));
+}
+
+AtomicUpdate update_of(Type type, u8 mode) {
+  const Update last = is_half(type) ? Update::max : Update::add;
+  return is_float(type) && static_cast<Update>(mode) > last ? nullptr : update_for(type);
+}
 
 DecoderTable atomic_instructions() {
   return {{"atom", decode}, {"red", decode}};

@@ -61,6 +61,10 @@ void decode_exit(Decoding& d) {
 }
 
 void decode_barrier(Decoding& d) {
+  if (d.take("cluster")) {
+    decode_cluster_barrier(d);
+    return;
+  }
   d.guard_by_branch();
   Op op;
   if (d.take("warp")) {

@@ -103,6 +103,16 @@ void match(Warp& warp, const Op& op, Mask active) {
   if (op.dst.size > 1) assign(warp[op.dst[1]], all_match, active);
 }
 
+/// The lowest member is elected.
+void elect(Warp& warp, const Op& op, Mask active) {
+  const Plane members = warp[op.src[0]];
+  for_each_lane(active, [&](int lane) {
+    const int leader = std::countr_zero(members[lane] & active);
+    warp[op.dst[0]][lane] = leader;
+    warp[op.dst[1]][lane] = u32(lane == leader);
+  });
+}
+
 void active_mask(Warp& warp, const Op& op, Mask active) {
   for_each_lane(active, [&](int lane) { warp[op.dst[0]][lane] = active; });
 }
@@ -156,6 +166,14 @@ void decode_match(Decoding& d) {
   emit_collective(d, op, Type::b32, {wide == 1 ? Type::b64 : Type::b32});
 }
 
+void decode_elect(Decoding& d) {
+  d.needs_hopper();
+  Decoding::require(d.operand(0).terms.size() == 2);
+  Op op;
+  op.run = elect;
+  emit_collective(d, op, Type::b32, {});
+}
+
 void decode_activemask(Decoding& d) {
   d.take_one({"b32"});
   Op op;
@@ -167,11 +185,8 @@ void decode_activemask(Decoding& d) {
 }  // namespace
 
 DecoderTable exchange_instructions() {
-  return {{"shfl", decode_shfl},
-          {"vote", decode_vote},
-          {"match", decode_match},
-          {"redux", decode_redux},
-          {"activemask", decode_activemask}};
+  return {{"shfl", decode_shfl},   {"vote", decode_vote},   {"match", decode_match},
+          {"redux", decode_redux}, {"elect", decode_elect}, {"activemask", decode_activemask}};
 }
 
 }  // namespace ptxemu

@@ -1,5 +1,7 @@
 #include "gpu/emulator/instructions/families.hpp"
 
+#include "gpu/emulator/errors.hpp"
+
 namespace ptxemu {
 namespace {
 
@@ -37,7 +39,8 @@ DecoderTable all_decoders() {
        {carry_arithmetic, packed_integer_instructions, logic_instructions, comparison_instructions,
         conversion_instructions, move_instructions, memory_instructions, atomic_instructions,
         async_copy_instructions, exchange_instructions, matrix_instructions, wmma_instructions,
-        control_instructions}) {
+        control_instructions, mbarrier_instructions, tensor_map_instructions, wgmma_instructions,
+        cluster_instructions}) {
     all.merge(family());
   }
   return all;
@@ -47,6 +50,7 @@ DecoderTable all_decoders() {
 
 Decoder decoder_for(std::string_view opcode) {
   static const DecoderTable kAll = all_decoders();
+  if (opcode == "tcgen05" || opcode == "clusterlaunchcontrol") throw Unmodelled("Blackwell's");
   return find(kAll, opcode);
 }
 

@@ -30,12 +30,24 @@ DecoderTable exchange_instructions();
 DecoderTable matrix_instructions();
 DecoderTable wmma_instructions();
 DecoderTable control_instructions();
+DecoderTable mbarrier_instructions();
+DecoderTable tensor_map_instructions();
+DecoderTable wgmma_instructions();
+DecoderTable cluster_instructions();
 
 // What one family takes from another.
 Lanewise integer_product(bool high_part, Type type);
 void decode_cvt_pack(Decoding& d);
 /// add, min and max on pairs of 16-bit integers, or with .relu.
 void decode_simd_arithmetic(Decoding& d);
+/// cp.async.bulk and cp.reduce.async.bulk, once `bulk` has been taken.
+void decode_bulk_copy(Decoding& d);
+/// st.async and red.async, once `async` has been taken.
+void decode_remote_store(Decoding& d);
+void decode_copy_arrival(Decoding& d);
+void decode_cluster_barrier(Decoding& d);
+/// fence.proxy, once `proxy` has been taken.
+void decode_proxy_fence(Decoding& d);
 
 /// Throws Unmodelled for an unknown opcode.
 Decoder decoder_for(std::string_view opcode);

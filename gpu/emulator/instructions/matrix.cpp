@@ -1,4 +1,4 @@
-// mma, ldmatrix and movmatrix: where each element of a matrix lies among a warp's registers.
+// mma, ldmatrix, stmatrix and movmatrix: where a matrix's elements lie among a warp's registers.
 //
 // For 16-bit types a register is an 8x8 matrix: lane 4g + t holds row g, columns 2t and 2t + 1. So
 // a plane, read as 64 halves, is that matrix in row-major order.
@@ -53,8 +53,21 @@ void ldmatrix(Warp& warp, const Op& op, Mask /*active*/) {
   }
 }
 
+/// ldmatrix reversed. Sources: the address, and then the matrices.
+void stmatrix(Warp& warp, const Op& op, Mask /*active*/) {
+  const u32 count = op.src.size - 2;
+  std::array<Plane, 4> matrices{};
+  for (u32 m = 0; m < count; ++m) {
+    matrices[m] = warp[op.src[2 + m]];
+    if (op.mode != 0) transpose_halves(matrices[m]);
+  }
+  Accesses writes = accesses_of(warp, op, Access::write, 16, kAllLanes >> (kLanes - 8 * count));
+  writes.data = reinterpret_cast<std::byte*>(matrices.data());
+  perform(warp, writes);
+}
+
 void movmatrix(Warp& warp, const Op& op, Mask /*active*/) {
-  put(transposed(std::bit_cast<Rows>(warp[op.src[0]])), warp[op.dst[0]]);
+  transpose_halves(warp[op.dst[0]] = warp[op.src[0]]);
 }
 
 /// A register of a float16 accumulator has two columns, which are taken apart for the sum.
@@ -131,6 +144,17 @@ void decode_ldmatrix(Decoding& d) {
   d.emit(op);
 }
 
+void decode_stmatrix(Decoding& d) {
+  d.needs_hopper();
+  Op op = aligned_op(d, 2);
+  Decoding::require(d.take("m8n8") && d.take("b16"));
+  op.mode = u8(d.take("trans"));
+  d.add_address(op, 0, d.take_space());
+  Decoding::require(d.add_sources(op, 1, Type::b32) == 1U << d.take_one({"x1", "x2", "x4"}));
+  op.run = stmatrix;
+  d.emit(op);
+}
+
 void decode_movmatrix(Decoding& d) {
   Op op = aligned_op(d, 2);
   Decoding::require(d.take("m8n8") && d.take("trans") && d.take("b16"));
@@ -141,6 +165,10 @@ void decode_movmatrix(Decoding& d) {
 }
 
 }  // namespace
+
+void transpose_halves(Plane& matrix) {
+  put(transposed(std::bit_cast<Rows>(matrix)), matrix);
+}
 
 Op aligned_op(Decoding& d, std::size_t operands) {
   Decoding::require(d.take("sync") && d.take("aligned"));
@@ -161,7 +189,10 @@ Handler mma_handler(Type input) {
 }
 
 DecoderTable matrix_instructions() {
-  return {{"mma", decode_mma}, {"ldmatrix", decode_ldmatrix}, {"movmatrix", decode_movmatrix}};
+  return {{"mma", decode_mma},
+          {"ldmatrix", decode_ldmatrix},
+          {"stmatrix", decode_stmatrix},
+          {"movmatrix", decode_movmatrix}};
 }
 
 }  // namespace ptxemu

@@ -1,9 +1,12 @@
-// What the files of mma and wmma share.
+// What the files of mma, wmma and wgmma share.
 #pragma once
 
 #include "gpu/emulator/decode/decoding.hpp"
 
 namespace ptxemu {
+
+/// Transposes the 8x8 matrix of 16-bit values that a register holds.
+void transpose_halves(Plane& matrix);
 
 /// An op that all lanes reach together, for an instruction with .sync.aligned.
 Op aligned_op(Decoding& d, std::size_t operands);

@@ -63,14 +63,9 @@ void emit_fence(Decoding& d, Scope scope) {
   d.builder().program.has_fences = true;
 }
 
-/// The scope is the device by default.
+/// The scope is the device by default, and a cluster counts as that.
 Scope take_scope(Decoding& d) {
-  return d.take_any({"cta", "gpu", "gl", "sys"}) == 0 ? Scope::block : Scope::device;
-}
-
-std::size_t take_vector_length(Decoding& d) {
-  const std::optional<int> index = d.take_any({"v2", "v4", "v8"});
-  return index ? std::size_t{2} << *index : 1;
+  return d.take_any({"cta", "cluster", "gpu", "gl", "sys"}) == 0 ? Scope::block : Scope::device;
 }
 
 void decode_ld(Decoding& d) {
@@ -85,6 +80,10 @@ void decode_ld(Decoding& d) {
 }
 
 void decode_st(Decoding& d) {
+  if (d.take("async")) {
+    decode_remote_store(d);
+    return;
+  }
   Op op;
   op.scope = take_memory_order(d);
   const Type type = d.take_type();
@@ -95,15 +94,23 @@ void decode_st(Decoding& d) {
 }
 
 void decode_fence(Decoding& d) {
+  if (d.take("proxy")) {
+    decode_proxy_fence(d);
+    return;
+  }
+  // These two order less than the barrier that must follow them does here.
+  const bool is_restricted =
+      d.take_any({"mbarrier_init", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"})
+          .has_value();
   const bool only_acquires = d.take_any({"acquire", "sc", "acq_rel", "release"}) == 0;
   const Scope scope = take_scope(d);
-  if (!only_acquires) emit_fence(d, scope);
+  if (!only_acquires && !is_restricted) emit_fence(d, scope);
 }
 
 void decode_prefetch(Decoding& d) {
   take_memory_order(d);
   d.take_space();
-  d.take_any({"L1", "L2"});
+  d.take_any({"L1", "L2", "tensormap"});
 }
 
 /// A policy only advises the cache, so any value will do.
@@ -116,6 +123,11 @@ void decode_createpolicy(Decoding& d) {
 }
 
 }  // namespace
+
+std::size_t take_vector_length(Decoding& d) {
+  const std::optional<int> index = d.take_any({"v2", "v4", "v8"});
+  return index ? std::size_t{2} << *index : 1;
+}
 
 Scope take_memory_order(Decoding& d, bool is_atomic) {
   const Scope scope = take_scope(d);

@@ -77,9 +77,23 @@ std::vector<Term> parse_terms(Lexer& lexer, std::string_view close) {
   return terms;
 }
 
+/// A tensor's coordinates follow its map in the list: [map, {x, y}].
+std::vector<Term> parse_address(Lexer& lexer) {
+  std::vector<Term> terms;
+  do {
+    if (lexer.accept("{")) {
+      std::ranges::copy(parse_terms(lexer, "}"), std::back_inserter(terms));
+    } else {
+      terms.push_back(parse_term(lexer));
+    }
+  } while (lexer.accept(","));
+  lexer.expect("]");
+  return terms;
+}
+
 Operand parse_operand(Lexer& lexer) {
   using Form = Operand::Form;
-  if (lexer.accept("[")) return {Form::address, parse_terms(lexer, "]")};
+  if (lexer.accept("[")) return {Form::address, parse_address(lexer)};
   if (lexer.accept("{")) return {Form::vector, parse_terms(lexer, "}")};
   if (lexer.accept("(")) return {Form::list, parse_terms(lexer, ")")};
   const Term first = parse_term(lexer);
@@ -201,6 +215,12 @@ Function parse_function(Lexer& lexer) {
     if (word == ".maxntid" || word == ".reqntid") {
       function.max_threads = parse_size(lexer);
       while (lexer.accept(",")) function.max_threads *= parse_size(lexer);
+    }
+    if (word == ".minnctapersm") function.least_blocks = parse_size(lexer);
+    if (word == ".maxnreg") function.most_registers = parse_size(lexer);
+    if (word == ".reqnctapercluster") {
+      do function.cluster.push_back(std::uint32_t(parse_size(lexer)));
+      while (lexer.accept(","));
     }
   }
   function.body_line = lexer.line();

@@ -85,8 +85,11 @@ struct Function {
   bool is_kernel = false;
   std::vector<Variable> results;
   std::vector<Variable> parameters;
-  std::uint64_t max_threads = 0;  // from .maxntid or .reqntid; 0 for no limit
-  std::string_view body;          // unparsed; empty for an external function
+  std::uint64_t max_threads = 0;       // from .maxntid or .reqntid; 0 for no limit
+  std::uint64_t least_blocks = 1;      // that must fit on a multiprocessor
+  std::uint64_t most_registers = 0;    // of a thread; 0 for no limit
+  std::vector<std::uint32_t> cluster;  // the size that it requires, if any
+  std::string_view body;               // unparsed; empty for an external function
   int body_line = 0;
 };
 

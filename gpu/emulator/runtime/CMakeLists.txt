@@ -4,7 +4,7 @@ write_runtime_stubs(${ATTNCHECK_CUDART} ${driver_header} ${CMAKE_CURRENT_BINARY_
 
 add_library(attncheck_runtime OBJECT ${CMAKE_CURRENT_BINARY_DIR}/stubs.cpp
   cubin.cpp device_api.cpp driver_api.cpp fatbin.cpp kernel_api.cpp library_api.cpp memory_api.cpp
-  properties.cpp runtime.cpp)
+  properties.cpp runtime.cpp tensor_map_api.cpp)
 target_compile_options(attncheck_runtime PRIVATE -O1)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/stubs.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)

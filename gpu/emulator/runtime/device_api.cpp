@@ -55,6 +55,8 @@ ErrorText describe(cudaError_t error) {
     case cudaErrorLaunchFailure: return {"cudaErrorLaunchFailure", "the kernel faulted"};
     case cudaErrorLaunchOutOfResources:
       return {"cudaErrorLaunchOutOfResources", "too many resources requested for launch"};
+    case cudaErrorInvalidClusterSize:
+      return {"cudaErrorInvalidClusterSize", "the cluster's size is not valid"};
     case cudaErrorLaunchTimeout: return {"cudaErrorLaunchTimeout", "the kernel timed out"};
     case cudaErrorNotSupported: return {"cudaErrorNotSupported", "not modelled by the emulator"};
     default: return {"cudaErrorUnknown", "unknown error"};

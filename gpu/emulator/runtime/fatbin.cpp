@@ -97,7 +97,13 @@ std::string extract_ptx(const void* wrapper, unsigned arch) {
   const auto distance = [arch](const Entry& e) {
     return e.header.arch <= arch ? arch - e.header.arch : e.header.arch;
   };
-  std::string text = contents_of(std::ranges::min(entries, {}, distance));
+  // Of sm_90 and sm_90a, a GPU takes the second, and the first may hold only a trap.
+  const unsigned least = distance(std::ranges::min(entries, {}, distance));
+  std::string text;
+  for (const Entry& entry : entries) {
+    const bool is_found = text.find(fmt::format(".target sm_{}a", arch)) != std::string::npos;
+    if (distance(entry) == least && !is_found) text = contents_of(entry);
+  }
   text.resize(std::strlen(text.c_str()));
   return text;
 }

@@ -37,16 +37,29 @@ cudaError_t with_kernel(const void* kernel, const Call& call) {
 }
 
 bool is_only_a_hint(const cudaLaunchAttribute& attribute) {
-  const auto& cluster = attribute.val.clusterDim;
   switch (attribute.id) {
     case cudaLaunchAttributeIgnore:
     case cudaLaunchAttributeAccessPolicyWindow:
     case cudaLaunchAttributePriority:
+    case cudaLaunchAttributeClusterSchedulingPolicyPreference:
     case cudaLaunchAttributeProgrammaticStreamSerialization: return true;
     case cudaLaunchAttributeCooperative: return attribute.val.cooperative == 0;
-    case cudaLaunchAttributeClusterDimension: return cluster.x * cluster.y * cluster.z == 1;
     default: return false;
   }
+}
+
+/// Throws Unmodelled for an attribute that is neither a cluster's size nor a hint.
+std::optional<ptxemu::Dim3> cluster_in(const cudaLaunchConfig_t& config) {
+  std::optional<ptxemu::Dim3> cluster;
+  for (const cudaLaunchAttribute& attribute : std::span(config.attrs, config.numAttrs)) {
+    if (attribute.id == cudaLaunchAttributeClusterDimension) {
+      const auto& size = attribute.val.clusterDim;
+      cluster = {size.x, size.y, size.z};
+    } else if (!is_only_a_hint(attribute)) {
+      throw ptxemu::Unmodelled("cudaLaunchKernelEx with attribute {}", int(attribute.id));
+    }
+  }
+  return cluster;
 }
 
 }  // namespace
@@ -118,13 +131,31 @@ cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** a
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t* config, const void* kernel,
                                 void** arguments) {
   return Runtime::enter([&](Runtime& runtime) {
-    for (const cudaLaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
-      if (!is_only_a_hint(attribute)) {
-        throw ptxemu::Unmodelled("cudaLaunchKernelEx with attribute {}", int(attribute.id));
-      }
-    }
     return runtime.launch(kernel, config->gridDim, config->blockDim, arguments,
-                          config->dynamicSmemBytes);
+                          config->dynamicSmemBytes, cluster_in(*config));
+  });
+}
+
+/// A GPU may hold fewer, since a cluster must lie within one group of its multiprocessors.
+cudaError_t cudaOccupancyMaxActiveClusters(int* clusters, const void* kernel,
+                                           const cudaLaunchConfig_t* config) {
+  return with_kernel(kernel, [&](Runtime& runtime, Runtime::Symbol& symbol) {
+    const ptxemu::LoadedKernel loaded = runtime.kernel_of(symbol);
+    const auto size =
+        cluster_in(*config) ? cluster_in(*config) : runtime.device.program_of(loaded).cluster;
+    const auto threads = int(config->blockDim.x * config->blockDim.y * config->blockDim.z);
+    if (!size || size->count() == 0 || threads <= 0) return cudaErrorInvalidValue;
+    const int each = runtime.device.resident_blocks(loaded, threads, config->dynamicSmemBytes);
+    return ptxemu::answer(clusters,
+                          each * runtime.device.architecture->multiprocessors / int(size->count()));
+  });
+}
+
+cudaError_t cudaOccupancyMaxPotentialClusterSize(int* size, const void* kernel,
+                                                 const cudaLaunchConfig_t* /*config*/) {
+  return with_kernel(kernel, [&](Runtime& /*runtime*/, Runtime::Symbol& symbol) {
+    return ptxemu::answer(size, int(symbol.has_large_clusters ? ptxemu::kLargestCluster
+                                                              : ptxemu::kLargestPortableCluster));
   });
 }
 
@@ -156,7 +187,13 @@ cudaError_t cudaOccupancyAvailableDynamicSMemPerBlock(size_t* bytes, const void*
 
 cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute attribute, int value) {
   return with_kernel(kernel, [&](Runtime& runtime, Runtime::Symbol& symbol) {
-    if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout) return cudaSuccess;
+    if (attribute == cudaFuncAttributePreferredSharedMemoryCarveout ||
+        attribute == cudaFuncAttributeClusterSchedulingPolicyPreference) {
+      return cudaSuccess;
+    }
+    if (attribute == cudaFuncAttributeNonPortableClusterSizeAllowed) {
+      return ptxemu::answer(&symbol.has_large_clusters, value != 0);
+    }
     if (attribute != cudaFuncAttributeMaxDynamicSharedMemorySize) {
       throw ptxemu::Unmodelled("cudaFuncSetAttribute with attribute {}", int(attribute));
     }

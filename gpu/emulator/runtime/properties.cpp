@@ -49,6 +49,7 @@ std::vector<Property> properties_of(const Architecture& a) {
       {cudaDevAttrMaxBlocksPerMultiprocessor, u64(a.blocks_per_multiprocessor), 712, 688},
       {cudaDevAttrReservedSharedMemoryPerBlock, kReservedSharedBytes, 720, 696, kWide},
       {cudaDevAttrMemoryPoolsSupported, 1, 744, 720},
+      {cudaDevAttrClusterLaunch, u64(a.is_hopper())},
       // A launcher that asks for these first then takes the path that can be emulated.
       {cudaDevAttrCooperativeLaunch, 0},
       {cudaDevAttrManagedMemory, 0},

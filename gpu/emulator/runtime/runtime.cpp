@@ -10,6 +10,7 @@ namespace {
 
 cudaError_t error_for(Refused::Limit limit) {
   if (limit == Refused::Limit::shape) return cudaErrorInvalidConfiguration;
+  if (limit == Refused::Limit::cluster) return cudaErrorInvalidClusterSize;
   return limit == Refused::Limit::registers ? cudaErrorLaunchOutOfResources : cudaErrorInvalidValue;
 }
 
@@ -78,19 +79,20 @@ Module& Runtime::module_of(const Symbol& symbol) {
 }
 
 LoadedKernel Runtime::kernel_of(const Symbol& kernel) {
-  return {module_of(kernel), kernel.name, kernel.image->registers[kernel.name],
-          kernel.shared_limit};
+  return {module_of(kernel), kernel.name, kernel.image->registers[kernel.name], kernel.shared_limit,
+          kernel.has_large_clusters};
 }
 
 cudaError_t Runtime::launch(const void* kernel, dim3 grid, dim3 block, void** arguments,
-                            std::size_t shared_bytes) {
+                            std::size_t shared_bytes, std::optional<Dim3> cluster) {
   const auto found = kernels.find(kernel);
   if (found == kernels.end()) return cudaErrorInvalidDeviceFunction;
   if (fault != cudaSuccess) return cudaSuccess;
   const LoadedKernel loaded = kernel_of(found->second);
   const LaunchShape shape{{grid.x, grid.y, grid.z},
                           {block.x, block.y, block.z},
-                          static_cast<u32>(std::min<u64>(shared_bytes, UINT32_MAX))};
+                          static_cast<u32>(std::min<u64>(shared_bytes, UINT32_MAX)),
+                          cluster};
   try {
     device.launch(loaded, shape, {arguments, device.program_of(loaded).parameters.size()});
     return cudaSuccess;

@@ -36,6 +36,7 @@ class Runtime {
     Image* image = nullptr;
     std::string name;
     std::optional<std::size_t> shared_limit;  // of dynamic shared memory, if a kernel has set one
+    bool has_large_clusters = false;
   };
 
   /// Runs call(runtime) under the lock, and records what it returns or throws as CUDA would.
@@ -62,7 +63,7 @@ class Runtime {
   Module& module_of(const Symbol& symbol);
   LoadedKernel kernel_of(const Symbol& kernel);
   cudaError_t launch(const void* kernel, dim3 grid, dim3 block, void** arguments,
-                     std::size_t shared_bytes);
+                     std::size_t shared_bytes, std::optional<Dim3> cluster = {});
 
   Device device;
   std::string refusal;  // why the first refused launch was refused

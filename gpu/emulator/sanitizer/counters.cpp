@@ -30,19 +30,26 @@ u32 bits(u64 first, u32 count) {
 InstructionClass class_of(std::string_view mnemonic) {
   using enum InstructionClass;
   const std::string_view opcode = mnemonic.substr(0, mnemonic.find('.'));
-  if (opcode == "mma" || mnemonic.starts_with("wmma.mma")) return mma;
-  if (is_among(opcode, {"bar", "barrier", "fence", "membar"}) ||
-      mnemonic.starts_with("cp.async.wait") || mnemonic.starts_with("cp.async.commit")) {
+  if (opcode == "mma" || mnemonic.starts_with("wmma.mma") || mnemonic.starts_with("wgmma.mma")) {
+    return mma;
+  }
+  const auto has = [&](std::string_view part) {
+    return mnemonic.find(part) != std::string_view::npos;
+  };
+  if (is_among(opcode, {"bar", "barrier", "fence", "membar", "mbarrier", "wgmma"}) ||
+      (opcode == "cp" && (has(".wait_") || has(".commit_") || has(".mbarrier.")))) {
     return barrier;
   }
   if (is_among(opcode, {"mov", "selp", "cvta", "prmt"}) || mnemonic.starts_with("ld.param")) {
     return move;
   }
-  if (is_among(opcode, {"ld", "ldu", "st", "cp", "ldmatrix", "wmma"})) return memory;
+  if (is_among(opcode, {"ld", "ldu", "st", "cp", "ldmatrix", "stmatrix", "wmma", "tensormap"}))
+    return memory;
   if (is_among(opcode, {"atom", "red"})) return atomic;
-  if (is_among(opcode, {"shfl", "vote", "match", "redux", "movmatrix", "activemask"}))
+  if (is_among(opcode, {"shfl", "vote", "match", "redux", "movmatrix", "activemask", "elect"})) {
     return shuffle;
-  if (is_among(opcode, {"bra", "brx", "ret", "exit", "call", "trap"})) return control;
+  }
+  if (is_among(opcode, {"bra", "brx", "ret", "exit", "call", "trap", "setmaxnreg"})) return control;
   if (is_among(opcode, {"ex2", "lg2", "rcp", "sqrt", "rsqrt", "sin", "cos", "tanh"})) {
     return special;
   }

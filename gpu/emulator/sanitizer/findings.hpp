@@ -5,7 +5,6 @@
 
 #include "gpu/emulator/launch.hpp"
 #include "gpu/emulator/sanitizer/races.hpp"
-#include "gpu/emulator/turns.hpp"
 
 namespace ptxemu {
 
@@ -23,7 +22,7 @@ struct HazardKey {
 /// Any thread may call the const members.
 class Findings {
  public:
-  Findings(const Program& program, const Launch& launch, const Turns& turns);
+  Findings(const Program& program, const Launch& launch);
 
   /// Whether to add() it. It is not new afterwards.
   bool is_new(const HazardKey& key);
@@ -33,15 +32,16 @@ class Findings {
   [[nodiscard]] Site site(std::string_view action, u32 warp, Mask lanes, u32 pc) const;
 
   /// `place` says where in memory the two meet.
-  [[nodiscard]] Hazard race(const Stamp& earlier, const Stamp& later, std::string_view place) const;
+  [[nodiscard]] Hazard race(const Race& race, std::string_view place) const;
 
   [[nodiscard]] Hazard unwritten(const Accesses& accesses, u32 warp, int lane,
                                  std::string_view place) const;
 
  private:
+  [[nodiscard]] Site site(const Stamp& stamp) const;
+
   const Program& program_;
   const Launch& launch_;
-  const Turns& turns_;
   std::set<HazardKey> seen_ops_;
   std::set<std::tuple<HazardKind, std::string, std::string>> seen_lines_;
   std::array<int, 4> found_{};  // of each kind

@@ -7,16 +7,15 @@
 
 namespace ptxemu {
 
-GlobalWatch::GlobalWatch(const Program& program, const Launch& launch, GlobalMemory& memory,
-                         const Turns& turns)
-    : findings(program, launch, turns),
+GlobalWatch::GlobalWatch(const Program& program, const Launch& launch, GlobalMemory& memory)
+    : findings(program, launch),
       program_(program),
       observations_(*launch.observations),
       memory_(memory),
       races_(program,
-             [this](const Stamp& earlier, const Stamp& later, u64 address) {
-               if (!findings.is_new({HazardKind::race, earlier.pc(), later.pc()})) return;
-               findings.add(findings.race(earlier, later, memory_.describe(address)));
+             [this](const Race& race) {
+               if (!findings.is_new({HazardKind::race, race.earlier.pc(), race.later.pc()})) return;
+               findings.add(findings.race(race, memory_.describe(race.address)));
              }),
       counters_(program) {}
 
@@ -29,7 +28,12 @@ bool GlobalWatch::is_harmless(const Accesses& accesses) const {
 void GlobalWatch::check(const Accesses& accesses, const Past& past) {
   if (is_harmless(accesses)) return;
   const Mask lanes = check_regions(accesses, past.warp);
-  if (accesses.access != Access::read || !accesses.op->updates_in_place) {
+  if (accesses.issue) {
+    for_each_lane(lanes, [&](int piece) {
+      races_.access(*accesses.issue, accesses.access, Space::global,
+                    std::span(&accesses.address[piece], 1), accesses.bytes);
+    });
+  } else if (accesses.access != Access::read || !accesses.op->updates_in_place) {
     races_.access(accesses, lanes, past);
   }
   check_written(accesses, lanes, past.warp);
@@ -55,7 +59,7 @@ Mask GlobalWatch::check_regions(const Accesses& accesses, u32 warp) {
                   fmt::format("{}{} of {} bytes at {}{}", inside ? "" : "out-of-bounds ", action,
                               accesses.bytes, memory_.describe(address),
                               inside ? ", which is an input" : ""),
-                  {findings.site(action, warp, Mask{1} << lane, pc)}});
+                  {findings.site(action, warp, accesses.threads_of(lane), pc)}});
   });
   return writable;
 }

@@ -12,8 +12,7 @@ namespace ptxemu {
 
 class GlobalWatch {
  public:
-  GlobalWatch(const Program& program, const Launch& launch, GlobalMemory& memory,
-              const Turns& turns);
+  GlobalWatch(const Program& program, const Launch& launch, GlobalMemory& memory);
 
   /// Whether these are reads of an input, which need no check. Any thread may ask.
   [[nodiscard]] bool is_harmless(const Accesses& accesses) const;

@@ -8,7 +8,7 @@ namespace {
 using List = std::vector<Fact>;
 
 u32 block_of(const Fact& fact) {
-  return fact.first_warp / kWarpsPerBlock;
+  return block_of_actor(fact.first_warp);
 }
 
 bool covers(const Fact& fact, u32 warp) {
@@ -38,9 +38,15 @@ Facts share(List list) {
 
 }  // namespace
 
+Facts with_fact(const Facts& facts, const Fact& fact) {
+  List list = copy_of(facts);
+  add(list, fact);
+  return share(std::move(list));
+}
+
 Mask Past::lanes_in(const List& facts, u32 other, u32 time) {
   Mask lanes = 0;
-  for (const Fact& fact : std::ranges::equal_range(facts, other / kWarpsPerBlock, {}, block_of)) {
+  for (const Fact& fact : std::ranges::equal_range(facts, block_of_actor(other), {}, block_of)) {
     if (covers(fact, other) && time < fact.time) lanes |= fact.lanes;
   }
   return lanes;
@@ -59,8 +65,8 @@ const Facts& Order::join(Memo& memo, const Facts& a, const Facts& b) {
   return memo.result;
 }
 
-void Order::start_block(u64 turn) {
-  first_warp_ = static_cast<u32>(turn * kWarpsPerBlock);
+void Order::start_block(u64 number) {
+  first_warp_ = static_cast<u32>(number * kActorsPerBlock);
   warps_with_facts_ = 0;
   floor_ = ++now_;
   block_flags_.fence = device_flags_.fence = 0;
@@ -90,10 +96,52 @@ void Order::leave(const Facts& meeting, u32 warp, Mask lanes) {
   }
 }
 
+void Order::publish(Facts& meeting, u32 warp, Mask lanes) {
+  arrive(meeting, warp, lanes);
+  meeting = with_fact(meeting, {first_warp_, kWarpsPerBlock, kAllLanes, floor_});
+}
+
+void Order::learn(const Facts& meeting, u32 warp, Mask lanes) {
+  if (!meeting) return;
+  Memo memo;
+  for_each_lane(lanes, [&](int lane) {
+    Facts& known = known_[warp * kLanes + lane];
+    known = join(memo, known, meeting);
+  });
+  warps_with_facts_ |= 1U << warp;
+}
+
+Facts Order::known_by(u32 warp, Mask lanes) const {
+  Facts all;
+  const List* last = nullptr;
+  for_each_lane(lanes, [&](int lane) {
+    const Facts& own = known_[warp * kLanes + lane];
+    if (own.get() == last) return;
+    Memo memo;
+    all = join(memo, all, own);
+    last = own.get();
+  });
+  return all;
+}
+
+// Lanes that fence together are taken to do so for each other.
+void Order::fence_proxy(Actor fenced, u32 warp, Mask lanes) {
+  Facts before;
+  publish(before, warp, lanes);
+  List seen;
+  for (Fact fact : *before) {
+    if (!is_warp(fact.first_warp)) continue;
+    fact.first_warp += u32(fenced);
+    seen.push_back(fact);
+  }
+  learn(share(std::move(seen)), warp, lanes);
+}
+
 void Order::close_epoch(Facts& meeting) {
   floor_ = ++now_;
   List list = copy_of(meeting);
-  std::erase_if(list, [&](const Fact& fact) { return fact.first_warp >= first_warp_; });
+  std::erase_if(list,
+                [&](const Fact& fact) { return fact.first_warp - first_warp_ < kWarpsPerBlock; });
   meeting = share(std::move(list));
 }
 

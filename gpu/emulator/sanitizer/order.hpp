@@ -13,8 +13,30 @@
 
 namespace ptxemu {
 
-/// Warps are numbered through the launch, this many for each block in the order that they run.
 inline constexpr u32 kWarpsPerBlock = 32;
+
+/// Whatever acts on memory has a number, and each block of a launch has this many. Its warps come
+/// first. Asynchronous work is not ordered by the barriers that order them, so its numbers are
+/// apart.
+inline constexpr u32 kActorsPerBlock = 256;
+
+/// Where each kind of number starts. The first five have one for each warp.
+enum class Actor : u8 {
+  warp = 0,
+  shared_fenced = 32,  // its accesses to shared memory, as the asynchronous proxy sees them
+  global_fenced = 64,  // and those to global memory
+  store_reads = 96,    // its bulk stores, as they read their source
+  store_writes = 128,  // and as they write
+  warpgroup = 160,     // the products of each
+  mbarrier = 168,      // the copies that complete on each
+};
+
+inline u32 block_of_actor(u32 actor) {
+  return actor / kActorsPerBlock;
+}
+inline bool is_warp(u32 actor) {
+  return actor % kActorsPerBlock < kWarpsPerBlock;
+}
 
 /// What these lanes of these warps did before this time.
 struct Fact {
@@ -27,8 +49,10 @@ struct Fact {
 /// In the order of their blocks. Null for none; shared by the threads that know the same.
 using Facts = std::shared_ptr<const std::vector<Fact>>;
 
-/// What the lanes of one warp come after, at one instruction. Other warps' numbers are launch-wide
-/// too, and none is of a later block.
+/// The facts, and one more.
+Facts with_fact(const Facts& facts, const Fact& fact);
+
+/// What the lanes of one warp come after, at one instruction. All numbers are launch-wide.
 struct Past {
   u32 warp = 0;
   u32 now = 0;
@@ -36,7 +60,7 @@ struct Past {
   const Facts* facts = nullptr;  // for each lane; null if none has any
 
   [[nodiscard]] bool is_before_epoch(u32 other, u32 time) const {
-    return time < floor && other >= warp / kWarpsPerBlock * kWarpsPerBlock;
+    return time < floor && other - warp / kActorsPerBlock * kActorsPerBlock < kWarpsPerBlock;
   }
 
   /// The lanes of `other` whose accesses at `time`, since that barrier, come before a lane.
@@ -48,11 +72,43 @@ struct Past {
   static Mask lanes_in(const std::vector<Fact>& facts, u32 other, u32 time);
 };
 
+/// The start of an asynchronous copy or product, and what the threads that started it came after.
+struct Issue {
+  u32 pc = 0;
+  u32 warp = 0;
+  Mask lanes = 0;
+  u32 floor = 0;
+  u32 time = 0;
+  Facts known;
+  u32 actor = 0;  // as which it acts
+  Mask actor_lanes = 0;
+  u32 actor_time = 0;  // for a product, when the first of its four warps started it
+  bool is_by_async_proxy = true;
+};
+
+/// What the blocks that one thread runs have in common.
+struct Timeline {
+  u32 now = 0;
+  std::unordered_map<const std::byte*, Facts> published;  // through each flag, to all blocks
+};
+
 class Order {
  public:
-  explicit Order(u32 warps) : known_(std::size_t{warps} * kLanes) {}
+  Order(u32 warps, Timeline& timeline)
+      : now_(timeline.now),
+        known_(std::size_t{warps} * kLanes),
+        block_flags_{.published = published_in_block_},
+        device_flags_{.published = timeline.published} {}
+  Order(const Order&) = delete;
+  Order(Order&&) = delete;
+  Order& operator=(const Order&) = delete;
+  Order& operator=(Order&&) = delete;
+  ~Order() = default;
 
-  void start_block(u64 turn);
+  void start_block(u64 number);
+
+  /// A time that is later than all before it.
+  u32 tick() { return ++now_; }
 
   [[nodiscard]] u32 first_warp() const { return first_warp_; }
 
@@ -66,6 +122,16 @@ class Order {
   /// The two halves of a barrier: `meeting` gathers what its members know, and they leave with it.
   void arrive(Facts& meeting, u32 warp, Mask lanes);
   void leave(const Facts& meeting, u32 warp, Mask lanes);
+
+  /// As arrive(), for a meeting that may be left after later barriers, or in another block.
+  void publish(Facts& meeting, u32 warp, Mask lanes);
+  /// As leave(), for lanes that may have learnt more since they arrived, or never arrived.
+  void learn(const Facts& meeting, u32 warp, Mask lanes);
+  /// All that any of the lanes knows beyond its own past.
+  [[nodiscard]] Facts known_by(u32 warp, Mask lanes) const;
+
+  /// A proxy fence lets asynchronous work see the accesses that the lanes come after.
+  void fence_proxy(Actor fenced, u32 warp, Mask lanes);
 
   /// For a barrier that every living thread of the block waits at, before they leave it.
   void close_epoch(Facts& meeting);
@@ -101,7 +167,7 @@ class Order {
   /// The flags of one scope, and what has been released through each.
   struct Flags {
     u32 fence = 0;  // when this block last fenced at this scope or a wider one; 0 for never
-    std::unordered_map<const std::byte*, Facts> published;
+    std::unordered_map<const std::byte*, Facts>& published;
     Offer offer;
     Memo released;
     Memo acquired;
@@ -111,11 +177,12 @@ class Order {
   void acquire_from(Flags& flags, const std::byte* flag, u32 warp, int lane);
   static const Facts& join(Memo& memo, const Facts& a, const Facts& b);
 
-  u32 now_ = 0;
+  u32& now_;
   u32 floor_ = 0;
   u32 first_warp_ = 0;
   std::vector<Facts> known_;
   u32 warps_with_facts_ = 0;  // a bit for each
+  std::unordered_map<const std::byte*, Facts> published_in_block_;
   Flags block_flags_;
   Flags device_flags_;
 };

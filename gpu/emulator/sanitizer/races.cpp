@@ -13,7 +13,7 @@ bool is_same_step(const Stamp& a, const Stamp& b) {
 /// Two accesses never race if the scope of each includes the other's thread. The manual calls them
 /// morally strong.
 bool are_atomic_together(const Stamp& a, const Stamp& b) {
-  const bool one_block = a.warp / kWarpsPerBlock == b.warp / kWarpsPerBlock;
+  const bool one_block = block_of_actor(a.warp) == block_of_actor(b.warp);
   return std::min(a.scope(), b.scope()) >= (one_block ? Scope::block : Scope::device);
 }
 
@@ -122,7 +122,7 @@ class RaceDetector::Visit {
 
   [[gnu::noinline, gnu::cold]] static void report(Visit visit, Stamp earlier, Mask lanes) {
     earlier.lanes = lanes;
-    visit.detector.report_(earlier, visit.stamp, visit.accesses.address[visit.lane]);
+    visit.detector.report_({earlier, visit.stamp, visit.accesses.address[visit.lane]});
   }
 
   /// The bytes that the last write to a host address leaves there, or null if they are not known.
@@ -133,8 +133,10 @@ class RaceDetector::Visit {
         return accesses.data_of(other) + (host - accesses.host[lane]);
       }
     }
+    if (!is_warp(last.warp)) return nullptr;
     if (last.time != Stamp::kInFlight) return host;
-    const std::vector<PendingCopy>& copies = detector.warps_.at(last.warp % kWarpsPerBlock)->copies;
+    const std::vector<PendingCopy>& copies =
+        detector.warps_.at(last.warp % kActorsPerBlock)->copies;
     const auto copy = std::ranges::find_if(
         copies, [&](const PendingCopy& c) { return c.to <= host && host < c.to + c.bytes; });
     return copy == copies.end() ? nullptr : copy->data.data() + (host - copy->to);
@@ -160,17 +162,6 @@ RaceDetector::RaceDetector(const Program& program, Report report, std::size_t sh
 
 void RaceDetector::start_block() {
   for (ShadowPage& page : shared_) page.clear();
-}
-
-inline ShadowPage& RaceDetector::page_of(Space space, u64 address) {
-  const u64 index = address / ShadowPage::kBytes;
-  if (space == Space::shared) return shared_[index];
-  auto& [known, page] = recent_[index % recent_.size()];
-  if (known != index) [[unlikely]] {
-    known = index;
-    page = &global_[index];
-  }
-  return *page;
 }
 
 template <void (RaceDetector::Visit::*Step)() const>

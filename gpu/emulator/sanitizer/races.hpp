@@ -4,6 +4,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <unordered_map>
 
 #include "gpu/emulator/sanitizer/order.hpp"
@@ -12,11 +13,17 @@
 
 namespace ptxemu {
 
+struct Race {
+  Stamp earlier;  // reduced to the lanes that race
+  Stamp later;
+  u64 address;
+  bool lacks_only_proxy_fence = false;
+};
+
 /// Watches global memory, or the shared memory of one block at a time.
 class RaceDetector {
  public:
-  /// Is given the earlier access, reduced to the lanes that race, and the present one.
-  using Report = std::function<void(const Stamp& earlier, const Stamp& later, u64 address)>;
+  using Report = std::function<void(const Race&)>;
 
   RaceDetector(const Program& program, Report report, std::size_t shared_bytes = 0);
 
@@ -24,6 +31,11 @@ class RaceDetector {
 
   /// Looks at some of the lanes, and returns those with bytes that the launch had not written.
   Mask access(const Accesses& accesses, Mask lanes, const Past& past);
+
+  /// The same for an asynchronous copy or product, on pieces of this many bytes. Returns the
+  /// address of one with bytes that the launch had not written, if there is one.
+  std::optional<u64> access(const Issue& issue, Access kind, Space space,
+                            std::span<const u64> pieces, u32 bytes);
 
   /// Makes the pending copies of a warp known, before it starts one.
   void note_copies(const Warp& warp) { warps_[warp.index] = &warp; }
@@ -33,6 +45,7 @@ class RaceDetector {
 
  private:
   class Visit;
+  class AsyncVisit;
 
   ShadowPage& page_of(Space space, u64 address);
   template <void (Visit::*Step)() const>
@@ -46,5 +59,16 @@ class RaceDetector {
   std::array<std::pair<u64, ShadowPage*>, 64> recent_{};
   std::array<const Warp*, kWarpsPerBlock> warps_{};
 };
+
+inline ShadowPage& RaceDetector::page_of(Space space, u64 address) {
+  const u64 index = address / ShadowPage::kBytes;
+  if (space == Space::shared) return shared_[index];
+  auto& [known, page] = recent_[index % recent_.size()];
+  if (known != index) [[unlikely]] {
+    known = index;
+    page = &global_[index];
+  }
+  return *page;
+}
 
 }  // namespace ptxemu

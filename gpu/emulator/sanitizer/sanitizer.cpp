@@ -10,29 +10,32 @@
 
 namespace ptxemu {
 
-Sanitizer::Sanitizer(const BlockState& block, const Launch& launch, GlobalWatch& global)
+Sanitizer::Sanitizer(const BlockState& block, const Launch& launch, GlobalWatch& global,
+                     Timeline& timeline)
     : block_(block),
       global_(global),
       warps_(launch.warps()),
-      order_(warps_),
+      shared_scope_(launch.cluster_size().count() > 1 ? Scope::device : Scope::block),
+      order_(warps_, timeline),
       races_(
           block.program,
-          [this](const Stamp& earlier, const Stamp& later, u64 address) {
-            report({HazardKind::race, earlier.pc(), later.pc()}, [&] {
-              return global_.findings.race(earlier, later, block_.describe(Space::shared, address));
+          [this](const Race& race) {
+            report({HazardKind::race, race.earlier.pc(), race.later.pc()}, [&] {
+              return global_.findings.race(race, block_.describe(Space::shared, race.address));
             });
           },
           block.shared.size()),
       registers_(block.program, warps_),
       counters_(block.program) {}
 
-void Sanitizer::start_block(u64 turn) {
+void Sanitizer::start_block(u64 number) {
   for (const auto& [key, hazard] : std::exchange(found_, {})) seen_.erase(key);
   register_reads_.clear();
   if (counters_before_) counters_ = std::move(*counters_before_);
   counters_before_ = block_.port.is_ahead() ? std::optional(counters_) : std::nullopt;
 
-  order_.start_block(turn);
+  order_.start_block(number);
+  async.start_block();
   races_.start_block();
   registers_.start_block();
   barriers_.clear();
@@ -56,19 +59,21 @@ void Sanitizer::finish_block() {
 void Sanitizer::count(const Warp& warp, const Accesses& accesses) {
   if (accesses.space != Space::global && accesses.space != Space::shared) return;
   counters_.touch(accesses);
+  if (accesses.issue) return;
   u32* const last = &last_access_[std::size_t{warp.index} * kLanes];
   const u32 pc = counters_.pc();
   const Mask lanes = accesses.lanes;
   for (int lane = 0; lane < kLanes; ++lane) last[lane] = has_lane(lanes, lane) ? pc : last[lane];
 }
 
-void Sanitizer::check(const Warp& warp, const Accesses& accesses) {
+void Sanitizer::check(const Warp& warp, const Accesses& accesses, Sanitizer& owner) {
   if (accesses.space == Space::param) return;
-  // No other block can see shared memory, whatever the instruction's scope.
+  if (&owner != this) async.visit(owner.async, {warp.index, accesses.lanes, counters_.pc()});
   const Scope scope =
-      std::min(accesses.op->scope, accesses.space == Space::global ? Scope::device : Scope::block);
-  if (scope == Scope::none || accesses.space == Space::local || !block_.program.has_fences) {
-    check_memory(warp, accesses);
+      std::min(accesses.op->scope, accesses.space == Space::global ? Scope::device : shared_scope_);
+  if (scope == Scope::none || accesses.issue || accesses.space == Space::local ||
+      !block_.program.has_fences) {
+    check_memory(warp, accesses, owner);
     return;
   }
   // These may be flags, through which each lane learns from those before it.
@@ -77,12 +82,12 @@ void Sanitizer::check(const Warp& warp, const Accesses& accesses) {
     const std::byte* flag = accesses.host[lane];
     if (accesses.access != Access::write) order_.acquire(flag, scope, warp.index, lane);
     one.lanes = Mask{1} << lane;
-    check_memory(warp, one);
+    check_memory(warp, one, owner);
     if (accesses.access != Access::read) order_.release(flag, scope, warp.index, lane);
   });
 }
 
-void Sanitizer::check_memory(const Warp& warp, const Accesses& accesses) {
+void Sanitizer::check_memory(const Warp& warp, const Accesses& accesses, Sanitizer& owner) {
   const Past past = past_of(warp);
   if (accesses.space == Space::global) {
     global_.check(accesses, past);
@@ -91,7 +96,7 @@ void Sanitizer::check_memory(const Warp& warp, const Accesses& accesses) {
   races_.note_copies(warp);
   const Mask unwritten = accesses.space == Space::local
                              ? check_local(warp, accesses)
-                             : races_.access(accesses, accesses.lanes, past);
+                             : owner.races_.access(accesses, accesses.lanes, past);
   const bool reads = accesses.access == Access::read || accesses.access == Access::atomic;
   if (!reads || unwritten == 0) return;
   report({HazardKind::uninitialised, counters_.pc()}, [&] {
@@ -186,8 +191,10 @@ void Sanitizer::check_same_barrier(std::span<const Party> parties, bool whole_bl
   for (const Party& party : parties) {
     const Party& first = *std::ranges::find_if(
         parties, [&](const Party& other) { return whole_block || other.warp == party.warp; });
+    const bool arrives_again = first.warp == party.warp && (first.lanes & party.lanes) != 0;
     // By their text, since a function that is called twice is decoded twice.
-    if (program.origins[first.pc].mnemonic.data() == program.origins[party.pc].mnemonic.data() ||
+    if (arrives_again ||
+        program.origins[first.pc].mnemonic.data() == program.origins[party.pc].mnemonic.data() ||
         !(program.ops[first.pc].aligned || program.ops[party.pc].aligned)) {
       continue;
     }

@@ -1,4 +1,4 @@
-// Watches the blocks that one thread runs: the scheduler tells it of each instruction and barrier,
+// Watches one block after another: the scheduler tells it of each instruction and barrier,
 // and the instructions of each access. What it finds does not stop the kernel, so that the numbers
 // are judged too.
 #pragma once
@@ -7,24 +7,18 @@
 #include <optional>
 #include <set>
 
+#include "gpu/emulator/sanitizer/async_watch.hpp"
 #include "gpu/emulator/sanitizer/global_watch.hpp"
 #include "gpu/emulator/sanitizer/registers.hpp"
 
 namespace ptxemu {
 
-/// Some lanes of one warp at one op.
-struct Party {
-  u32 warp;  // within the block
-  Mask lanes;
-  u32 pc;
-};
-
 class Sanitizer {
  public:
-  Sanitizer(const BlockState& block, const Launch& launch, GlobalWatch& global);
+  Sanitizer(const BlockState& block, const Launch& launch, GlobalWatch& global, Timeline& timeline);
 
   /// If the last block was not finished, what was seen in it is forgotten.
-  void start_block(u64 turn);
+  void start_block(u64 number);
   /// Passes on what was found in the block, which must have its turn.
   void finish_block();
   [[nodiscard]] const Counters& counters() const { return counters_; }
@@ -33,8 +27,9 @@ class Sanitizer {
   void skip() { counters_.skip(); }
 
   void count(const Warp& warp, const Accesses& accesses);
-  /// Accesses to global memory need the block's turn.
-  void check(const Warp& warp, const Accesses& accesses);
+  /// Accesses to global memory need the block's turn. `owner` watches the shared memory that is
+  /// meant.
+  void check(const Warp& warp, const Accesses& accesses, Sanitizer& owner);
   [[nodiscard]] Past past_of(const Warp& warp) const { return order_.past_of(warp.index); }
   void land(const Warp& warp, const PendingCopy& copy) {
     races_.land(static_cast<u32>(copy.to - block_.shared.data()), copy, past_of(warp));
@@ -52,13 +47,17 @@ class Sanitizer {
   /// `live` has each warp's lanes that have not exited.
   void release(u32 barrier, bool whole_block, std::span<const Mask> live);
 
+  AsyncWatch async{*this};
+
  private:
+  friend class AsyncWatch;
+
   struct Barrier {
     Facts facts;
     std::vector<Party> parties;
   };
 
-  void check_memory(const Warp& warp, const Accesses& accesses);
+  void check_memory(const Warp& warp, const Accesses& accesses, Sanitizer& owner);
   /// Returns the lanes with bytes that had not been written.
   Mask check_local(const Warp& warp, const Accesses& accesses);
   void check_same_barrier(std::span<const Party> parties, bool whole_block);
@@ -74,6 +73,7 @@ class Sanitizer {
   const BlockState& block_;
   GlobalWatch& global_;
   u32 warps_;
+  Scope shared_scope_;  // that holds every thread which can see shared memory
   Order order_;
   RaceDetector races_;
   RegisterWatch registers_;

@@ -8,7 +8,8 @@
 
 namespace ptxemu {
 
-/// An access by some lanes of one warp.
+/// An access by some lanes of one warp, or by asynchronous work. For a copy that completes on an
+/// mbarrier, `lanes` is one more than the number, in its cluster, of the thread that started it.
 struct Stamp {
   static constexpr u32 kInFlight = ~u32{0};  // the time of a cp.async until its wait
 
@@ -42,6 +43,7 @@ enum class Role : u8 {
 class ShadowPage {
  public:
   static constexpr u32 kBytes = 2048;
+  static constexpr std::size_t kRoles = 7;
 
   void clear() {
     has_atomics = false;
@@ -86,7 +88,6 @@ class ShadowPage {
 
  private:
   static constexpr u32 kFirstShift = 4;
-  static constexpr std::size_t kRoles = 7;
 
   u32 shift_ = kFirstShift;
   std::array<std::vector<Stamp>, kRoles> roles_;

@@ -54,8 +54,8 @@ class Driver(DriverBase):  # type: ignore[misc]
         return gpu.is_in_use()
 
     def get_current_device(self) -> int:
-        """Triton keeps loaded kernels by this number, so it must be one that no real GPU has."""
-        return gpu.current().architecture.capability
+        """Triton keeps loaded kernels by this number, so no other GPU, real or not, may have it."""
+        return int(gpu.current().architecture.name.removeprefix("sm_"), 16)
 
     def get_current_stream(self, device: int | None = None) -> int:
         return 0

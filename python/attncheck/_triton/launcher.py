@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from triton.backends.nvidia.driver import TMA_DTYPE_DEVICE_TO_HOST
 from triton.runtime import _allocation
 
 from attncheck import _core, _launches
@@ -13,6 +14,7 @@ from attncheck._triton import gpu
 
 WARP_SIZE = 32
 MOST_SECONDS = 600.0
+TF32 = 11  # among the types of a tensor map
 FLOATS: dict[str, Any] = {
     "fp16": np.float16,
     "fp32": np.float32,
@@ -53,11 +55,45 @@ def _pointer(value: Any) -> Any:
     return _pointer(value.base) if hasattr(value, "base") else value.data_ptr()
 
 
-def _parameters(name: str, kind: Any, value: Any) -> Iterator[tuple[str, Any]]:
-    """Those of one argument, by name. Each is a tensor, or an integer that holds its bits."""
+class TensorMap:
+    """A descriptor from the host. It can be encoded once its tensor has an address on the device."""
+
+    def __init__(self, descriptor: Any, layout: dict[str, Any]) -> None:
+        if layout["fp4_padded"] or layout.get("is_im2col"):
+            raise _core.Unmodelled("a tensor descriptor for FP4, or in im2col mode")
+        self.tensor = _pointer(descriptor.base)
+        self._descriptor = descriptor
+        self._layout = layout
+
+    def encode(self, address: int) -> bytes:
+        descriptor, layout = self._descriptor, self._layout
+        rounds = getattr(descriptor, "round_f32_to_tf32", False)
+        return _core.tensor_map(
+            TF32 if rounds else TMA_DTYPE_DEVICE_TO_HOST[layout["elem_type"]],
+            address,
+            [int(size) for size in reversed(descriptor.shape)],
+            [
+                int(stride) * layout["elem_size"] % 2**64
+                for stride in reversed(descriptor.strides[:-1])
+            ],
+            list(reversed(layout["block_size"])),
+            layout["swizzle"],
+            descriptor.padding == "nan",
+        )
+
+
+def _parameters(
+    name: str, kind: Any, value: Any, layouts: Iterator[Any]
+) -> Iterator[tuple[str, Any]]:
+    """Those of one argument, by name. Each is a tensor, a tensor map, or an integer that holds its
+    bits. `layouts` gives what Triton has chosen for each descriptor in turn, on Hopper.
+    """
     if isinstance(kind, tuple):
         for index, (part, item) in enumerate(zip(kind, value, strict=True)):
-            yield from _parameters(f"{name}[{index}]", part, item)
+            yield from _parameters(f"{name}[{index}]", part, item, layouts)
+    elif kind.startswith("tensordesc") and (layout := next(layouts, None)):
+        yield name, TensorMap(value, layout)
+        yield from ((name, int(number)) for number in (*value.shape, *value.strides))
     elif kind.startswith("tensordesc"):
         yield name, _pointer(value.base)
         yield from ((name, number) for number in _descriptor_fields(value))
@@ -78,14 +114,13 @@ class Launcher:
 
     def __call__(self, *call: Any) -> None:
         x, y, z, stream, function, _, description, on_enter, on_exit, *arguments = call
-        if getattr(self._metadata, "tensordesc_meta", None) or self._metadata.num_ctas > 1:
-            raise _core.Unmodelled("Hopper's tensor maps and clusters are not modelled in Triton")
+        layouts = iter(getattr(self._metadata, "tensordesc_meta", None) or ())
         parameters = [
             parameter
             for (name, kind), value in zip(self._signature.items(), arguments, strict=True)
-            for parameter in _parameters(str(name), kind, value)
+            for parameter in _parameters(str(name), kind, value, layouts)
         ]
-        grid = [int(x), int(y), int(z)]
+        grid = [int(x) * self._metadata.num_ctas, int(y), int(z)]
         parameters += self._scratch(math.prod(grid), stream)
         if on_enter is not None:
             on_enter(description)
@@ -113,20 +148,22 @@ class Launcher:
                 f"this Triton gives {function.name} {len(sizes)} parameters, "
                 f"where {len(parameters)} were expected"
             )
-        tensors = {name: x for name, x in parameters if isinstance(x, torch.Tensor)}
+        pointees = [(name, x.tensor if isinstance(x, TensorMap) else x) for name, x in parameters]
+        tensors = {name: x for name, x in pointees if isinstance(x, torch.Tensor)}
         with function.gpu.memory.lend(tensors, function.swaps_words) as addresses:
-            values = [
-                addresses[name] if isinstance(x, torch.Tensor) else x for name, x in parameters
-            ]
+            values = [addresses[name] if isinstance(x, torch.Tensor) else x for name, x in pointees]
             packed = [
-                (value % 256**size).to_bytes(size, "little")
-                for value, size in zip(values, sizes, strict=True)
+                x.encode(value)
+                if isinstance(x, TensorMap)
+                else (value % 256**size).to_bytes(size, "little")
+                for (_, x), value, size in zip(parameters, values, sizes, strict=True)
             ]
             block = [WARP_SIZE * self._metadata.num_warps, 1, 1]
+            cluster = [self._metadata.num_ctas, 1, 1] if self._metadata.num_ctas > 1 else []
             _launches.launch(
                 function.module,
                 function.name,
-                (grid, block, packed, self._metadata.shared),
+                (grid, block, packed, self._metadata.shared, cluster),
                 seed=0,
                 seconds=MOST_SECONDS,
                 sanitize=True,

@@ -1,5 +1,7 @@
 // Expected values are worked out from IEEE 754 and the PTX manual.
 
+#include <immintrin.h>
+
 #include <cmath>
 
 #include "gpu/emulator/half.hpp"
@@ -208,13 +210,13 @@ TEST_CASE("to and from the 16-bit floats") {
 TEST_CASE("the vectorisable fp16 conversions agree with the compiler's") {
   int wrong = 0;
   for (u32 half = 0; half < 1 << 16; ++half) {
-    const auto value = static_cast<float>(std::bit_cast<_Float16>(static_cast<u16>(half)));
+    const auto value = _cvtsh_ss(static_cast<u16>(half));
     if (std::isnan(value)) continue;
     wrong += int(bits(F16::widen(half)) != bits(value));
     // Each number, and both sides of the tie above it.
     for (const u32 step : {0, 0xfff, 0x1000, 0x1001, 0x20000, 0x400000}) {
       const auto x = std::bit_cast<float>(bits(value) + (std::isinf(value) ? 0 : step));
-      wrong += int(F16::narrow(x) != std::bit_cast<u16>(static_cast<_Float16>(x)));
+      wrong += int(F16::narrow(x) != _cvtss_sh(x, _MM_FROUND_TO_NEAREST_INT));
     }
   }
   CHECK(wrong == 0);

@@ -9,12 +9,13 @@ namespace {
 
 TEST_CASE("what is not modelled stops the launch when it is reached, and is all listed by name") {
   const std::string message = error_of<Unmodelled>(
-      "wgmma.fence.sync.aligned; alloca.u32 %r0, 8; mov.u32 %r0, %smid; add.f32.sideways %f0, "
+      "tcgen05.wait::ld.sync.aligned; alloca.u32 %r0, 8; mov.u32 %r0, %smid; add.f32.sideways %f0, "
       "%f0, %f0;");
-  for (const char* name : {"wgmma.fence.sync.aligned", "alloca.u32", "%smid", "add.f32.sideways"}) {
+  for (const char* name :
+       {"tcgen05.wait::ld.sync.aligned", "alloca.u32", "%smid", "add.f32.sideways"}) {
     CHECK(mentions(message, name));
   }
-  CHECK(word("mov.u32 %r0, 4; bra END; wgmma.fence.sync.aligned; END:") == 4);
+  CHECK(word("mov.u32 %r0, 4; bra END; tcgen05.wait::ld.sync.aligned; END:") == 4);
   CHECK(mentions(error_of<Unmodelled>("call f, ();", 1, ".func f() { call f, (); }"), "recursion"));
 }
 
@@ -63,6 +64,12 @@ std::string operands_for(const std::string& form) {
   const char* value = choose(form, {{"b128", "%q0"}, {"64", "%d0"}, {"wide", "%d0"}}, "%r0");
   const int length = choose(form, {{".v4", 4}, {".x4", 4}, {".v2", 2}, {".x2", 2}}, 1);
 
+  if (form.starts_with("wgmma.mma")) {
+    const int columns = std::stoi(form.substr(form.find("m64n") + 4));
+    const char* transposes = choose(form, {{"k16", ", 0, 0"}}, "");
+    return fmt::format("{{{}}}, %d0, %d0, 1, 1, 1{}", list("%r0", columns / 2), transposes);
+  }
+  if (opcode == "wgmma" || opcode == "fence") return choose(form, {{"wait_group", "0"}}, "");
   if (opcode.starts_with("ld")) return fmt::format("{{{}}}, [%d1]", list(value, length));
   if (opcode == "st") return fmt::format("[%d1], {{{}}}", list(value, length));
   if (opcode == "mma") {
@@ -90,15 +97,12 @@ const char* forms_file() {
   return std::getenv("ATTNCHECK_PTX_FORMS");
 }
 
-TEST_CASE("every instruction form in $ATTNCHECK_PTX_FORMS decodes, Hopper's aside" *
+TEST_CASE("every instruction form in $ATTNCHECK_PTX_FORMS decodes" *
           doctest::skip(forms_file() == nullptr)) {
   std::ifstream file(forms_file());
   int count = 0;
   for (std::string form; std::getline(file, form);) {
-    if (form.empty() || form[0] == '#' || form.starts_with("wgmma") ||
-        form.starts_with("fence.proxy")) {
-      continue;
-    }
+    if (form.empty() || form[0] == '#') continue;
     CAPTURE(form);
     Kernel kernel(fmt::format("{} {}; END:", form, operands_for(form)), ".func f() { ret; }");
     CHECK(kernel.program().unmodelled.empty());

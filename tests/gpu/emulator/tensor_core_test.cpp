@@ -125,6 +125,69 @@ int count_float8_matches(std::string_view folder, std::string_view type) {
   });
 }
 
+/// d = a . b + c through wgmma, as element (0, 0). Both operands come from shared memory.
+class WarpgroupProduct {
+ public:
+  WarpgroupProduct(std::string_view type, std::string_view accumulator, u32 (*encode)(float))
+      : is_half_(accumulator == "f16"),
+        depth_(type == "tf32"          ? 8
+               : type.starts_with('e') ? 32
+                                       : 16),
+        encode_(encode),
+        kernel_(fmt::format(
+            ".shared .align 16 .b8 s[512]; mad.lo.u32 %r1, %id, 4, s; ld.u32 %r2, [%own]; "
+            "st.shared.u32 [%r1], %r2;"
+            "ld.u32 %r0, [%data+512]; bar.sync 0; wgmma.fence.sync.aligned;"
+            "wgmma.mma_async.sync.aligned.m64n8k{0}.{1}.{2}.{2} {3}, 0x80000, 0x80010, 1, 1, 1{4};"
+            "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0; st.u32 [%own], %r0;",
+            depth_, accumulator, type, is_half_ ? "{%r0, %r5}" : "{%r0, %r5, %r6, %r7}",
+            depth_ == 16 ? ", 0, 0" : "")) {
+    kernel_.launch.block = {128};
+  }
+
+  float operator()(const std::vector<float>& a, const std::vector<float>& b, float c) {
+    std::vector<u32> words(129);
+    for (u32 k = 0; k < a.size(); ++k) {
+      const u32 byte = k * 32 / depth_;
+      const u32 at = byte / 16 * 32 + byte % 16 / 4;
+      words[at] |= encode_(a[k]) << 8 * (byte % 4);
+      words[at + 64] |= encode_(b[k]) << 8 * (byte % 4);
+    }
+    // The FP8 results were measured with c = 0, whatever its file says.
+    words[128] = depth_ == 32 ? 0 : is_half_ ? F16::narrow(c) : bits(c);
+    const u32 d = kernel_.run(words).front();
+    return is_half_ ? F16::widen(d) : value_of(d);
+  }
+
+ private:
+  bool is_half_;
+  u32 depth_;
+  u32 (*encode_)(float);
+  Kernel kernel_;
+};
+
+TEST_CASE("wgmma gives all 30,000 results measured on an H100, from $ATTNCHECK_MMA_VECTORS" *
+          doctest::skip(vectors_folder() == nullptr)) {
+  const auto f16 = [](float x) { return F16::narrow(x); };
+  const auto bf16 = [](float x) { return BF16::narrow(x); };
+  const auto matches = [](std::string_view folder, std::string_view type, u32 (*encode)(float)) {
+    return count_matches("H100", folder, Type::f32, WarpgroupProduct(type, "f32", encode));
+  };
+  CHECK(matches("fp16", "f16", f16) == 5000);
+  CHECK(matches("bf16", "bf16", bf16) == 5000);
+  CHECK(matches("tf32", "tf32", bits) == 5000);
+  CHECK(matches("E4M3", "e4m3", narrow_saturating<E4M3>) == 5000);
+  CHECK(matches("E5M2", "e5m2", narrow_saturating<E5M2>) == 5000);
+  CHECK(count_matches("H100", "fp16", Type::f16, WarpgroupProduct("f16", "f16", f16)) == 5000);
+}
+
+TEST_CASE("an FP8 wgmma passes infinities and NaN on") {
+  WarpgroupProduct product("e5m2", "f32", [](float x) { return F16::narrow(x) >> 8; });
+  CHECK(product({HUGE_VALF, 1}, {-2, 1}, 0) == -HUGE_VALF);
+  CHECK(std::isnan(product({HUGE_VALF, 1}, {0, 1}, 0)));
+  CHECK(product({57344, 1}, {57344, 1}, 0) == 57344.0F * 57344);
+}
+
 // The data of Khattak and Mikaitis: the model_validation folder of
 // north-numerical-computing/MATLAB-tensor-core.
 TEST_CASE("mma gives all 50,000 results measured on GPUs, from $ATTNCHECK_MMA_VECTORS" *

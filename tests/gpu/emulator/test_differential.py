@@ -6,13 +6,24 @@ import sys
 
 import pytest
 
-from differential import recording
+from differential import hopper, recording
 from differential.comparison import compare
 from differential.form import module
 from helpers import BUILD, ROOT, nvcc_path
 
 EMULATOR = BUILD / "emulator/libcudart.so.13"
-WITHOUT_RESULT = {"brkpt", "createpolicy", "exit", "nanosleep", "prefetch", "trap"}
+WITHOUT_RESULT = {
+    "griddepcontrol",
+    "setmaxnreg",
+    "brkpt",
+    "createpolicy",
+    "exit",
+    "fence",
+    "membar",
+    "nanosleep",
+    "prefetch",
+    "trap",
+}
 RECORDINGS = sorted((ROOT / "results/recorded").glob("**/instructions.json.xz"))
 
 
@@ -38,8 +49,10 @@ def test_the_emulator_runs_every_form(mocked):
 def test_ptxas_takes_every_form(cuda_build, tmp_path):
     forms = recording.all_forms()
     # A tenth of them, since ptxas takes a minute over all. Neighbours differ in one modifier.
-    (tmp_path / "all.ptx").write_text(module(forms[::10], 90))
-    subprocess.run([nvcc_path(), "-arch=sm_90", "-cubin", "all.ptx"], cwd=tmp_path, check=True)
+    (tmp_path / "all.ptx").write_text(
+        module(forms[::10] + [f for family in hopper.FAMILIES for f in family()], 90)
+    )
+    subprocess.run([nvcc_path(), "-arch=sm_90a", "-cubin", "all.ptx"], cwd=tmp_path, check=True)
 
 
 def test_every_opcode_that_has_a_result_is_among_the_forms():
