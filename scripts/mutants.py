@@ -31,6 +31,7 @@ class Mutant:
     change: str
     lines: Lines
     edits: list[tuple[int, bytes]] = field(default_factory=list)
+    equivalent: str = ""  # why the change does no harm, if it does none
 
 
 def compile_library(build: Path, source: str, *flags: str) -> bytes:
@@ -89,7 +90,11 @@ def failed_checks(build: Path, library: bytes, mutant: Mutant, arch: str) -> set
 def _row(mutant: Mutant, checks: set[str]) -> str:
     place = " < ".join(f"{file}:{line}" for file, line in mutant.lines)
     sanitizer = ", ".join(check for check in SANITIZER if check in checks)
-    others = ", ".join(sorted(checks - set(SANITIZER))) if checks else "MISSED"
+    others = ", ".join(sorted(checks - set(SANITIZER)))
+    if mutant.equivalent:
+        others = "FALSE ALARM" if checks else f"equivalent: {mutant.equivalent}"
+    elif not checks:
+        others = "MISSED"
     return f"| {mutant.kernel} | {mutant.change} | {place} | {sanitizer} | {others} |"
 
 
@@ -107,9 +112,11 @@ def judge(title: str, build: Path, library: bytes, mutants: list[Mutant], arch: 
 
     caught = sum(map(bool, found))
     alone = sum(bool(checks) and checks <= set(SANITIZER) for checks in found)
+    outcomes = list(zip(mutants, found, strict=True))
+    equivalent = sum(bool(mutant.equivalent) and not checks for mutant, checks in outcomes)
     print(f"# {title}\n")
     print(f"{len(mutants)} mutants: {caught} caught, {alone} of them by the sanitizer alone;")
-    print(f"{len(mutants) - caught} missed.\n")
+    print(f"{equivalent} equivalent, and {len(mutants) - caught - equivalent} missed.\n")
     print("| kernel | change | line | sanitizer | other checks |\n|---|---|---|---|---|")
     print("\n".join(map(_row, mutants, found)))
-    return 0 if all(found) else 1
+    return 0 if all(bool(checks) != bool(mutant.equivalent) for mutant, checks in outcomes) else 1

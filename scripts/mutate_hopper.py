@@ -1,7 +1,8 @@
 """Removes or weakens each wait, arrival, fence and count in the PTX of the bundled Hopper kernel,
 and runs every mutant once in the emulator: mutate_hopper.py BUILD
 
-Prints a table. The exit status is 1 unless the unchanged library passes, and each mutant fails.
+Prints a table. The exit status is 1 unless the unchanged library and the equivalent mutants pass,
+and each other mutant fails.
 """
 
 import re
@@ -9,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from mutants import Mutant, compile_library, judge, statements
+from mutants import SOURCES, Lines, Mutant, compile_library, judge, statements
 
 HELPERS = ("async.cuh", "wgmma.cuh", "constant.cuh")
 KERNELS = {"forward_kernelI6__halfLi128E": "fp16", "forward_kernelI13__nv_fp8_e4m3Li128E": "e4m3"}
@@ -55,6 +56,22 @@ CHANGES: dict[bytes, dict[str, Callable[[bytes], bytes]]] = {
     rb"bar\.sync": {"no barrier": removed},
 }
 
+# By the instruction, and a line of forward.cuh that leads to it.
+EQUIVALENT = {
+    ("mbarrier.try_wait", "load(0);"): "the first tile finds its stage empty",
+    ("wgmma.fence", "start_output(n - 1);"): "no register is used after the fence for Q K'",
+}
+
+
+def why_equivalent(name: str, lines: Lines) -> str:
+    source = (SOURCES / "hopper/forward.cuh").read_text().splitlines()
+    callers = {source[line - 1].strip() for file, line in lines if file == "forward.cuh"}
+    return "".join(
+        reason
+        for (instruction, caller), reason in EQUIVALENT.items()
+        if name.startswith(instruction) and caller in callers
+    )
+
 
 def find_mutants(library: bytes) -> Iterator[Mutant]:
     for dtype, found, lines in statements(library, KERNELS, rb"(?:%s)[^;]*;" % b"|".join(CHANGES)):
@@ -64,7 +81,9 @@ def find_mutants(library: bytes) -> Iterator[Mutant]:
         for change, edit in changes.items():
             text = edit(found[0]).ljust(len(found[0]))
             name = f"{found[0].split()[0].decode().rstrip(';')}: {change}"
-            yield Mutant(dtype, cases, name, own, [(found.start(), text)])
+            yield Mutant(
+                dtype, cases, name, own, [(found.start(), text)], why_equivalent(name, own)
+            )
 
 
 def main() -> int:

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from summary import INSTRUCTIONS, summarise
+from summary import INSTRUCTIONS, summarise, summarise_hopper
 
 HERE = Path(__file__).resolve().parent
 PROGRAM = HERE / "attncheck/bin/attncheck"
@@ -90,9 +90,20 @@ def compare_with_emulator(session: Session, suite: str, hardware: dict[str, Any]
     session.step(INSTRUCTIONS, 290, *differential, "replay", stand_in, recording)
 
 
+def check_hopper_kernel(session: Session, suite: str, cases: list[str]) -> None:
+    out = session.out / "fa3"
+    run = [PROGRAM, "run", "--kernel=fa3", "--suite", suite]
+    session.step("fa3 on hardware", 380, *run, "--device=cuda", "--out", out / "hardware")
+    emulated = [*run, "--arch=sm_90a", "--sanitizer=off"]
+    session.step("fa3 in the emulator", 405, *emulated, "--out", out / "emulator")
+    report = [PROGRAM, "report", out / "hardware", "--baseline", out / "emulator"]
+    session.step("fa3 against emulator", 410, *report)
+    session.step("fa3 bench", 440, PROGRAM, "bench", "--kernel=fa3", *cases, "--out", out)
+
+
 def time_kernels(session: Session, cases: list[str]) -> None:
     out = session.out
-    session.step("bench", 470, PROGRAM, "bench", *(f"--case={c}" for c in cases), "--out", out)
+    session.step("bench", 490, PROGRAM, "bench", "--kernel=fa2", *cases, "--out", out)
     files = (out / "bench.json", out / "pytorch.json")
     session.step("PyTorch", 540, sys.executable, HERE / "time_pytorch.py", *files)
 
@@ -119,11 +130,19 @@ def main() -> int:
         return 3
     compare_with_emulator(session, arguments.suite, hardware)
     triton = [sys.executable, HERE / "triton_attention.py", "--suite=smoke", "--device=cuda"]
-    session.step("Triton", 360, *triton, "--out", out / "triton")
-    time_kernels(session, arguments.case)
+    session.step("Triton", 340, *triton, "--out", out / "triton")
+    cases = [f"--case={case}" for case in arguments.case]
+    is_hopper = "sm_90" in hardware["device"]["name"]
+    if is_hopper:
+        check_hopper_kernel(session, arguments.suite, cases)
+    time_kernels(session, cases)
 
     files = ("emulator/report.json", "bench.json", "pytorch.json")
     text = summarise(session.statuses, session.outputs, hardware, *map(session.read, files))
+    if is_hopper:
+        files = ("fa3/hardware/report.json", "fa3/emulator/report.json", "fa3/bench.json")
+        on_gpu, emulated, bench = map(session.read, files)
+        text += summarise_hopper(on_gpu, emulated, bench, session.read("pytorch.json"))
     (out / "summary.md").write_text(text)
     print(f"\n{text}")
     # Python exits with 1 on any exception, which is no verdict.

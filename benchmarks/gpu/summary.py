@@ -49,7 +49,8 @@ def timings(bench: Json, pytorch: Json) -> str:
         row: list[object] = [case["id"]]
         for name in PASSES:
             own = case.get(name)
-            row.append(f"{own['median_ms']:.3f} ({own['tflops']:.0f})" if own else case["verdict"])
+            missing = "-" if case["verdict"] == "pass" else case["verdict"]
+            row.append(f"{own['median_ms']:.3f} ({own['tflops']:.0f})" if own else missing)
             for backend in BACKENDS:
                 other = pytorch.get("cases", {}).get(case["id"], {}).get(backend, {}).get(name)
                 row.append(f"{other['median_ms']:.3f}" if other else "-")
@@ -92,4 +93,13 @@ def summarise(
             f"## Each instruction against the emulator\n\n{outputs[INSTRUCTIONS]}",
             f"## Median times, beside PyTorch's back ends\n\n{timings(bench, pytorch)}",
         ]
+    )
+
+
+def summarise_hopper(hardware: Json, emulator: Json, bench: Json, pytorch: Json) -> str:
+    if not hardware.get("cases"):
+        return "\n## The Hopper kernel\n\nIt did not run; see log.txt.\n"
+    return (
+        f"\n## The Hopper kernel\n\n{hardware['verdict'].upper()}. {compare(hardware, emulator)}\n"
+        + timings(bench, pytorch)
     )

@@ -13,7 +13,7 @@ import torch
 
 from helpers import MOCK_GPU, ROOT
 
-CASE = "x/fp16/d32/q64-k64-h2-br/normal"
+CASE = "x/fp16/d64/q64-k64-h2-br/normal"
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def test_without_a_gpu_nothing_passes(bundle, tmp_path):
 
 
 def test_each_step_runs_and_one_that_is_missing_is_no_pass(bundle, tmp_path):
-    done = gpu_check(bundle, tmp_path, MOCK_GPU)
+    done = gpu_check(bundle, tmp_path, MOCK_GPU | {"MOCK_ARCHITECTURE": "sm_90a"})
     assert done.returncode == 3, done.stderr
     count = len(
         json.loads((ROOT / "results/recorded/smoke-emulator/report.json").read_text())["cases"]
@@ -56,6 +56,9 @@ def test_each_step_runs_and_one_that_is_missing_is_no_pass(bundle, tmp_path):
     assert "| Triton | 0 |" not in done.stdout
     assert f"| {CASE} | 2.000" in done.stdout
     assert "PyTorch gave no times" in done.stdout
+    assert "| fa3 against emulator | 0 |" in done.stdout
+    assert re.search(r"The Hopper kernel\n\nPASS. (\d{3}) of \1 cases", done.stdout)
+    assert done.stdout.count(f"| {CASE} | 2.000") == 2
 
     theirs = {
         "cases": {CASE: {"flash": {"forward": {"median_ms": 1}, "backward": {"median_ms": 3}}}}

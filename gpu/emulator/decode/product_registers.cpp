@@ -2,6 +2,7 @@
 // watched.
 
 #include <algorithm>
+#include <utility>
 
 #include "gpu/emulator/decode/passes.hpp"
 
@@ -34,9 +35,14 @@ std::vector<Slot> find_product_registers(Program& program) {
       if (is(op, "mov.") && any_watched(op.src)) std::ranges::for_each(op.dst, watch);
     }
   }
+  // A mov that makes a word of two new halves is no copy. It has an op to join them, and one to
+  // give the result.
+  bool has_joined = false;
   for (Op& op : program.ops) {
+    const bool joins = is(op, "mov.b32") && op.src.size > 1 && !any_watched(op.src);
+    const bool packs = std::exchange(has_joined, joins);
     if (is(op, "wgmma.") || !(any_watched(op.src) || any_watched(op.dst))) continue;
-    op.product_use = is(op, "mov.") ? ProductUse::copies : ProductUse::computes;
+    op.product_use = is(op, "mov.") && !packs ? ProductUse::copies : ProductUse::computes;
   }
   return watched;
 }

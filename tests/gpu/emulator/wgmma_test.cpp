@@ -70,6 +70,8 @@ TEST_CASE("registers need a wgmma.fence before a product takes them") {
                 kWarpgroup);
   check_trouble(operands() + kFence + "add.u32 %r1, %r1, 1;" + end, "no wgmma.fence between",
                 kWarpgroup);
+  check_trouble(operands() + kFence + "{.reg .b16 h; mov.b16 h, 0; mov.b32 %r1, {h, h};}" + end,
+                "no wgmma.fence between", kWarpgroup);
   check_trouble(started() + kWait + kUse + end, "no wgmma.fence between", kWarpgroup);
   check_trouble(started() + kWait + end, "", kWarpgroup);
 }
