@@ -55,9 +55,10 @@ add_library(test-mock-gpu SHARED gate/mock_gpu.cpp ../gpu/emulator/runtime/versi
 target_compile_definitions(test-mock-gpu PRIVATE PTXEMU_CUDA_VERSION=${ATTNCHECK_CUDA_MAJOR}000)
 set_target_properties(test-mock-gpu PROPERTIES
   OUTPUT_NAME cudart SOVERSION ${ATTNCHECK_CUDA_MAJOR}
+  LINK_DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/mock.map
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock-gpu)
 file(CONFIGURE OUTPUT mock.map CONTENT
-     "libcudart.so.${ATTNCHECK_CUDA_MAJOR} { global: cuda*; __cuda*; local: *; };")
+     "libcudart.so.${ATTNCHECK_CUDA_MAJOR} { global: cuda*; __cuda*; cuTensorMap*; local: *; };")
 target_link_libraries(test-mock-gpu PRIVATE attncheck_runtime)
 target_link_options(test-mock-gpu PRIVATE LINKER:-Bsymbolic
   LINKER:--defsym=cudaEventElapsedTime=mock_elapsed_time

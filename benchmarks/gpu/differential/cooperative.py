@@ -104,13 +104,13 @@ def _mma(shape: str, types: str, a: int, b: int, arch: int = 80) -> Iterator[For
         of_sums = "f16x2" if sums == "f16" else sums
         of_factors = {"f16": "f16x2", "bf16": "bf16x2", "tf32": "f32"}.get(factors, "b32")
         signature = f"{f'{of_sums} ' * c}: {f'{of_factors} ' * (a + b)}{f'{of_sums} ' * c}"
-        registers = (
+        operands = (
             registers("d", 0, c),
             registers("a", 0, a),
             registers("a", a, b),
             registers("a", a + b, c),
         )
-        yield from forms(mnemonic, signature, f"@ {', '.join(registers)};", arch)
+        yield from forms(mnemonic, signature, f"@ {', '.join(operands)};", arch)
 
 
 def matrix() -> Iterator[Form]:
