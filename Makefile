@@ -20,8 +20,9 @@ CONFIGURE := cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DATTNCHECK_CUD
 	-DCMAKE_CUDA_COMPILER_LAUNCHER=$$(command -v ccache) $(CMAKE_FLAGS)
 SOURCES = $(wildcard $(shell git ls-files -co --exclude-standard '*.h' '*.hpp' '*.cpp' '*.cuh' '*.cu'))
 
-# A status of 1 is a verdict too.
-record_subject = $(2) >results/recorded/$(1).txt || [ $$? = 1 ]
+# A status of 1 is a verdict too. The record does not say where the cache is.
+record_subject = { $(2) >results/recorded/$(1).txt || [ $$? = 1 ]; } && \
+	sed -i 's|$(CACHE)|CACHE|g' results/recorded/$(1).txt
 record_example = $(call record_subject,$(1),$(PYTHON) examples/$(2))
 record_triton = $(call record_subject,$(subst _,-,$(1)),ATTNCHECK_PYTHON=$(SUBJECTS)/bin/python \
 	$(BUILD)/attncheck run --kernel examples/triton/$(1).py:attention)

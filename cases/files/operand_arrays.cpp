@@ -27,8 +27,9 @@ Tensor gather(const Array& array, const Shape& shape, const Strides& strides) {
   parallel_for(shape.batch * shape.heads, [&](Index n) {
     const Index b = n / shape.heads;
     const Index h = n % shape.heads;
-    for (Index i = 0; i < shape.rows; ++i)
+    for (Index i = 0; i < shape.rows; ++i) {
       array.read(strides.offset({b, h, i}), tensor.row(b, h, i));
+    }
   });
   return tensor;
 }

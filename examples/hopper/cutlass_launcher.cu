@@ -39,6 +39,10 @@ const attncheck_declaration* attncheck_declare() {
 }
 
 int attncheck_forward(const attncheck_call* c) {
+  if (c->dtype != ATTNCHECK_FP16 || c->head_size != 64 || c->heads != c->kv_heads ||
+      c->mask != ATTNCHECK_NO_MASK) {
+    return 1;
+  }
   const Operation::Arguments arguments{
       {c->batch, c->heads, c->queries, c->keys, c->head_size},
       {data_of(c->q), strides_of(c->q), data_of(c->k), strides_of(c->k), data_of(c->v),

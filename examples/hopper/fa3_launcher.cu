@@ -84,6 +84,10 @@ size_t attncheck_workspace_bytes(const attncheck_call* call, int backward) {
 }
 
 int attncheck_forward(const attncheck_call* call) {
+  if (call->dtype != FA3_DTYPE || call->head_size != FA3_HEAD_SIZE ||
+      call->mask != attncheck_declare()->masks) {
+    return 1;
+  }
   Flash_bwd_params p = parameters_of(*call);
   const auto stream = static_cast<cudaStream_t>(call->stream);
   p.tile_count_semaphore = static_cast<int*>(call->workspace);

@@ -65,8 +65,9 @@ void add_cut_terms(std::span<float> sum, std::span<const float> a,
   const auto row = [&](Index k) { return Eigen::Map<const Column>(b.row(k).data(), width); };
   Column unit = total.abs().max(0x1p-100F);
   for (Index k = 0; k < b.rows(); ++k) unit = unit.max((a[k] * row(k)).abs());
-  for (float& x : unit)
+  for (float& x : unit) {
     x = std::bit_cast<float>(std::bit_cast<std::uint32_t>(x) & 0x7f800000) * 0x1p-13F;
+  }
 
   const Column inverse = unit.inverse();
   for (Index d = 0; d < width; ++d) sum[d] = std::trunc(sum[d] * inverse[d]);

@@ -27,9 +27,10 @@ Space space_of(u64 generic_address) {
 std::byte* find(Warp& warp, BlockState& block, Space space, u64 address, u64 bytes, int lane) {
   if (space == Space::global) return block.global.find(address, bytes);
   const std::size_t local_bytes = block.program.local_bytes;
-  const std::span<std::byte> memory =
-      space == Space::local ? std::span(warp.local).subspan(lane * local_bytes, local_bytes)
-                            : (space == Space::shared ? block.shared : block.parameters);
+  std::span<std::byte> memory = space == Space::shared ? block.shared : block.parameters;
+  if (space == Space::local) {
+    memory = std::span(warp.local).subspan(lane * local_bytes, local_bytes);
+  }
   return address + bytes <= memory.size() ? memory.data() + address : nullptr;
 }
 

@@ -27,21 +27,24 @@ Cluster::Member::Member(const ClusterSetting& s, ClusterState& cluster)
           {s.program, s.memory, s.port, s.launch.tensor_core, s.parameters,
            std::vector<std::byte>(shared_bytes_of(s.program, s.launch)), s.launch.settings.poison},
           cluster, s.launch.warps()) {
-  if (s.watch != nullptr)
+  if (s.watch != nullptr) {
     block.sanitizer = &sanitizer.emplace(block, s.launch, *s.watch, s.timeline);
+  }
   scheduler.emplace(block, s.launch);
 }
 
 Cluster::Cluster(const ClusterSetting& setting) : watch_(setting.watch) {
-  while (members_.size() < setting.launch.cluster_size().count())
+  while (members_.size() < setting.launch.cluster_size().count()) {
     members_.emplace_back(setting, state_);
+  }
 }
 
 void Cluster::start(u64 place, u64 number) {
   state_.arriving = state_.released = nullptr;
   const u64 size = members_.size();
-  for (Member& m : members_)
+  for (Member& m : members_) {
     m.scheduler->start(place * size + m.block.rank, number * size + m.block.rank);
+  }
 }
 
 bool Cluster::run() {

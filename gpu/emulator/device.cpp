@@ -52,8 +52,9 @@ void check_cluster(const LoadedKernel& kernel, const Program& program, const Lau
     refuse(fmt::format("is empty, or has more than {}", most));
   }
   if (launch.cluster->count() > 1 && !architecture.is_hopper()) refuse("needs sm_90");
-  if (program.cluster && program.cluster != launch.cluster)
+  if (program.cluster && program.cluster != launch.cluster) {
     refuse("is not what the kernel requires");
+  }
   if (launch.grid.x % x != 0 || launch.grid.y % y != 0 || launch.grid.z % z != 0) {
     refuse("does not divide the grid");
   }

@@ -89,8 +89,9 @@ class Residents {
   /// With the same registers and the same memory, a cluster can only do the same again.
   bool have_all_been_here_before() {
     bool all = true;
-    for (const Cluster* cluster : waiting_)
+    for (const Cluster* cluster : waiting_) {
       all &= !states_.emplace(cluster, cluster->digest()).second;
+    }
     if (states_.size() > kMostStates) states_.clear();
     return all;
   }

@@ -37,6 +37,7 @@ Mask satisfied(Warp& warp, const Op& op, Mask lanes, Mask present) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-random-generator-seed): each block seeds it as it starts
 Scheduler::Scheduler(Block& block, const Launch& launch)
     : block_(block),
       launch_(launch),

@@ -117,8 +117,9 @@ void misbehave(const attncheck_call& call) {
     touch<<<1, 1>>>(reinterpret_cast<float*>(static_cast<char*>(call.workspace) + 2));
   }
   if (is("zeroed-semaphore")) cudaMemset(workspace, 0, sizeof(int));
-  if (is("zeroed-semaphore") || is("semaphore"))
+  if (is("zeroed-semaphore") || is("semaphore")) {
     take_turns<<<5, 1>>>(static_cast<int*>(call.workspace));
+  }
   if (is("512-hoarders")) hoard<<<1, 512>>>(workspace, 0);
   if (is("1024-hoarders")) hoard<<<1, 1024>>>(workspace, 0);
   constexpr int kBytes = 120 << 10;

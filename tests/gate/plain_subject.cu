@@ -117,8 +117,9 @@ void misbehave_on_device(const attncheck_call& call) {
   if (quirk("wild")) poke<<<1, 1>>>(o + (1 << 28), 0);
   if (quirk("checks-and-exits") || quirk("checks-and-aborts")) {
     poke<<<1, 1>>>(o + (1 << 28), 0);
-    if (cudaDeviceSynchronize() != cudaSuccess)
+    if (cudaDeviceSynchronize() != cudaSuccess) {
       quirk("checks-and-exits") ? std::exit(1) : std::abort();
+    }
   }
   if (quirk("waits")) cudaDeviceSynchronize();
   if (quirk("clobber")) poke<<<1, 1>>>(static_cast<float*>(call.k.data) + 3, 99);

@@ -13,7 +13,7 @@ namespace {
 /// Gathers the accesses of a copy to global memory, 32 of one size at a time.
 class Batch {
  public:
-  Batch(Warp& warp, const Accesses& like, u32 bytes) : warp_(warp), accesses_(like) {
+  Batch(Warp& warp, Accesses like, u32 bytes) : warp_(warp), accesses_(std::move(like)) {
     accesses_.space = Space::global;
     accesses_.bytes = accesses_.alignment = bytes;
     accesses_.data = data_.data();
@@ -23,8 +23,9 @@ class Batch {
   void add(u64 address, std::byte* own) {
     accesses_.address[count_] = address;
     own_[count_] = own;
-    if (accesses_.access != Access::read)
+    if (accesses_.access != Access::read) {
       copy_bytes(accesses_.data_of(count_), own, accesses_.bytes);
+    }
     if (++count_ == kLanes) flush();
   }
 
@@ -80,8 +81,9 @@ void round_to_tf32(std::span<std::byte> data) {
   for (std::size_t at = 0; at < data.size(); at += sizeof(u32)) {
     u32 bits = 0;
     std::memcpy(&bits, &data[at], sizeof bits);
-    if (!std::isnan(std::bit_cast<float>(bits)))
+    if (!std::isnan(std::bit_cast<float>(bits))) {
       bits = (bits + 0xfff + (bits >> 13 & 1)) & ~0x1fffU;
+    }
     std::memcpy(&data[at], &bits, sizeof bits);
   }
 }
@@ -91,8 +93,9 @@ void round_to_tf32(std::span<std::byte> data) {
 std::vector<u64> places_of(Block& block, u32 offset, const Extent& extent) {
   block.shared_at(offset, u32(extent.pieces.size()) * kPieceBytes, extent.alignment, "bulk copy");
   std::vector<u64> places(extent.pieces.size());
-  for (u32 n = 0; n < places.size(); ++n)
+  for (u32 n = 0; n < places.size(); ++n) {
     places[n] = swizzled(offset + n * kPieceBytes, extent.swizzle_width);
+  }
   if (!places.empty()) block.shared_at(u32(std::ranges::max(places)), kPieceBytes, 1, "bulk copy");
   return places;
 }

@@ -29,8 +29,9 @@ void Mbarrier::check_range(s64 count, std::string_view of) const {
 }
 
 void Mbarrier::expect_bytes(const Warp& warp, const Op& op, int lane, s64 bytes) {
-  if (AsyncWatch* watch = watch_of(*warp.block))
+  if (AsyncWatch* watch = watch_of(*warp.block)) {
     watch->use(history, party_of(warp, op, Mask{1} << lane));
+  }
   if (bytes > 0) settle();
   check_range(bytes_ += bytes, "bytes");
   ++block_.events;
@@ -92,8 +93,9 @@ void Mbarrier::settle() {
     land(deliveries_.front());
     deliveries_.pop_front();
   }
-  if (pending_ < 0)
+  if (pending_ < 0) {
     throw Fault("{} gets more arrivals than the {} that it expects", name(), expected_);
+  }
   if (bytes_ < 0 && expected_bytes > 0) {
     throw Fault("{} expects {} bytes, and its copies bring {}", name(), expected_bytes,
                 expected_bytes - bytes_);

@@ -42,8 +42,9 @@ template <class Add>
 void for_each_row(const std::array<Plane, 4>& a, Sums sums, const Add& add) {
   for (std::size_t row = 0; row < 16; ++row) {
     std::array<u8, kDepth> bytes{};
-    for (std::size_t k = 0; k < kDepth; ++k)
+    for (std::size_t k = 0; k < kDepth; ++k) {
       bytes[k] = byte_in(a[k / 16 * 2 + row / 8], row % 8, k % 16);
+    }
     const auto sum = [&](std::size_t n) -> u32& {
       return (*sums[n / 8 * 4 + row / 8 * 2 + n % 2])[row % 8 * 4 + n % 8 / 2];
     };
@@ -66,8 +67,9 @@ void multiply_integers(const ProductForm& form, const std::array<Plane, 4>& a,
   for_each_row(a, sums, [&](const std::array<u8, kDepth>& row, std::span<u32> line) {
     for (std::size_t n = 0; n < line.size(); ++n) {
       s64 sum = s32(line[n]);
-      for (std::size_t k = 0; k < kDepth; ++k)
+      for (std::size_t k = 0; k < kDepth; ++k) {
         sum += s64{widen(row[k], form.a)} * widen(byte_of_b(b, k, n), form.b);
+      }
       line[n] = u32(form.negates_or_saturates ? std::clamp<s64>(sum, INT32_MIN, INT32_MAX) : sum);
     }
   });
@@ -98,11 +100,13 @@ class Float8Product {
     }
     if (std::all_of(e.begin(), e.begin() + std::ssize(sums), fits)) {
       for (std::size_t k = 0; k < kDepth; ++k) {
-        for (std::size_t n = 0; n < sums.size(); ++n)
+        for (std::size_t n = 0; n < sums.size(); ++n) {
           units[n] += s32(a[k].value * values_[k][n] * scales[n]);
+        }
       }
-      for (std::size_t n = 0; n < sums.size(); ++n)
+      for (std::size_t n = 0; n < sums.size(); ++n) {
         sums[n] = rounded(float(units[n]) * power_of_two(e[n] - kFractionBits));
+      }
     } else {
       for (std::size_t n = 0; n < sums.size(); ++n) sums[n] = plain_sum(a, n, sums[n]);
     }
@@ -141,8 +145,9 @@ class Float8Product {
     }
     for (std::size_t k = 0; k < kDepth; ++k) {
       const auto of_a = s16(a[k].exponent);
-      for (std::size_t n = 0; n < sums.size(); ++n)
+      for (std::size_t n = 0; n < sums.size(); ++n) {
         e[n] = std::max(e[n], s16(of_a + exponents_[k][n]));
+      }
     }
     return e;
   }
@@ -169,9 +174,8 @@ class Float8Product {
 
 std::array<Plane, 4> signed_a(const ProductForm& form, std::array<Plane, 4> a) {
   if (!form.negates_or_saturates || form.accumulator == Type::s32) return a;
-  const u32 signs = form.a == Element::tf32  ? 0x80000000
-                    : form.a < Element::tf32 ? 0x80008000
-                                             : 0x80808080;
+  u32 signs = form.a == Element::tf32 ? 0x80000000 : 0x80008000;
+  if (form.a > Element::tf32) signs = 0x80808080;
   for (Plane& plane : a) {
     for (u32& word : plane) word ^= signs;
   }
@@ -231,8 +235,9 @@ std::vector<u64> core_matrix_rows(u64 descriptor, u32 count, bool is_transposed)
 Plane core_matrix(std::span<const std::byte> shared, std::span<const u64> rows,
                   bool is_transposed) {
   Plane matrix;
-  for (std::size_t row = 0; row < 8; ++row)
+  for (std::size_t row = 0; row < 8; ++row) {
     std::memcpy(&matrix[4 * row], &shared[rows[row]], kPieceBytes);
+  }
   if (is_transposed) transpose_halves(matrix);
   return matrix;
 }

@@ -21,8 +21,9 @@ u8 saturated(u32 value) {
 }
 
 std::optional<std::string> flaw_of_axis(const TensorMap& map, std::size_t axis) {
-  if (map.sizes[axis] > 1ULL << 32)
+  if (map.sizes[axis] > 1ULL << 32) {
     return fmt::format("its size is {}, over 2^32", map.sizes[axis]);
+  }
   if (map.box[axis] == 0 || map.box[axis] > kLargestBoxSide) {
     return fmt::format("the side of the box is {}, not 1 to {}", map.box[axis], kLargestBoxSide);
   }
@@ -50,12 +51,14 @@ std::optional<std::string> TensorMap::flaw() const {
   if (address % kPieceBytes != 0) return "its address is no multiple of 16";
   if (fills_with_nan != 0 && !is_float(element())) return "it fills integers with NaN";
   for (std::size_t axis = 0; axis < rank(); ++axis) {
-    if (const auto flaw = flaw_of_axis(*this, axis))
+    if (const auto flaw = flaw_of_axis(*this, axis)) {
       return fmt::format("on axis {}, {}", axis, *flaw);
+    }
   }
   const u32 row = box[0] * bytes_of(element());
-  if (row % kPieceBytes != 0)
+  if (row % kPieceBytes != 0) {
     return fmt::format("a row of its box has {} bytes, no multiple of 16", row);
+  }
   if (swizzle != 0 && row > swizzle_width()) {
     return fmt::format("a row of its box has {} bytes, and its swizzle only {}", row,
                        swizzle_width());
@@ -115,8 +118,9 @@ TensorMap encode(const TensorMapRequest& request) {
   std::ranges::copy(request.sizes, map.sizes.begin());
   std::ranges::copy(request.strides, map.strides.begin());
   std::ranges::copy(request.box, map.box.begin());
-  for (std::size_t axis = 0; axis < rank; ++axis)
+  for (std::size_t axis = 0; axis < rank; ++axis) {
     map.steps.at(axis) = saturated(request.steps[axis]);
+  }
   if (const auto flaw = map.flaw()) refuse(*flaw);
   return map;
 }

@@ -42,8 +42,9 @@ std::vector<u64> checked_rows(Block& block, u64 descriptor, u32 count, bool is_t
 
 Warpgroup::Warpgroup(const Program& program, std::span<Warp> warps) : program_(&program) {
   if (!program.needs_hopper) return;
-  for (Warp& warp : warps)
+  for (Warp& warp : warps) {
     members_.push_back({&warp, std::vector<Register>(program.product_slots)});
+  }
 }
 
 void Warpgroup::fence(const Warp& warp) {
@@ -62,8 +63,9 @@ Warpgroup::Product& Warpgroup::find_or_add(Warp& warp, const Op& op) {
     added.descriptors = descriptors;
     added.first_warp = warp.index % kWarpsPerGroup;
     added.b_rows = checked_rows(block, descriptors[1], form.tiles, form.is_b_transposed);
-    if (!form.has_a_in_registers)
+    if (!form.has_a_in_registers) {
       added.a_rows = checked_rows(block, descriptors[0], 8, form.is_a_transposed);
+    }
   }
   Product& found = product(number);
   if (std::bit_cast<s64>(found.form) != op.immediate || found.descriptors != descriptors) {
@@ -135,8 +137,9 @@ bool Warpgroup::try_wait(const Warp& warp, const Op& op, u32 pending) {
   Member& member = member_for(warp);
   if (member.groups.size() <= pending) return true;
   const u32 last = *(member.groups.end() - 1 - pending);
-  if (std::ranges::any_of(members_, [&](const Member& m) { return m.started < last; }))
+  if (std::ranges::any_of(members_, [&](const Member& m) { return m.started < last; })) {
     return false;
+  }
   member.groups.erase(member.groups.begin(), member.groups.end() - pending);
   if (last == member.completed) return true;
 
@@ -221,8 +224,9 @@ void Warpgroup::check_register(Member& member, const Op& op, Slot slot, bool is_
 
 void Warpgroup::watch_start(Member& member, const Op& op, Product& product) {
   const Warp& warp = *member.warp;
-  if (member.stretch == 1)
+  if (member.stretch == 1) {
     report(member, op, program_->pc_of(op), "no wgmma.fence comes before a warp's first wgmma");
+  }
   for (const Slot slot : reader_of_a(op).src) check_register(member, op, slot, false);
   for (const Op& writer : writers_of_d(op)) {
     for (const Slot slot : writer.dst) check_register(member, op, slot, true);

@@ -72,7 +72,7 @@ class Warpgroup {
   void copy_registers(Member& member, const Op& op);
   void watch_start(Member& member, const Op& op, Product& product);
   void check_register(Member& member, const Op& op, Slot slot, bool is_accumulator);
-  void report(Member& member, const Op& op, u32 earlier, std::string_view message);
+  static void report(Member& member, const Op& op, u32 earlier, std::string_view message);
 
   const Program* program_;
   std::vector<Member> members_;

@@ -53,8 +53,9 @@ TensorMap map_at(Warp& warp, const Op& op, int lane, u64 address) {
   for (u32 at = 0; at < bytes.size(); at += kPieceBytes) {
     std::memcpy(&bytes[at], read_one(warp, op, lane, address + at, kPieceBytes), kPieceBytes);
   }
-  if (AsyncWatch* watch = watch_of(*warp.block))
+  if (AsyncWatch* watch = watch_of(*warp.block)) {
     watch->use_map(address, party_of(warp, op, Mask{1} << lane));
+  }
   const auto map = std::bit_cast<TensorMap>(bytes);
   if (const auto flaw = map.flaw()) throw Fault("a tensor map is not valid, since {}", *flaw);
   return map;
@@ -65,8 +66,9 @@ Extent run_of_bytes(u64 address, u32 bytes, Type type) {
     throw Fault("a bulk copy of {} bytes, which is too many or no multiple of 16", bytes);
   }
   Extent extent{.element = type};
-  for (u32 at = 0; at < bytes; at += kPieceBytes)
+  for (u32 at = 0; at < bytes; at += kPieceBytes) {
     extent.pieces.push_back({address + at, kPieceBytes});
+  }
   return extent;
 }
 
@@ -77,12 +79,14 @@ Extent extent_in(Warp& warp, const Op& op, int lane, Operands& operands, bool is
   if (form.rank == 0) return run_of_bytes(address, operands.word(), form.type);
 
   const TensorMap map = map_at(warp, op, lane, address);
-  if (map.rank() != form.rank)
+  if (map.rank() != form.rank) {
     throw Fault("a copy in {} dimensions has a tensor map of {}", form.rank, map.rank());
+  }
   std::vector<s32> corner(form.rank);
   for (s32& x : corner) x = s32(operands.word());
-  if (is_target && std::ranges::min(corner) < 0)
+  if (is_target && std::ranges::min(corner) < 0) {
     throw Fault("a tensor is stored to at a negative coordinate");
+  }
   return {map.box_at(corner), map.element(), 128, map.swizzle_width(), map.fills_with_nan != 0};
 }
 
@@ -91,8 +95,9 @@ Target target_in(Warp& warp, Operands& operands) {
   const u32 address = operands.word();
   const u32 mbarrier = operands.word();
   Block& block = block_of(warp).owner_of(address);
-  if (&block != &block_of(warp).owner_of(mbarrier))
+  if (&block != &block_of(warp).owner_of(mbarrier)) {
     throw Fault("a copy and its mbarrier are in different blocks");
+  }
   return {&block, offset_of(address), offset_of(mbarrier)};
 }
 
@@ -122,14 +127,16 @@ void load(Warp& warp, const Op& op, int lane, Operands operands) {
   if (form_of(op).is_multicast) {
     const std::vector<Block*>& blocks = block_of(warp).cluster.blocks;
     const u32 ranks = u16(operands.word());
-    if (ranks >> blocks.size() != 0)
+    if (ranks >> blocks.size() != 0) {
       throw Fault("a multicast to ranks {:#b}, in a cluster of {}", ranks, blocks.size());
+    }
     const Target like = std::exchange(targets, {}).front();
     for_each_lane(ranks,
                   [&](int rank) { targets.push_back({blocks[rank], like.offset, like.mbarrier}); });
   }
-  if (!targets.empty())
+  if (!targets.empty()) {
     start_load(warp, op, lane, extent_in(warp, op, lane, operands, false), targets);
+  }
 }
 
 /// Lanes that store the same are one store, since they can only write the same.
@@ -156,8 +163,9 @@ Delivery delivery_of(const Op& op, const Target& target, std::vector<std::byte> 
                     .data = std::make_shared<std::vector<std::byte>>(std::move(data)),
                     .op = &op,
                     .update = update_for(op, form.type)};
-  for (u32 at = 0; at < bytes; at += delivery.piece_bytes)
+  for (u32 at = 0; at < bytes; at += delivery.piece_bytes) {
     delivery.places.push_back(target.offset + at);
+  }
   return delivery;
 }
 

@@ -27,13 +27,15 @@ void release_if_due(ClusterState& cluster) {
 void arrive(Warp& warp, const Op& op, Mask active) {
   Block& block = block_of(warp);
   Block::Standing& standing = block.standings[warp.index];
-  if ((standing.may_wait & active) != 0)
+  if ((standing.may_wait & active) != 0) {
     throw Fault("a thread arrives at its cluster's barrier twice, with no wait between");
+  }
   standing.arrived |= active;
   standing.may_wait |= active;
   ++block.events;
-  if (AsyncWatch* watch = watch_of(block))
+  if (AsyncWatch* watch = watch_of(block)) {
     watch->publish(block.cluster.arriving, party_of(warp, op, active));
+  }
 }
 
 void wait(Warp& warp, const Op& op, Mask active) {
@@ -45,8 +47,9 @@ void wait(Warp& warp, const Op& op, Mask active) {
     return;
   }
   standing.may_wait &= ~active;
-  if (AsyncWatch* watch = watch_of(block))
+  if (AsyncWatch* watch = watch_of(block)) {
     watch->learn(block.cluster.released, party_of(warp, op, active));
+  }
 }
 
 /// Sources: the low word of an address, and a rank.

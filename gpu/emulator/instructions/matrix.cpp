@@ -61,7 +61,8 @@ void stmatrix(Warp& warp, const Op& op, Mask /*active*/) {
     matrices[m] = warp[op.src[2 + m]];
     if (op.mode != 0) transpose_halves(matrices[m]);
   }
-  Accesses writes = accesses_of(warp, op, Access::write, 16, kAllLanes >> (kLanes - 8 * count));
+  const auto rows = Mask((u64{1} << 8 * count) - 1);
+  Accesses writes = accesses_of(warp, op, Access::write, 16, rows);
   writes.data = reinterpret_cast<std::byte*>(matrices.data());
   perform(warp, writes);
 }

@@ -44,8 +44,9 @@ void initialise(Warp& warp, const Op& op, Mask active) {
   for_each_alike(warp, op, active, [&](u32 address, u32 count, Mask lanes) {
     Mbarrier& barrier = block_of(warp).initialise_mbarrier(own_offset(warp, address), count);
     AsyncWatch* const watch = watch_of(*warp.block);
-    if (watch != nullptr)
+    if (watch != nullptr) {
       watch->initialise(barrier.history, offset_of(address), party_of(warp, op, lanes));
+    }
   });
 }
 

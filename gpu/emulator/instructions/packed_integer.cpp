@@ -84,7 +84,8 @@ u32 elementwise(u32 a, u32 b, u32 c, u32 modifiers) {
 /// vshl and vshr in the one form that CUB's inline PTX has.
 template <bool Left>
 u32 shift_and_add(u32 a, u32 count, u32 c) {
-  return c + (count >= 32 ? 0 : Left ? a << count : a >> count);
+  if (count >= 32) return c;
+  return c + (Left ? a << count : a >> count);
 }
 
 bool take_sign(Decoding& d) {
@@ -129,8 +130,8 @@ void decode_absdiff(Decoding& d) {
 
 template <bool Left>
 void decode_shift(Decoding& d) {
-  Decoding::require(!take_sign(d) && !take_sign(d) && !take_sign(d) && d.take("clamp") &&
-                    d.take("add"));
+  for (int operand = 0; operand < 3; ++operand) Decoding::require(!take_sign(d));
+  Decoding::require(d.take("clamp") && d.take("add"));
   d.emit(lanewise<shift_and_add<Left>>);
 }
 

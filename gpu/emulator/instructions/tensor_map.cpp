@@ -26,8 +26,9 @@ void replace(Warp& warp, const Op& op, Mask active) {
     std::memcpy(writes.data_of(lane), &value, op.mode);
     AsyncWatch* const watch = watch_of(*warp.block);
     const u64 map = address_in(warp, op, lane);
-    if (watch != nullptr && GlobalMemory::owns(map))
+    if (watch != nullptr && GlobalMemory::owns(map)) {
       watch->edit_map(map, party_of(warp, op, Mask{1} << lane));
+    }
   });
   perform(warp, writes);
 }
@@ -90,7 +91,8 @@ constexpr std::array<Field, 10> kFields{{{offsetof(TensorMap, address), 8, 1},
 
 /// PTX numbers three of the types otherwise than cuda.h does.
 u32 type_on_host(u32 type) {
-  return type == 8 ? 10 : type == 9 || type == 10 ? type - 1 : type;
+  if (type == 8) return 10;
+  return type == 9 || type == 10 ? type - 1 : type;
 }
 
 void decode_replace(Decoding& d) {

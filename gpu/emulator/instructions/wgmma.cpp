@@ -23,8 +23,9 @@ void commit(Warp& warp, const Op& /*op*/, Mask /*active*/) {
 }
 
 void wait(Warp& warp, const Op& op, Mask /*active*/) {
-  if (!warpgroup_of(warp).try_wait(warp, op, u32(op.immediate)))
+  if (!warpgroup_of(warp).try_wait(warp, op, u32(op.immediate))) {
     warp.wait.what = Wait::For::warpgroup;
+  }
 }
 
 Element take_element(Decoding& d) {
@@ -47,7 +48,8 @@ bool go_together(const ProductForm& form) {
 }
 
 u8 take_tiles(Decoding& d, Element element) {
-  const int depth = is_of_bytes(element) ? 32 : element == Element::tf32 ? 8 : 16;
+  int depth = element == Element::tf32 ? 8 : 16;
+  if (is_of_bytes(element)) depth = 32;
   for (u8 tiles = 1; tiles <= 32; ++tiles) {
     if (d.take(fmt::format("m64n{}k{}", 8 * tiles, depth))) return tiles;
   }

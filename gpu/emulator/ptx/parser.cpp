@@ -219,8 +219,9 @@ Function parse_function(Lexer& lexer) {
     if (word == ".minnctapersm") function.least_blocks = parse_size(lexer);
     if (word == ".maxnreg") function.most_registers = parse_size(lexer);
     if (word == ".reqnctapercluster") {
-      do function.cluster.push_back(std::uint32_t(parse_size(lexer)));
-      while (lexer.accept(","));
+      do {
+        function.cluster.push_back(std::uint32_t(parse_size(lexer)));
+      } while (lexer.accept(","));
     }
   }
   function.body_line = lexer.line();

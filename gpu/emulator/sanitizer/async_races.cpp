@@ -74,8 +74,9 @@ class RaceDetector::AsyncVisit {
 
   /// The lanes of one write all wrote the same, so it is enough to come after one of them.
   [[gnu::noinline]] void judge(Stamp earlier, bool is_write, u64 address) const {
-    if (earlier.warp == stamp_.warp && earlier.time == stamp_.time)
+    if (earlier.warp == stamp_.warp && earlier.time == stamp_.time) {
       return;  // a box may overlap itself
+    }
     const auto covers = [&](Mask lanes) {
       const bool one_is_enough = is_write || earlier.whole_warp();
       return one_is_enough ? (earlier.lanes & lanes) != 0 : (earlier.lanes & ~lanes) == 0;
@@ -83,8 +84,9 @@ class RaceDetector::AsyncVisit {
     // FlashAttention-3 and CUTLASS give the target of a cp.async to wgmma with no fence.
     const bool needs_fence =
         issue_.is_by_async_proxy && is_warp(earlier.warp) && earlier.access() != Access::copy;
-    if (covers(needs_fence ? known(earlier.warp + u32(fenced_), earlier.time) : ordered(earlier)))
+    if (covers(needs_fence ? known(earlier.warp + u32(fenced_), earlier.time) : ordered(earlier))) {
       return;
+    }
     detector_.report_({earlier, stamp_, address, needs_fence && covers(ordered(earlier))});
   }
 

@@ -43,8 +43,9 @@ InstructionClass class_of(std::string_view mnemonic) {
   if (is_among(opcode, {"mov", "selp", "cvta", "prmt"}) || mnemonic.starts_with("ld.param")) {
     return move;
   }
-  if (is_among(opcode, {"ld", "ldu", "st", "cp", "ldmatrix", "stmatrix", "wmma", "tensormap"}))
+  if (is_among(opcode, {"ld", "ldu", "st", "cp", "ldmatrix", "stmatrix", "wmma", "tensormap"})) {
     return memory;
+  }
   if (is_among(opcode, {"atom", "red"})) return atomic;
   if (is_among(opcode, {"shfl", "vote", "match", "redux", "movmatrix", "activemask", "elect"})) {
     return shuffle;

@@ -25,8 +25,9 @@ std::string_view why_work_races(const Race& race) {
                                             : "a thread's write is followed by a bulk copy or a "
                                               "wgmma, with no fence.proxy.async between them";
   }
-  if (is_delivery(earlier))
+  if (is_delivery(earlier)) {
     return "it is used before the mbarrier of a bulk copy is seen to complete";
+  }
   if (is_of(Actor::warpgroup, Actor::mbarrier, earlier)) {
     return "an operand of a wgmma is overwritten before the wait for that product";
   }

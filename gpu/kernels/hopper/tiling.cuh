@@ -56,8 +56,9 @@ struct Tiling {
   }
 
   __device__ void initialise_barriers() const {
-    for (int consumer = 0; consumer < kConsumers; ++consumer)
+    for (int consumer = 0; consumer < kConsumers; ++consumer) {
       q_full(consumer).template initialise<1>();
+    }
     k.template initialise<kConsumers>();
     v.template initialise<kConsumers>();
     if constexpr (kIsFloat8) v_as_loaded.template initialise<1>();

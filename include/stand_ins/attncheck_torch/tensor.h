@@ -43,22 +43,25 @@ inline double larger(double x, double y) {
 }
 
 // The arithmetic of arithmetic.h: a name, its value, and whether that is always a float.
-#define ATTNCHECK_EACH_BINARY(F)                                     \
-  F(add, x + y, false)                                               \
-  F(sub, x - y, false)                                               \
-  F(mul, x* y, false)                                                \
-  F(div, x / y, true)                                                \
-  F(pow, std::pow(x, y), false)                                      \
-  F(maximum, larger(x, y), false) F(minimum, -larger(-x, -y), false) \
-      F(clamp_min, larger(x, y), false) F(clamp_max, -larger(-x, -y), false)
-#define ATTNCHECK_EACH_UNARY(F)                                                     \
-  F(neg, -x, false)                                                                 \
-  F(abs, std::abs(x), false)                                                        \
-  F(round, std::nearbyint(x), false)                                                \
-  F(exp, std::exp(x), true)                                                         \
-  F(exp2, std::exp2(x), true)                                                       \
-  F(log, std::log(x), true) F(log2, std::log2(x), true) F(sqrt, std::sqrt(x), true) \
-      F(rsqrt, 1 / std::sqrt(x), true) F(reciprocal, 1 / x, true) F(tanh, std::tanh(x), true)
+#define ATTNCHECK_EACH_BINARY(F)     \
+  F(add, x + y, false)               \
+  F(sub, x - y, false)               \
+  F(mul, x* y, false)                \
+  F(div, x / y, true)                \
+  F(pow, std::pow(x, y), false)      \
+  F(maximum, larger(x, y), false)    \
+  F(minimum, -larger(-x, -y), false) \
+  F(clamp_min, larger(x, y), false) F(clamp_max, -larger(-x, -y), false)
+#define ATTNCHECK_EACH_UNARY(F)      \
+  F(neg, -x, false)                  \
+  F(abs, std::abs(x), false)         \
+  F(round, std::nearbyint(x), false) \
+  F(exp, std::exp(x), true)          \
+  F(exp2, std::exp2(x), true)        \
+  F(log, std::log(x), true)          \
+  F(log2, std::log2(x), true)        \
+  F(sqrt, std::sqrt(x), true)        \
+  F(rsqrt, 1 / std::sqrt(x), true) F(reciprocal, 1 / x, true) F(tanh, std::tanh(x), true)
 
 struct Operand;
 

@@ -94,8 +94,9 @@ void check(const char* name) {
   int right = 0;
   for (int n = 0; n < kRows * kColumns; ++n) {
     float sum = 0;
-    for (int k = 0; k < kDepth; ++k)
+    for (int k = 0; k < kDepth; ++k) {
       sum += float(a[of_a(n % kRows, k)]) * float(b[of_b(n / kRows, k)]);
+    }
     right += int(sum == c[n]);
   }
   std::printf("%s: %d of %d\n", name, right, kRows * kColumns);

@@ -128,11 +128,14 @@ int count_float8_matches(std::string_view folder, std::string_view type) {
 /// d = a . b + c through wgmma, as element (0, 0). Both operands come from shared memory.
 class WarpgroupProduct {
  public:
+  static int depth_of(std::string_view type) {
+    if (type == "tf32") return 8;
+    return type.starts_with('e') ? 32 : 16;
+  }
+
   WarpgroupProduct(std::string_view type, std::string_view accumulator, u32 (*encode)(float))
       : is_half_(accumulator == "f16"),
-        depth_(type == "tf32"          ? 8
-               : type.starts_with('e') ? 32
-                                       : 16),
+        depth_(depth_of(type)),
         encode_(encode),
         kernel_(fmt::format(
             ".shared .align 16 .b8 s[512]; mad.lo.u32 %r1, %id, 4, s; ld.u32 %r2, [%own]; "
@@ -154,7 +157,8 @@ class WarpgroupProduct {
       words[at + 64] |= encode_(b[k]) << 8 * (byte % 4);
     }
     // The FP8 results were measured with c = 0, whatever its file says.
-    words[128] = depth_ == 32 ? 0 : is_half_ ? F16::narrow(c) : bits(c);
+    if (depth_ == 32) c = 0;
+    words[128] = is_half_ ? F16::narrow(c) : bits(c);
     const u32 d = kernel_.run(words).front();
     return is_half_ ? F16::widen(d) : value_of(d);
   }
@@ -230,8 +234,9 @@ class RandomProduct {
       const float x = value(half() << 16, 1) * value(half() << 16, 1) * 1.0001F;
       return bits(accumulator == Type::f16 ? F16::widen(F16::narrow(x)) : x);
     };
-    for (Plane& plane : planes_)
+    for (Plane& plane : planes_) {
       std::ranges::generate(plane, [&] { return half() << 16 | half(); });
+    }
     for (std::size_t n = 0; n < 4; ++n) {
       operands.a.at(n / 2).at(n % 2) = &planes_.at(n);
       operands.b.at(n % 2) = &planes_.at(4 + n % 2);

@@ -132,11 +132,13 @@ cudaError_t cudaLibraryGetKernel(cudaKernel_t* kernel, cudaLibrary_t library, co
 }
 #endif
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the lists come with theirs
 #define WATCH_WAIT(function, parameters, arguments) \
   cudaError_t function parameters {                 \
     note_wait();                                    \
     return RUNTIME(function) arguments;             \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 WATCH_WAIT(cudaDeviceSynchronize, (), ())
 WATCH_WAIT(cudaStreamSynchronize, (cudaStream_t stream), (stream))
 WATCH_WAIT(cudaEventSynchronize, (cudaEvent_t event), (event))

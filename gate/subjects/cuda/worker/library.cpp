@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 #include <memory>
+#include <set>
 
 #include "gate/subjects/cuda/worker/cuda_runtime.hpp"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "gate/subjects/cuda/protocol.hpp"
 #include "gate/subjects/cuda/worker/library.hpp"
 
