@@ -103,7 +103,7 @@ record-subjects: test-build
 	$(call record_example,triton,python/triton_attention.py)
 	$(call record_example,flash-attn,flash_attn/run.py --suite ci)
 	$(foreach name,fa3-causal fa3-cluster fa3-paged fa3-fp8 cutlass,\
-		($(call record_example,hopper-$(name),hopper/run.py $(name) --suite ci)) &&) true
+		($(call record_example,hopper-$(name),hopper/check.py $(name) --suite ci)) &&) true
 	$(call record_triton,vllm_unified)
 	$(call record_triton,sglang_decode)
 	$(call record_triton,fla_parallel)

@@ -14,11 +14,12 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import attncheck
 import torch
 from safetensors.torch import save_file
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
+
+import attncheck
 
 ROUNDS = 7
 Timer = Callable[[], float]
@@ -152,9 +153,9 @@ def emulator(bench: Benchmark) -> None:
 def long_context(bench: Benchmark, folder: Path) -> None:
     file = folder / "long.safetensors"
     q, k, v, d_o = torch.randn(4, 1, 1, 32768, 128).half()
-    leaves = [x.float().requires_grad_() for x in (q, k, v)]
-    o = scaled_dot_product_attention(*leaves, is_causal=True)
-    d_q, d_k, d_v = torch.autograd.grad(o, leaves, d_o.float())
+    q, k, v = (x.float().requires_grad_() for x in (q, k, v))
+    o = scaled_dot_product_attention(q, k, v, is_causal=True)
+    d_q, d_k, d_v = torch.autograd.grad(o, (q, k, v), d_o.float())
     tensors = {"q": q, "k": k, "v": v, "do": d_o, "o": o, "dq": d_q, "dk": d_k, "dv": d_v}
     save_file({n: x[0, 0].detach().half().clone() for n, x in tensors.items()}, file)
     for words in (("reference", "-o", folder / "truth.safetensors"), ("check",)):

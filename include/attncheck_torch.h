@@ -20,7 +20,7 @@ struct TorchTensors {
     const bool packed = call->cu_seqlens_q != nullptr;
     const auto view = [&](const attncheck_tensor& t, bool of_keys, int channels, uint32_t type) {
       if (t.data == nullptr) return torch::Tensor();
-      const bool is_flat = packed && !(of_keys && call->block_table != nullptr);
+      const bool is_flat = packed && (!of_keys || call->block_table == nullptr);
       int rows = of_keys ? call->kv_rows : call->queries;
       if (is_flat) rows = of_keys ? call->total_keys : call->total_queries;
       const int entries = of_keys ? call->kv_entries : call->batch;

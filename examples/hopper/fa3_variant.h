@@ -1,4 +1,4 @@
-// Which of FlashAttention-3's kernels a library holds. run.py sets these macros, and always
+// Which of FlashAttention-3's kernels a library holds. check.py sets these macros, and always
 // FA3_DTYPE and FA3_HEAD_SIZE.
 #pragma once
 

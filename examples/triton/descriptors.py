@@ -6,6 +6,10 @@ Triton turns the loads and the store into TMA's copies, and the products into wg
 of Q and O are made on the host, and those of K and V on the device.
 """
 
+# Triton reads annotations as its own types, so most arguments can have none.
+# mypy: allow-untyped-defs, allow-incomplete-defs, allow-untyped-decorators, allow-untyped-calls
+# mypy: allow-subclassing-any
+
 import torch
 import triton
 import triton.language as tl

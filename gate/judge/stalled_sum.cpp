@@ -40,9 +40,9 @@ std::optional<Finding> find_stalled_sum(const Truth& truth, const Inputs& inputs
   if (!(kept < kLeastKept)) return std::nullopt;
   const double modelled =
       share_kept(truth, Model{kNarrowAccumulator}.run(problem, inputs)[Operand::o]);
-  if (!(modelled < kLeastKept && kept < kAlike * modelled && modelled < kAlike * kept)) {
-    return std::nullopt;
-  }
+  const bool is_explained =
+      modelled < kLeastKept && kept < kAlike * modelled && modelled < kAlike * kept;
+  if (!is_explained) return std::nullopt;
   return Finding{
       Check::models, std::string(symbol_of(Operand::o)), std::ssize(got.values()),
       fmt::format("only {:.3g} of its true size, and {:.3g} in a model whose O never leaves the "

@@ -38,7 +38,7 @@ std::optional<std::vector<Tally>> agreements(const std::vector<Explanation>& fou
 }
 
 /// How an explanation fares on a case that passed.
-enum class Pass { predicted, not_predicted, refutes };
+enum class Pass : std::uint8_t { predicted, not_predicted, refutes };
 
 /// A fault that rounds, and overflows only with huge values, leaves its trace in a pass too. So a
 /// pass that lacks the trace refutes it.

@@ -2,9 +2,9 @@
 
 import pytest
 import subjects
+
 from attncheck import verify
 from attncheck._device import Device
-
 from helpers import ROOT, assert_refused, attncheck
 
 SOURCE = f"""

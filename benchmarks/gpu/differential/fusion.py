@@ -1,7 +1,7 @@
 """Small programs that show when ptxas fuses a mul with an add.
 
-Each computes a * a - c into its first result. Thread 0 gets an a whose square does not fit the type,
-and the rounded square as c, so that result is 0 unless the two were fused.
+Each computes a * a - c into its first result. Thread 0 gets an a whose square does not fit the
+type, and the rounded square as c, so that result is 0 unless the two were fused.
 """
 
 from collections.abc import Iterator
@@ -38,7 +38,8 @@ PROGRAMS = {
     "the sum has a guard": f"{MUL} mov.B %d0, %a2; setp.lt.u32 %p, %id, 300; @%p {SUB} {NO_SECOND}",
     "the sum is in a loop": (
         f"{MUL} mov.B %d0, %a2; mov.u32 %t, 0;"
-        f"L: sub.T %d0, %m, %d0; add.u32 %t, %t, 200; setp.le.u32 %p, %t, %id; @%p bra L; {NO_SECOND}"
+        f"L: sub.T %d0, %m, %d0; add.u32 %t, %t, 200; setp.le.u32 %p, %t, %id;"
+        f"@%p bra L; {NO_SECOND}"
     ),
 }
 ONLY_FLOAT32 = {

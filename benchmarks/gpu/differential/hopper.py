@@ -33,7 +33,8 @@ def mbarrier() -> Iterator[Form]:
         ),
     ]:
         yield Form(f"mbarrier.{name}", start + body + tests, ("pred", "pred"), ("u32",), arch)
-    body = "mbarrier.arrive.noComplete.shared.b64 %wide, [%shared], 1; mbarrier.pending_count.b64 %d0, %wide;"
+    body = "mbarrier.arrive.noComplete.shared.b64 %wide, [%shared], 1;"
+    body += "mbarrier.pending_count.b64 %d0, %wide;"
     yield Form("mbarrier.pending_count", start + body, ("u32",), ("u32",))
 
 
@@ -44,17 +45,20 @@ def warps_and_clusters() -> Iterator[Form]:
     body += "ld.shared::cluster.u32 %d0, [%t]; getctarank.shared::cluster.u32 %d1, %t;"
     yield Form("mapa", body, ("u32", "u32"), ("u32",), 90)
     for n in (1, 2, 4):
-        body = f"st.shared.v4.b32 [%shared], {{0, 0, 0, 0}}; bar.sync 0; @ [%shared], {registers('a', 0, n)};"
+        body = "st.shared.v4.b32 [%shared], {0, 0, 0, 0}; bar.sync 0;"
+        body += f"@ [%shared], {registers('a', 0, n)};"
         body += f"bar.sync 0; ld.shared.v4.b32 {registers('d', 0, 4)}, [%shared];"
         pattern = f"stmatrix.sync.aligned.m8n8.x{n}{{,.trans}}.shared.b16"
         yield from forms(pattern, f"{'b32 ' * 4}: {'b32 ' * n}", body, 90)
-    body = f"st.global.v2.f32 [%global], {registers('a', 0, 2)}; @ {registers('d', 0, 2)}, [%global], {{%a1, %a0}};"
+    body = f"st.global.v2.f32 [%global], {registers('a', 0, 2)};"
+    body += f"@ {registers('d', 0, 2)}, [%global], {{%a1, %a0}};"
     body += f"ld.global.v2.f32 {registers('d', 2, 2)}, [%global];"
     yield from forms("atom.global.add.v2.f32", "T T T T : T T", body, 90)
 
 
 def bulk_reductions() -> Iterator[Form]:
-    kinds = "{add.f32,add.f64,add.noftz.f16,add.noftz.bf16,min.f16,max.bf16,add.u32,min.s32,inc.u32,xor.b64}"
+    kinds = "{add.f32,add.f64,add.noftz.f16,add.noftz.bf16,min.f16,max.bf16,"
+    kinds += "add.u32,min.s32,inc.u32,xor.b64}"
     for kind in expand(kinds):
         mnemonic = f"cp.reduce.async.bulk.global.shared::cta.bulk_group.{kind}"
         element = kind.rpartition(".")[2]
@@ -69,7 +73,7 @@ def bulk_reductions() -> Iterator[Form]:
 
 
 def tensor_copies() -> Iterator[Form]:
-    """The operands are a tensor of 30 rows of 60 words. A box crosses its first row and last column."""
+    """The operands are 30 rows of 60 words. A box crosses their first row and last column."""
     for name, element, swizzle, width, fill in [
         *((f"swizzle {width}", 2, n, width, 0) for n, width in enumerate((16, 32, 64, 128))),
         ("rows narrower than the swizzle", 2, 3, 64, 0),
@@ -84,7 +88,8 @@ def tensor_copies() -> Iterator[Form]:
         ]
         body = f"{TILES} .shared .align 8 .b64 landed; .reg .pred %done; {FIRST}"
         body += "st.shared.v2.b64 [%shared], {0, 0}; st.shared.v2.b64 [%shared+16], {0, 0};"
-        body += "mov.u32 %u, tiles; mad.lo.u32 %u, %t, 16, %u; st.shared.v2.b64 [%u], {0, 0}; bar.sync 0;"
+        body += "mov.u32 %u, tiles; mad.lo.u32 %u, %t, 16, %u;"
+        body += "st.shared.v2.b64 [%u], {0, 0}; bar.sync 0;"
         for field in fields:
             mnemonic, _, value = field.partition(" ")
             mnemonic = mnemonic.replace(".", ".shared::cta.b1024.")
@@ -131,7 +136,8 @@ def _product(types: str, width: int, transposed: bool, from_registers: bool, sig
     body += "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;"
     of_sums = "f16x2" if sums == "f16" else sums
     of_factors = {"f16": "f16x2", "bf16": "bf16x2", "tf32": "f32"}.get(factors, "b32")
-    name = f"{mnemonic}, swizzle {width}{', MN-major' * transposed}{', A in registers' * from_registers}"
+    name = f"{mnemonic}, swizzle {width}{', MN-major' * transposed}"
+    name += f"{', A in registers' * from_registers}"
     return Form(
         f"{name}, signs {signs}",
         body,

@@ -49,7 +49,7 @@ def _draw(type_name: str, kind: int, generator: random.Random) -> int:
     exponent_bits, fraction_bits = FORMATS[type_name]
     if kind < 2:
         return generator.choice(_float_edges(exponent_bits, fraction_bits))
-    exponent = 2 ** (exponent_bits - 1) + generator.randrange(-5, 4)
+    exponent = (1 << exponent_bits - 1) + generator.randrange(-5, 4)
     sign = generator.getrandbits(1) << exponent_bits
     return (sign | exponent) << fraction_bits | generator.getrandbits(fraction_bits)
 

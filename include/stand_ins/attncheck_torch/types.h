@@ -79,11 +79,13 @@ struct Mixed<Narrow<N>, T, std::enable_if_t<std::is_arithmetic_v<T>>> {
 template <class N, class T>
 struct Mixed<T, Narrow<N>, std::enable_if_t<std::is_arithmetic_v<T>>> : Mixed<Narrow<N>, T> {};
 
+// NOLINTBEGIN(bugprone-macro-parentheses): an operator
 #define ATTNCHECK_OPERATOR(sign, result)                               \
   template <class A, class B, class Wide = typename Mixed<A, B>::Wide> \
   __host__ __device__ result operator sign(const A& a, const B& b) {   \
     return static_cast<Wide>(a) sign static_cast<Wide>(b);             \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 template <class A, class B>
 using MixedResult = typename Mixed<A, B>::Result;
 #define ATTNCHECK_RESULT MixedResult<A, B>

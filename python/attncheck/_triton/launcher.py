@@ -56,7 +56,7 @@ def _pointer(value: Any) -> Any:
 
 
 class TensorMap:
-    """A descriptor from the host. It can be encoded once its tensor has an address on the device."""
+    """A descriptor from the host. It is encoded once its tensor has an address on the device."""
 
     def __init__(self, descriptor: Any, layout: dict[str, Any]) -> None:
         if layout["fp4_padded"] or layout.get("is_im2col"):

@@ -2,8 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include <fmt/ranges.h>
-
 #include <string_view>
 
 #include "tests/gpu/emulator/harness.hpp"

@@ -20,7 +20,7 @@ def test_the_ci_suite_passes_with_no_bank_conflict(emulate):
 
 
 def test_warp_instructions_are_within_a_tenth_of_flash_attention_3(emulate):
-    """The official kernel's count is from `examples/hopper/run.py fa3-causal` on this case."""
+    """The official kernel's count is from `examples/hopper/check.py fa3-causal` on this case."""
     counts = emulate("--kernel", "fa3", "--case", "x/bf16/d128/q2048-k2048-br/normal").report[
         "counts"
     ]

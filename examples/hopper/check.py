@@ -1,4 +1,4 @@
-"""Checks other people's Hopper kernels in the emulator: run.py NAME [options of attncheck run]
+"""Checks other people's Hopper kernels in the emulator: check.py NAME [options of attncheck run]
 
 FlashAttention-3 comes from the source package of xformers, which pip reads only where PyTorch is
 installed. CUTLASS's example comes from nvidia-cutlass. None of either is changed. A kernel takes
