@@ -1,5 +1,9 @@
 # A third of the time to compile a file goes into the same standard headers, and much of the rest
 # into optimising code that no run spends its time in.
+if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  set(CMAKE_PCH_WARN_INVALID OFF)  # GCC 13 passes over them in a file with another -O, and warns
+endif()
+
 function(precompile_headers target)
   set(headers <algorithm> <array> <cmath> <filesystem> <functional> <map> <memory> <numeric>
               <optional> <set> <span> <string> <variant> <vector> <fmt/ranges.h>)
@@ -25,4 +29,9 @@ endfunction()
 # Is given source files of the current folder.
 function(optimise_lightly)
   set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS -O1)
+endfunction()
+
+# Highway's intrinsics need their constants folded, even in a build for debugging.
+function(always_optimise)
+  set_property(SOURCE ${ARGN} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Debug>:-O2>)
 endfunction()

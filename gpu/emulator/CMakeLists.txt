@@ -33,3 +33,4 @@ target_link_libraries(attncheck_emulator PUBLIC attncheck_options
 if(ATTNCHECK_HAVE_CUDA)
   add_subdirectory(runtime)
 endif()
+always_optimise(tensor_core_vectors.cpp)
