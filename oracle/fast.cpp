@@ -18,7 +18,7 @@ constexpr Index kKeysAtOnce = 512;
 /// of them by all keys, so with very many keys they are fewer.
 Index block_rows(const Problem& problem) {
   if (problem.keys <= 8192) return 128;
-  return problem.keys <= 16384 ? 64 : 32;
+  return problem.keys <= 16384 ? 64 : 24;
 }
 
 /// What a block adds to the gradients that other blocks add to as well.

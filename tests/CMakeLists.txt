@@ -64,10 +64,16 @@ target_link_options(test-mock-gpu PRIVATE LINKER:-Bsymbolic
   LINKER:--defsym=cudaEventElapsedTime=mock_elapsed_time
   LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/mock.map)
 
+# With no run-time path, since the tests say where the stand-ins are.
+function(link_emulator target)
+  target_link_libraries(${target} PRIVATE ptxemu)
+  set_target_properties(${target} PROPERTIES SKIP_BUILD_RPATH ON)
+endfunction()
+
 link_libraries(${ATTNCHECK_CUDART})
 add_executable(test-wmma gpu/emulator/wmma_witness.cu)
 add_executable(test-runtime-calls gpu/emulator/runtime_calls.cu)
-target_link_libraries(test-runtime-calls PRIVATE ptxemu)  # for the driver's calls
+link_emulator(test-runtime-calls)  # for the driver's calls
 add_executable(test-torch-stand-in gate/torch_stand_in.cu)
 target_include_directories(test-torch-stand-in PRIVATE ../include ../include/stand_ins)
 
@@ -82,7 +88,7 @@ if(ATTNCHECK_CUTE)
   add_executable(test-witness gpu/emulator/witness.cu)
   add_executable(test-hopper-witness gpu/emulator/hopper_witness.cu)
   build_for_hopper(test-hopper-witness)
-  target_link_libraries(test-hopper-witness PRIVATE ptxemu)  # to choose the architecture
+  link_emulator(test-hopper-witness)  # to choose the architecture
   foreach(witness test-witness test-hopper-witness)
     target_include_directories(${witness} SYSTEM PRIVATE ${ATTNCHECK_CUTE})
     target_compile_options(${witness} PRIVATE --expt-relaxed-constexpr)

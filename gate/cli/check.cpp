@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include "gate/cli/reporting.hpp"
 #include "gate/run/saved.hpp"
 #include "results/text.hpp"
@@ -5,6 +7,8 @@
 namespace attncheck::cli {
 
 Status check(const CheckCommand& command) {
+  // What a thread frees in an arena of its own is never given back, and would add to the peak.
+  mallopt(M_ARENA_MAX, 1);
   const Reporter reporter(command.report, {});
   const ProblemOptions& options = command.problem;
   std::vector<std::string> words{"check", command.file};

@@ -1,6 +1,7 @@
 #include "gate/judge/judge.hpp"
 
 #include <fmt/format.h>
+#include <malloc.h>
 
 #include <cmath>
 #include <map>
@@ -32,6 +33,9 @@ constexpr double kBlind = 0.5;
 // that fail are only the largest of an error that is everywhere.
 constexpr double kNearMiss = 0.5;
 constexpr double kFarOut = 4;
+
+// From this many elements of O, what the allocator keeps after each step would set the peak memory.
+constexpr Index kManyElements = 1 << 21;
 
 /// Never NaN, so that it can be ranked.
 double error_ratio(const Comparison& c) {
@@ -133,13 +137,15 @@ void Judge::run_models() {
   const std::vector<Model> models = compared_models(problem_, criteria_.profile);
   const auto truth_of = [&](Operand output) { return truth(output); };
   for (std::size_t n = 0; n < models.size(); ++n) {
+    if (std::ssize(reference_.values[Operand::o].values()) >= kManyElements) malloc_trim(0);
     errors.add(solution ? solution->models[n] : models[n].run(problem_, inputs_), truth_of);
   }
 }
 
 void Judge::run_oracle(Deviations deviations) {
+  // With a const first operand, ?: would copy the oracle's result.
   reference_ = criteria_.solution
-                   ? criteria_.solution->reference
+                   ? Reference(criteria_.solution->reference)
                    : bounded_attention(problem_, inputs_, criteria_.profile, deviations);
   natural_lse_ = reference_.values[Operand::lse];
   apply_conventions(problem_, conventions_, reference_);

@@ -196,17 +196,21 @@ void misplace_channels(const ModelPass& call, Tile& dv) {
 void backward_group(const ModelPass& call, Index batch, Index kv_head, const Sequence& sequence,
                     Outputs& outputs) {
   const Index keys = sequence.keys.size();
-  KeyGradients total{Tile::Zero(keys, call.problem.head_size),
-                     Tile::Zero(keys, call.problem.value_size)};
+  const auto zeros = [&] {
+    return KeyGradients{Tile::Zero(keys, call.problem.head_size),
+                        Tile::Zero(keys, call.problem.value_size)};
+  };
+  std::optional<KeyGradients> sum;  // takes no memory while the first head does
   for (const Index index : call.heads_of(kv_head)) {
     const Head head(call, batch, index, sequence);
     KeyGradients share = HeadGradients(head, outputs).run(sequence.keys.begin);
+    if (!sum || call.is(Fault::group_not_summed)) sum = zeros();
     for (const auto part : {&KeyGradients::dk, &KeyGradients::dv}) {
       if (head.method.rounds_each_head) narrow(head.type, share.*part);
-      if (call.is(Fault::group_not_summed)) (total.*part).setZero();
-      total.*part += (share.*part).topRows(keys);
+      (*sum).*part += (share.*part).topRows(keys);
     }
   }
+  KeyGradients total = sum ? std::move(*sum) : zeros();
   if (call.is(Fault::dv_channels_from_d) && total.dv.cols() != total.dk.cols()) {
     misplace_channels(call, total.dv);
   }
