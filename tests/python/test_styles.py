@@ -120,7 +120,7 @@ def test_dropout_leaves_the_users_generator_alone():
     [
         ({"page_sizes": [16]}, "page_sizes= needs a function that takes block_table"),
         ({"head_sizes": [(64, 0)]}, "a head size must be 1 to"),
-        ({"kv_dtypes": ["fp16"]}, "kv_dtypes"),
+        ({"kv_dtypes": ["fp32"]}, "kv_dtypes"),
         ({"finite_cache": "yes"}, "finite_cache must be"),
         ({"style": "paged"}, "style must be one of"),
         ({"style": "kvcache"}, "must take cache_seqlens"),

@@ -122,9 +122,9 @@ void ptxemu_describe(const ptxemu::TensorExtent* extent) {
 }
 
 const char* ptxemu_observations() {
-  static std::string text;
-  text = to_text(Runtime::instance().device.observations);
-  return text.c_str();
+  static auto* const kText = new std::string;  // never destroyed, since exit handlers ask too
+  *kText = to_text(Runtime::instance().device.observations);
+  return kText->c_str();
 }
 
 void ptxemu_list_kernels() {

@@ -22,8 +22,8 @@ struct State {
 };
 
 State& state() {
-  static State instance;
-  return instance;
+  static auto* const kState = new State;  // never destroyed, since LastWords reads it at exit
+  return *kState;
 }
 
 /// `start` makes the launch. In the calls that are `per_thread`, no stream means the thread's own.
