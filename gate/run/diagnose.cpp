@@ -8,6 +8,7 @@
 #include "gate/run/neighbours.hpp"
 #include "gate/run/shrinking.hpp"
 #include "results/failure_groups.hpp"
+#include "support/in_turns.hpp"
 
 namespace attncheck {
 namespace {
@@ -31,19 +32,13 @@ constexpr Index kFewKeys = 16;
 
 /// The suspect cases: the first of each family, then the second, and so on.
 std::vector<std::size_t> choose_suspects(std::span<const RunCase> cases) {
-  std::map<std::string, Index> seen;
-  std::vector<std::pair<Index, std::size_t>> ranked;
+  std::vector<std::size_t> suspects;
   for (std::size_t n = 0; n < cases.size(); ++n) {
     const CaseResult& result = cases[n].result;
     // The explanations are of whole problems.
-    if (result.is_suspect() && result.sampled_rows.empty()) {
-      ranked.emplace_back(seen[result.family]++, n);
-    }
+    if (result.is_suspect() && result.sampled_rows.empty()) suspects.push_back(n);
   }
-  std::ranges::sort(ranked);
-  std::vector<std::size_t> chosen(ranked.size());
-  std::ranges::transform(ranked, chosen.begin(), &std::pair<Index, std::size_t>::second);
-  return chosen;
+  return in_turns(std::move(suspects), [&](std::size_t n) { return cases[n].result.family; });
 }
 
 /// Failures with one trigger. The first is the one whose neighbours were tried.

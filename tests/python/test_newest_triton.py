@@ -22,5 +22,7 @@ def test_the_driver_works_on_the_newest_triton():
 
     assert python("-c", "import triton; print(triton.__version__)").stdout.startswith("3.9.")
     tuning = "tests/python/test_autotuning.py::test_a_correct_kernel_passes_in_every_configuration"
-    done = python("-m", "pytest", "-q", "tests/python/test_triton.py", tuning)
+    files = ["tests/python/test_triton.py", "tests/python/test_hopper_triton.py"]
+    done = python("-m", "pytest", "-q", *files, tuning)
     assert done.returncode == 0, done.stdout + done.stderr
+    assert "leaked" not in done.stderr

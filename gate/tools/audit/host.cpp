@@ -4,6 +4,7 @@
 #include "gate/subjects/model_subject.hpp"
 #include "gate/tools/audit/topics.hpp"
 #include "results/failure_groups.hpp"
+#include "support/in_turns.hpp"
 
 namespace attncheck {
 namespace {
@@ -13,14 +14,9 @@ constexpr std::size_t kMostDiagnosed = 10;
 /// The first of each family, then the second, and so on, of those that one kernel takes.
 std::vector<Case> spread(std::vector<Case> failing, const Capabilities& subject) {
   std::erase_if(failing, [&](const Case& c) { return why_unsupported(c, subject).has_value(); });
-  std::map<std::string, Index> seen;
-  std::set<std::pair<Index, std::size_t>> ranked;
-  for (std::size_t n = 0; n < failing.size(); ++n) ranked.emplace(seen[failing[n].family]++, n);
-  std::vector<Case> chosen;
-  for (const auto& [rank, n] : ranked) {
-    if (chosen.size() < kMostDiagnosed) chosen.push_back(failing[n]);
-  }
-  return chosen;
+  failing = in_turns(std::move(failing), &Case::family);
+  failing.resize(std::min(failing.size(), kMostDiagnosed));
+  return failing;
 }
 
 }  // namespace
