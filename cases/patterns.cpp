@@ -250,17 +250,20 @@ const Pattern& pattern_named(std::string_view name) {
 Expectation expectation_of(const Case& c, Profile profile) {
   const Problem& p = c.problem;
   const Pattern& pattern = pattern_named(c.pattern);
+  const bool is_drawn = c.family == "paths" || c.family == "search";
+  const bool may_be_all_zero = is_drawn || p.dropout > 0;
   // FP8's products blur large scores as a scaled Q does, and beyond strict its P may underflow
   // whole.
   const bool blurs = pattern.scores != Scores::ordinary
                          ? profile != Profile::strict || p.quantised()
                          : profile != Profile::strict && is_fp8(p.dtype);
   if (blurs) {
-    Expectation blurred{.may_lack_bound = true};
+    Expectation blurred{.may_lack_bound = true, .may_be_all_zero = may_be_all_zero};
     for (const Operand output : kOutputs) blurred.may_be_blind[output] = true;
     return blurred;
   }
   Expectation expectation = pattern.expectation;
+  expectation.may_be_all_zero = may_be_all_zero;
   expectation.independent_roundings = has_independent_roundings(p, pattern);
   expectation.needs_models = p.quantised();
   expectation.may_lack_bound |= is_fp8(p.dtype) && pattern.q_size > 0;
@@ -268,7 +271,7 @@ Expectation expectation_of(const Case& c, Profile profile) {
   // Each is a sum of terms of either sign, which may cancel.
   expectation.may_be_blind[Operand::dbias] = expectation.may_be_blind[Operand::dsinks] = true;
   // Nobody has chosen a drawn case so that each of its tensors can be seen.
-  if (c.family == "paths" || c.family == "search") {
+  if (is_drawn) {
     for (const Operand output : kOutputs) expectation.may_be_blind[output] = true;
     expectation.may_lack_bound = true;
     return expectation;

@@ -7,18 +7,10 @@
 #include <string_view>
 
 #include "cases/case.hpp"
+#include "oracle/expectation.hpp"
 #include "oracle/profile.hpp"
 
 namespace attncheck {
-
-/// What is known beforehand about how much the checks can see.
-struct Expectation {
-  PerOperand<bool> may_be_blind;
-  bool may_lack_bound = false;
-  bool independent_roundings = false;  // so the statistical test applies
-  bool needs_models =
-      false;  // the bound is so wide that the error is set beside the model kernels'
-};
 
 /// How far from 0 a pattern's scores are.
 enum class Scores : std::uint8_t {

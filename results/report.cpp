@@ -142,7 +142,7 @@ double CaseResult::worst_ratio() const {
   return worst;
 }
 
-void decide(CaseResult& result, const PerOperand<bool>& may_be_blind, bool may_lack_bound) {
+void decide(CaseResult& result, const Expectation& expectation) {
   const auto undecided = [&](Reason reason, bool expected, std::string detail) {
     result.verdict = Verdict::undecided;
     result.reason = reason;
@@ -153,8 +153,9 @@ void decide(CaseResult& result, const PerOperand<bool>& may_be_blind, bool may_l
   const std::string unbounded =
       symbols(result, [](const TensorResult& t) { return t.sight == Sight::no_bound; });
   const std::string blind = symbols(result, is_blind);
-  const std::string unexpected = symbols(
-      result, [&](const TensorResult& t) { return is_blind(t) && !may_be_blind[t.output]; });
+  const std::string unexpected = symbols(result, [&](const TensorResult& t) {
+    return is_blind(t) && !expectation.may_be_blind[t.output];
+  });
 
   if (!result.findings.empty()) {
     result.verdict = Verdict::fail;
@@ -166,7 +167,7 @@ void decide(CaseResult& result, const PerOperand<bool>& may_be_blind, bool may_l
                   symbols(result, [](const TensorResult& t) { return t.is_above_models(); }));
   } else if (!unbounded.empty()) {
     undecided(
-        Reason::no_bound, may_lack_bound,
+        Reason::no_bound, expectation.may_lack_bound,
         fmt::format("the structure is right, but no sound bound exists for {}: the scores are "
                     "too large for the kernel's arithmetic, or dS for its type",
                     unbounded));
@@ -176,7 +177,7 @@ void decide(CaseResult& result, const PerOperand<bool>& may_be_blind, bool may_l
         "nothing is out of bounds, but zeros or half the true value would also be accepted for " +
             unexpected);
   } else if (!is_evidence(result, false) && !is_evidence(result, true)) {
-    undecided(Reason::blind, !blind.empty(),
+    undecided(Reason::blind, !blind.empty() || expectation.may_be_all_zero,
               "nothing is out of bounds, but every true value is zero or below rounding");
   } else {
     result.verdict = Verdict::pass;

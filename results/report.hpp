@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "oracle/expectation.hpp"
 #include "oracle/problem.hpp"
 #include "oracle/profile.hpp"
 #include "results/code_coverage.hpp"
@@ -233,7 +234,7 @@ struct CaseResult {
 };
 
 /// Sets the verdict of a case that ran, from its findings and its tensors' sight.
-void decide(CaseResult& result, const PerOperand<bool>& may_be_blind, bool may_lack_bound);
+void decide(CaseResult& result, const Expectation& expectation);
 
 struct DeviceInfo {
   DeviceKind kind = DeviceKind::cpu;

@@ -338,8 +338,7 @@ void Judge::examine(const Outputs& observed, CaseResult& result) const {
 }
 
 void Judge::decide(CaseResult& result) const {
-  attncheck::decide(result, criteria_.expectation.may_be_blind,
-                    criteria_.expectation.may_lack_bound);
+  attncheck::decide(result, criteria_.expectation);
 }
 
 CaseResult Judge::verdict_on(const Outputs& observed) const {

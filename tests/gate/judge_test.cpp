@@ -19,7 +19,7 @@ CaseResult judge(const Sample& s, const std::function<void(Outputs&)>& tamper,
   for (const Operand output : kOutputs) observed[output] = outputs[output];
   CaseResult result;
   Judge(s.problem, s.inputs, conventions).examine(observed, result);
-  decide(result, {}, false);
+  decide(result, {});
   return result;
 }
 

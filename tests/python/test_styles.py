@@ -108,6 +108,25 @@ def test_a_cache_may_be_declared_finite():
     assert attncheck.verify(multiplies_unused_rows, finite_cache=True, **SMALL).passed
 
 
+@pytest.mark.parametrize(
+    "emptied",
+    [
+        "x/bf16/d32/q1-k1-drop0.99/normal",
+        "paths/bf16/d32/q1-k64-tl-w15,0-drop0.99-mask.bhqk-hide.random/very-high-scores",
+    ],
+)
+def test_a_case_whose_every_weight_is_dropped_does_not_hold_up_a_correct_function(emptied):
+    def sdpa(q, k, v, attn_mask, dropout_p, is_causal):
+        with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.MATH):
+            return torch.nn.functional.scaled_dot_product_attention(
+                q, k, v, attn_mask, dropout_p, is_causal
+            )
+
+    report = attncheck.verify(sdpa, cases=[emptied, "x/bf16/d32/q40-k40-drop0.2/normal"], **SMALL)
+    assert [case.verdict for case in report.cases] == ["undecided", "pass"]
+    assert report.verdict == "pass", report
+
+
 def test_dropout_leaves_the_users_generator_alone():
     before = torch.get_rng_state()
     report = attncheck.verify(serving.flash, cases="dropout/*", **SMALL)

@@ -21,7 +21,7 @@ Report earlier() {
                          .worst_ratio = n == 30 ? 5 : 0.3,
                          .rms_ratio = 0.05});
     if (n == 30) c.findings.push_back({Check::bound, "O", 100});
-    decide(c, {}, false);
+    decide(c, {});
   }
   return report;
 }

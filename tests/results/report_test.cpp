@@ -18,7 +18,7 @@ CaseResult ran(DType type, Sight o, std::optional<Sight> dq = {},
   CaseResult result{.problem = {.dtype = type}, .backward = dq.has_value()};
   result.tensors.push_back({.output = Operand::o, .elements = 1, .sight = o});
   if (dq) result.tensors.push_back({.output = Operand::dq, .elements = 1, .sight = *dq});
-  decide(result, expected.may_be_blind, expected.may_lack_bound);
+  decide(result, expected);
   return result;
 }
 
@@ -44,14 +44,14 @@ TEST_CASE("a case passes only on tensors that can be seen") {
   CHECK(mentions(resting.notes.at(0), "dQ"));
 
   CaseResult nothing;
-  decide(nothing, {}, true);
+  decide(nothing, kMarked);
   CHECK((nothing.verdict == Verdict::undecided && !nothing.expected));
 }
 
 TEST_CASE("a finding fails the case and the run, whatever else is true") {
   CaseResult failed = ran(kHalf, no_bound);
   failed.findings.push_back({Check::finite, "O", 1, "NaN"});
-  decide(failed, kMarked.may_be_blind, true);
+  decide(failed, kMarked);
   CHECK(failed.cause() == "O: NaN");
   CHECK(verdict_of({ran(kHalf, sighted), failed}) == Verdict::fail);
 }
@@ -70,6 +70,14 @@ TEST_CASE("a run passes only if everything ran and each type and pass has eviden
   CHECK(verdict_of({good, ran(kHalf, no_bound)}) == Verdict::undecided);
   CHECK(verdict_of({good, ran(DType::bf16, no_bound, no_bound, kMarked)}) == Verdict::undecided);
   CHECK(verdict_of({ran(kHalf, sighted, blind, kMarked)}) == Verdict::undecided);
+}
+
+TEST_CASE("a case that chance leaves all zero is no evidence, and does not hold up a run") {
+  const CaseResult good = ran(kHalf, sighted, sighted);
+  const CaseResult emptied = ran(kHalf, zero, zero, {.may_be_all_zero = true});
+  CHECK(verdict_of({good, emptied}) == Verdict::pass);
+  CHECK(verdict_of({emptied}) == Verdict::undecided);
+  CHECK(verdict_of({good, ran(kHalf, zero, zero)}) == Verdict::undecided);
 }
 
 TEST_CASE("failures with one trigger read as one, and a finding is printed once") {
