@@ -10,9 +10,8 @@
 extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
   const char* corpus = std::getenv("ATTNCHECK_CORPUS");
   if (corpus == nullptr) return 0;
-  for (const std::string& seed : attncheck::fuzz::seeds()) {
-    std::ofstream(std::string(corpus) + "/seed-" + std::to_string(seed.front()), std::ios::binary)
-        << seed;
+  for (int n = 0; const std::string& seed : attncheck::fuzz::seeds()) {
+    std::ofstream(std::string(corpus) + "/seed-" + std::to_string(n++), std::ios::binary) << seed;
   }
   return 0;
 }

@@ -46,6 +46,29 @@ again:
 }
 )";
 
+constexpr std::string_view kHopperKernel = R"(.version 9.0
+.target sm_90a
+.address_size 64
+.extern .shared .align 1024 .b8 tile[];
+.visible .entry test(.param .align 64 .b8 map[128]) .maxntid 128 .reqnctapercluster 2, 1, 1 {
+  .reg .pred %p<2>;  .reg .b32 %r<6>;  .reg .f32 %f<4>;  .reg .b64 %d<3>;  .reg .b16 %h;
+  mov.u32 %r0, tile;  mov.u32 %r1, %cluster_ctarank;  mov.b64 %d0, map;  cvta.param.u64 %d0, %d0;
+  elect.sync %r2|%p0, -1;  @%p0 mbarrier.init.shared::cta.b64 [%r0], 1;  fence.proxy.async;
+  barrier.cluster.arrive;  barrier.cluster.wait;  setmaxnreg.inc.sync.aligned.u32 240;
+  mbarrier.arrive.expect_tx.shared::cta.b64 _, [%r0], 512;  mapa.shared::cluster.u32 %r3, %r0, 1;
+  cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes.multicast::cluster
+    [%r0+1024], [%d0, {%r1, %r1}], [%r0], %h;
+again:
+  mbarrier.try_wait.parity.shared::cta.b64 %p1, [%r0], 0;  @!%p1 bra again;
+  wgmma.fence.sync.aligned;
+  wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%f0,%f1,%f2,%f3}, %d1, %d2, %p0, 1, 1, 0, 0;
+  wgmma.commit_group.sync.aligned;  wgmma.wait_group.sync.aligned 0;
+  cvt.rn.f16x2.f32 %r4, %f0, %f1;  stmatrix.sync.aligned.m8n8.x1.shared.b16 [%r0], {%r4};
+  cp.reduce.async.bulk.tensor.2d.global.shared::cta.add.tile.bulk_group [%d0, {%r1, 0}], [%r0];
+  cp.async.bulk.commit_group;  cp.async.bulk.wait_group.read 0;  ret;
+}
+)";
+
 /// Is removed when the process ends.
 struct Scratch {
   fs::path path = fs::temp_directory_path() / fmt::format("attncheck-fuzz-{}", getpid());
@@ -112,6 +135,7 @@ std::vector<std::string> seeds() {
     all.push_back(char(all.size()) + read_file(file, 1 << 20));
   }
   all.push_back(char(kPtx) + std::string(kKernel));
+  all.push_back(char(kPtx) + std::string(kHopperKernel));
   all.push_back(char(kReport) + report_seed());
   return all;
 }

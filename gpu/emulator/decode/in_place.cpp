@@ -19,8 +19,10 @@ namespace {
 
 bool is_plain_global(const Program& program, u32 pc, std::string_view opcode) {
   const std::string_view mnemonic = program.origins[pc].mnemonic;
-  return mnemonic.starts_with(opcode) && mnemonic.find(".global") != std::string_view::npos &&
-         program.origins[pc].is_first && program.ops[pc].scope == Scope::none;
+  const bool is_modelled = program.ops[pc].src.size != 0;
+  return is_modelled && mnemonic.starts_with(opcode) &&
+         mnemonic.find(".global") != std::string_view::npos && program.origins[pc].is_first &&
+         program.ops[pc].scope == Scope::none;
 }
 
 bool is_guarded_store(const Program& program, u32 pc) {

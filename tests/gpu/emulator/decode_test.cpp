@@ -19,6 +19,13 @@ TEST_CASE("what is not modelled stops the launch when it is reached, and is all 
   CHECK(mentions(error_of<Unmodelled>("call f, ();", 1, ".func f() { call f, (); }"), "recursion"));
 }
 
+TEST_CASE("a kernel of nothing but a load that is not modelled is decoded") {
+  GlobalMemory memory;
+  Module module(
+      ".version 9.0\n.target sm_80\n.address_size 64\n.entry k() { ld.global.b7 x, [y]; }", memory);
+  CHECK(mentions(module.kernel("k", Fusion::fused).unmodelled.at(0), "ld.global.b7"));
+}
+
 TEST_CASE("text that is not PTX is refused with its line") {
   CHECK(mentions(error_of<Unmodelled>("add.u32 %r0, [1, 2;"), "PTX line 16"));
   CHECK(mentions(error_of<Unmodelled>("", 1, "nonsense"), "PTX line 4"));
