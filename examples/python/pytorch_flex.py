@@ -6,15 +6,17 @@ import warnings
 from typing import Any
 
 import torch
-from torch.nn.attention.flex_attention import flex_attention
+from torch.nn.attention import flex_attention as flex
 
 import attncheck
 
 
 def check(**options: Any) -> attncheck.Report:
+    # Otherwise PyTorch traces each new shape before it runs the same code, and keeps every trace.
+    flex._FLEX_ATTENTION_DISABLE_COMPILE_DEBUG = True
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "flex_attention called without torch.compile")
-        return attncheck.verify(flex_attention, device="cpu", backward=False, **options)
+        return attncheck.verify(flex.flex_attention, device="cpu", backward=False, **options)
 
 
 def main() -> int:
