@@ -17,8 +17,9 @@ std::vector<Item> in_turns(std::vector<Item> items, KindOf kind_of) {
   std::map<std::string, std::size_t> seen;
   std::vector<std::pair<std::size_t, std::size_t>> turns;
   turns.reserve(items.size());
-  for (const Item& item : items)
+  for (const Item& item : items) {
     turns.emplace_back(seen[std::invoke(kind_of, item)]++, turns.size());
+  }
   std::ranges::sort(turns);
   std::vector<Item> ordered;
   ordered.reserve(items.size());
