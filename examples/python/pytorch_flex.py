@@ -4,6 +4,7 @@ import argparse
 import sys
 import warnings
 from typing import Any
+from unittest import mock
 
 import torch
 from torch.nn.attention import flex_attention as flex
@@ -13,8 +14,8 @@ import attncheck
 
 def check(**options: Any) -> attncheck.Report:
     # Otherwise PyTorch traces each new shape before it runs the same code, and keeps every trace.
-    flex._FLEX_ATTENTION_DISABLE_COMPILE_DEBUG = True
-    with warnings.catch_warnings():
+    untraced = mock.patch.object(flex, "_FLEX_ATTENTION_DISABLE_COMPILE_DEBUG", True)
+    with untraced, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "flex_attention called without torch.compile")
         return attncheck.verify(flex.flex_attention, device="cpu", backward=False, **options)
 
